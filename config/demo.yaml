@@ -1,0 +1,22 @@
+# Every cell of both studies, with small agents and drawn scenes. Under 10 minutes on two cores.
+temporal:
+  seeds: [0, 1, 2]
+  seeds_per_pack: 3
+  epochs: 12
+  train_rounds: 4096
+  eval_rounds: 640
+  batch_size: 64
+  learning_rate: 0.005
+  game: {attributes: 5, values: 5, distractors: 4}
+  agents: {hidden: 32, vocabulary: 12, message_length: 4, heads: 2}
+
+pragmatic:
+  corpus: {builtin: scenes}
+  images: {encoder: timm/resnet18.a1_in1k, size: 64, shards: 1}
+  speaker: {hidden: 64, epochs: 12, dropout: 0.1, learning_rate: 0.005}
+  listener: {hidden: 64, epochs: 12, dropout: 0.1, learning_rate: 0.005}
+  seeds: [0]
+  games: 200
+  hard_pool: 25
+  caption_encoder: sentence-transformers/all-MiniLM-L6-v2
+  fluency: {model: distilbert/distilgpt2, games: 25, candidates: 1}

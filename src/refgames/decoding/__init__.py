@@ -1,0 +1,20 @@
+"""Search and sampling over any step function, for many games at once.
+
+`step(tokens[N], state)` returns `(log_probs[N, V], state)`. A state is a tuple of tensors whose first axis is N, and
+the initial state has a row per game.
+"""
+
+from refgames.decoding.beam import beam_search, diverse_beam_search, hamming_beam_search
+from refgames.decoding.core import Found
+from refgames.decoding.sampling import multinomial, nucleus
+from refgames.decoding.stochastic import stochastic_beam_search
+
+__all__ = [
+    "Found",
+    "beam_search",
+    "diverse_beam_search",
+    "hamming_beam_search",
+    "multinomial",
+    "nucleus",
+    "stochastic_beam_search",
+]

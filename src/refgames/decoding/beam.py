@@ -1,0 +1,244 @@
+"""Beam search, and two ways to make its groups differ.
+
+Each step takes one pass over the vocabulary, after which the groups choose among each beam's few best tokens.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from itertools import accumulate, pairwise
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from refgames.decoding.core import (
+    CHUNK_ROWS,
+    NEVER,
+    Found,
+    Hypotheses,
+    State,
+    Step,
+    entropies,
+    follow,
+    in_chunks,
+    pick,
+    top_tokens,
+)
+
+
+def beam_search(
+    step: Step,
+    state: State,
+    *,
+    samples: int,
+    max_length: int,
+    bos: int,
+    eos: int,
+    alpha: float = 1.0,
+    top_k: int | None = None,
+    chunk_rows: int = CHUNK_ROWS,
+) -> Found:
+    """Keep the best unfinished extensions, set finished ones aside, and return the best by log P / length^alpha.
+
+    The result is exact unless `top_k` cuts each beam to that many tokens.
+    """
+    search = _Search(step, _split(samples, 1), max_length, bos, eos, alpha, top_k, _choose_best)
+    return in_chunks(search.run, state, samples, max_length, chunk_rows)
+
+
+def diverse_beam_search(
+    step: Step,
+    state: State,
+    *,
+    samples: int,
+    groups: int,
+    gamma: float,
+    max_length: int,
+    bos: int,
+    eos: int,
+    alpha: float = 1.0,
+    top_k: int | None = None,
+    chunk_rows: int = CHUNK_ROWS,
+) -> Found:
+    """Werkhoven's (2024) search, in which a *smaller* gamma is more diverse.
+
+    Groups choose in turn among the extensions of all beams. Each choice multiplies its parent's probability by
+    gamma squared for the later groups of that step.
+    """
+    if not 0 < gamma <= 1:
+        raise ValueError(f"gamma must be in (0, 1], not {gamma}")
+    choose = partial(_choose_lowering_parents, cost=2 * math.log(1 / gamma))
+    search = _Search(step, _split(samples, groups), max_length, bos, eos, alpha, top_k, choose, shares_beams=True)
+    return in_chunks(search.run, state, samples, max_length, chunk_rows)
+
+
+def hamming_beam_search(
+    step: Step,
+    state: State,
+    *,
+    samples: int,
+    groups: int,
+    penalty: float,
+    max_length: int,
+    bos: int,
+    eos: int,
+    alpha: float = 1.0,
+    top_k: int | None = None,
+    chunk_rows: int = CHUNK_ROWS,
+) -> Found:
+    """The search of Vijayakumar et al. (2016), in which a *larger* penalty is more diverse.
+
+    Each group extends its own beams. A token costs `penalty` for each beam of an earlier group that goes on with it.
+    """
+    if penalty < 0:
+        raise ValueError(f"penalty must not be negative, but is {penalty}")
+    choose = partial(_choose_avoiding_tokens, penalty=penalty)
+    search = _Search(step, _split(samples, groups), max_length, bos, eos, alpha, top_k, choose)
+    return in_chunks(search.run, state, samples, max_length, chunk_rows)
+
+
+def _split(samples: int, groups: int) -> list[slice]:
+    """Each group's beams. The first groups get one more where they do not divide evenly."""
+    if not 1 <= groups <= samples:
+        raise ValueError(f"groups must be from 1 to samples ({samples}), not {groups}")
+    sizes = [samples // groups + (group < samples % groups) for group in range(groups)]
+    return [slice(start, stop) for start, stop in pairwise(accumulate(sizes, initial=0))]
+
+
+class _Options(NamedTuple):
+    """What the beams could do at one step."""
+
+    going_on: Tensor  # [games, beams, k]: search scores of unfinished extensions, best first
+    tokens: Tensor  # [games, beams, k]
+    ending: Tensor  # [games, beams]: search scores with the end token
+    vocabulary: int
+    first: bool
+
+
+class _Choice(NamedTuple):
+    scores: Tensor  # [games, beams]
+    parents: Tensor  # [games, beams]
+    ranks: Tensor  # [games, beams]: which of its parent's k tokens
+    set_aside: Tensor  # [games, groups, beams]: search scores of the finished extensions that a group keeps
+
+
+def _best(going_on: Tensor, ending: Tensor, count: int) -> _Choice:
+    """One group's choice."""
+    scores, index = going_on.flatten(1).topk(count)
+    set_aside = ending.masked_fill(ending <= scores[:, -1:], NEVER)
+    return _Choice(scores, index // going_on.shape[2], index % going_on.shape[2], set_aside[:, None])
+
+
+def _join(choices: list[_Choice]) -> _Choice:
+    return _Choice(*(torch.cat(field, 1) for field in zip(*choices, strict=True)))
+
+
+def _choose_best(options: _Options, groups: list[slice]) -> _Choice:
+    """Choose as one group, and deal the results to the groups in order."""
+    choice = _best(options.going_on, options.ending, groups[-1].stop)
+    floors = choice.scores[:, [group.stop - 1 for group in groups], None]
+    above = choice.set_aside > floors
+    first_above = above & (above.cumsum(1) == 1)
+    return choice._replace(set_aside=torch.where(first_above, choice.set_aside, NEVER))
+
+
+def _choose_lowering_parents(options: _Options, groups: list[slice], cost: float) -> _Choice:
+    if options.first:
+        return _choose_best(options, groups)
+    lowered = torch.zeros_like(options.ending)
+    choices = []
+    for group in groups:
+        size = group.stop - group.start
+        choice = _best(options.going_on[:, :, :size] - lowered[..., None], options.ending - lowered, size)
+        lowered.scatter_add_(1, choice.parents, cost * (choice.scores > NEVER).to(lowered.dtype))
+        choices.append(choice)
+    return _join(choices)
+
+
+def _choose_avoiding_tokens(options: _Options, groups: list[slice], penalty: float) -> _Choice:
+    costs = options.ending.new_zeros(len(options.ending), options.vocabulary)
+    choices = []
+    for group in groups:
+        own = slice(0, 1) if options.first else group
+        tokens = options.tokens[:, own]
+        going_on = options.going_on[:, own] - costs.gather(1, tokens.flatten(1)).view_as(tokens)
+        choice = _best(going_on, options.ending[:, own], group.stop - group.start)
+        chosen = tokens.flatten(1).gather(1, choice.parents * tokens.shape[2] + choice.ranks)
+        costs.scatter_add_(1, chosen, penalty * (choice.scores > NEVER).to(costs.dtype))
+        set_aside = torch.full_like(options.ending[:, None], NEVER)
+        set_aside[..., own] = choice.set_aside
+        choices.append(choice._replace(parents=choice.parents + own.start, set_aside=set_aside))
+    return _join(choices)
+
+
+@dataclass(frozen=True)
+class _Search:
+    step: Step
+    groups: list[slice]
+    max_length: int
+    bos: int
+    eos: int
+    alpha: float
+    top_k: int | None
+    choose: Callable[[_Options, list[slice]], _Choice]
+    shares_beams: bool = False
+
+    def run(self, state: State) -> Found:
+        beams = Hypotheses.empty(state, self.max_length, self.eos)
+        scores, token = beams.log_prob, beams.lengths + self.bos
+        # A beam's twin is the first beam with the same tokens. It tells when two finished utterances are one.
+        twins = beams.lengths
+        finished: list[Hypotheses] = []
+        finished_scores, finished_twins = [], []
+        for position in range(self.max_length):
+            log_probs, state = self.step(token.flatten(), state)
+            entropy = entropies(log_probs).view_as(scores)
+            going_on, tokens, ending = self._best_tokens(log_probs, position, scores.shape)
+            options = _Options(scores[..., None] + going_on, tokens, scores + ending, log_probs.shape[1], position == 0)
+            choice = self.choose(options, self.groups)
+
+            finished_twins.append(twins + sum(earlier.shape[1] for earlier in finished_twins))
+            finished_scores.append(choice.set_aside / (position + 1) ** self.alpha)
+            finished.append(beams.extend(position, self.eos, ending, entropy))
+
+            index = choice.parents * tokens.shape[2] + choice.ranks
+            scores, token = choice.scores, pick(tokens.flatten(1), index)
+            beams = beams.select(choice.parents).extend(
+                position, token, pick(going_on.flatten(1), index), pick(entropy, choice.parents)
+            )
+            state = follow(state, choice.parents)
+            spelling = pick(twins, choice.parents) * log_probs.shape[1] + token
+            twins = (spelling[:, :, None] == spelling[:, None]).byte().argmax(2)
+
+        pool = Hypotheses(*(torch.cat(field, 1) for field in zip(*finished, beams, strict=True)))
+        unfinished_scores = scores / self.max_length**self.alpha
+        return self._collect(pool, torch.cat(finished_scores, 2), torch.cat(finished_twins, 1), unfinished_scores)
+
+    def _best_tokens(self, log_probs: Tensor, position: int, shape: torch.Size) -> tuple[Tensor, Tensor, Tensor]:
+        """Each beam's best log-probabilities short of the end token, those tokens, and the end token's own."""
+        # No group reaches further down one beam's tokens than this.
+        needed = self.groups[0].stop if self.shares_beams and position else self.groups[-1].stop
+        values, tokens = top_tokens(log_probs, min(needed + 1, self.top_k or needed + 1))
+        ends = tokens == self.eos
+        ending = values.masked_fill(~ends, NEVER).amax(1)
+        padded = torch.nn.functional.pad(values.masked_fill(ends, NEVER), (0, needed + 1 - ends.shape[1]), value=NEVER)
+        values, order = padded.topk(needed)
+        tokens = tokens.gather(1, order.clamp(max=ends.shape[1] - 1))
+        return values.unflatten(0, shape), tokens.unflatten(0, shape), ending.view(shape)
+
+    def _collect(self, pool: Hypotheses, finished: Tensor, twins: Tensor, unfinished: Tensor) -> Found:
+        """Each group's best, from a pool of every finished extension followed by the last beams."""
+        count = twins.shape[1]
+        returned = unfinished.new_zeros(len(twins), count)
+        picked, exists = [], []
+        for number, group in enumerate(self.groups):
+            open_to_group = finished[:, number].masked_fill(returned.gather(1, twins) > 0, NEVER)
+            scores, index = torch.cat([open_to_group, unfinished[:, group]], 1).topk(group.stop - group.start)
+            if self.shares_beams:
+                ended = (index < count) & (scores > NEVER)
+                returned.scatter_add_(1, twins.gather(1, index.clamp(max=count - 1)), ended.to(returned.dtype))
+            picked.append(torch.where(index < count, index, index + group.start))
+            exists.append(scores > NEVER)
+        return pool.select(torch.cat(picked, 1)).found(torch.cat(exists, 1), self.eos)

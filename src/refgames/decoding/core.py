@@ -1,0 +1,117 @@
+"""What every decoder shares: hypotheses, chunks of games, and passes over the vocabulary."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+State = tuple[Tensor, ...]
+Step = Callable[[Tensor, State], tuple[Tensor, State]]
+
+CHUNK_ROWS = 1024
+NEVER = -math.inf
+
+
+class Found(NamedTuple):
+    """A decoder's candidates. Where the model has too few utterances to offer, a slot has length 0."""
+
+    tokens: Tensor
+    """[games, samples, max_length], without the start token, and padded with the end token."""
+    lengths: Tensor
+    """[games, samples], counting the end token if there is one."""
+    log_prob: Tensor
+    """[games, samples]: the model's own, free of any penalty or temperature."""
+    entropy: Tensor
+    """[games, samples]: the model's next-token entropy in nats, averaged along the utterance."""
+
+
+class Hypotheses(NamedTuple):
+    """Utterances under way, [games, width]. Unlike in `Found`, the entropy is still a sum."""
+
+    tokens: Tensor
+    lengths: Tensor
+    log_prob: Tensor
+    entropy: Tensor
+
+    @staticmethod
+    def empty(state: State, max_length: int, eos: int) -> "Hypotheses":
+        """One utterance of no tokens for each game."""
+        zeros = torch.zeros(len(state[0]), 1, device=state[0].device)
+        tokens = torch.full((len(zeros), 1, max_length), eos, device=zeros.device)
+        return Hypotheses(tokens, zeros.long(), zeros, zeros)
+
+    def select(self, index: Tensor) -> "Hypotheses":
+        return Hypotheses(*(pick(field, index) for field in self))
+
+    def extend(self, position: int, token: Tensor | int, log_prob: Tensor, entropy: Tensor) -> "Hypotheses":
+        tokens = self.tokens.clone()
+        tokens[:, :, position] = token
+        return Hypotheses(tokens, self.lengths + 1, self.log_prob + log_prob, self.entropy + entropy)
+
+    def unless(self, kept: Tensor, other: "Hypotheses") -> "Hypotheses":
+        """These, but for the slots in `kept`, which come from `other`."""
+        tokens = torch.where(kept[..., None], other.tokens, self.tokens)
+        return Hypotheses(tokens, *(torch.where(kept, old, new) for old, new in zip(other[1:], self[1:], strict=True)))
+
+    def found(self, exists: Tensor, eos: int) -> Found:
+        return Found(
+            self.tokens.masked_fill(~exists[..., None], eos),
+            self.lengths.masked_fill(~exists, 0),
+            self.log_prob.masked_fill(~exists, NEVER),
+            (self.entropy / self.lengths).masked_fill(~exists, 0),
+        )
+
+
+def in_chunks(decode: Callable[[State], Found], state: State, samples: int, max_length: int, chunk_rows: int) -> Found:
+    """Decode a few games at a time, so that a step sees at most `chunk_rows` rows, or one game's."""
+    if samples < 1 or max_length < 1:
+        raise ValueError(f"samples and max_length must be at least 1, not {samples} and {max_length}")
+    if not state or not len(state[0]):
+        raise ValueError("the initial state must be a tuple of tensors with a row per game")
+    games = max(1, chunk_rows // samples)
+    with torch.no_grad():
+        chunks = [decode(chunk) for chunk in zip(*(part.split(games) for part in state), strict=True)]
+    return Found(*map(torch.cat, zip(*chunks, strict=True)))
+
+
+def pick(values: Tensor, index: Tensor) -> Tensor:
+    """values[games, n, ...] at index[games, m]."""
+    return values[torch.arange(len(index), device=index.device)[:, None], index]
+
+
+def follow(state: State, parents: Tensor) -> State:
+    """Give each beam the state of its parent, parents[games, beams]."""
+    width = len(state[0]) // len(parents)
+    rows = (parents + width * torch.arange(len(parents), device=parents.device)[:, None]).flatten()
+    return tuple(part[rows] for part in state)
+
+
+def entropies(log_probs: Tensor) -> Tensor:
+    """The entropy of each row."""
+    sums = []
+    # On a CPU, a few rows at a time stay in the cache.
+    for rows in log_probs.split(len(log_probs) if log_probs.is_cuda else max(1, 2**16 // log_probs.shape[1])):
+        # The floor keeps 0 × −inf and slow denormals away, and adds nothing that a float can see.
+        floored = rows.clamp(min=-70)
+        sums.append(floored.exp().mul_(floored).sum(1))
+    return -torch.cat(sums)
+
+
+def top_tokens(scores: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """`topk` along the vocabulary, several times faster on a large one.
+
+    The vocabulary is dealt into columns, and the best tokens can only be in the columns with the best maxima.
+    """
+    rows, vocabulary = scores.shape
+    depth = math.isqrt(vocabulary // count)
+    if depth < 4:
+        return scores.topk(min(count, vocabulary))
+    columns = vocabulary // depth
+    best_columns = scores[:, : depth * columns].unflatten(1, (depth, columns)).amax(1).topk(count, sorted=False).indices
+    dealt = best_columns[:, None] + columns * torch.arange(depth, device=scores.device)[:, None]
+    left_over = torch.arange(depth * columns, vocabulary, device=scores.device).expand(rows, -1)
+    tokens = torch.cat([dealt.flatten(1), left_over], 1)
+    values, index = scores.gather(1, tokens).topk(count)
+    return values, tokens.gather(1, index)

@@ -1,0 +1,1 @@
+"""Images, their captions and a split, from any source."""

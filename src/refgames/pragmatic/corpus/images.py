@@ -1,0 +1,36 @@
+"""Images from a folder or from zip files in it, since clusters limit the number of files."""
+
+import io
+import zipfile
+from contextlib import ExitStack
+from pathlib import Path
+
+from PIL import Image, ImageOps
+
+
+class ImageFolder(ExitStack):
+    def __init__(self, root: Path) -> None:
+        super().__init__()
+        self.root = root
+        self._archives: dict[str, zipfile.ZipFile] = {}
+
+    def load(self, image: str) -> Image.Image:
+        """Upright and in RGB, with white behind what is transparent. Raises OSError if it cannot be read."""
+        try:
+            picture = ImageOps.exif_transpose(Image.open(io.BytesIO(self._read(image))))
+        except (zipfile.BadZipFile, Image.DecompressionBombError, SyntaxError, ValueError) as error:
+            raise OSError(error) from error
+        if picture.has_transparency_data:
+            picture = Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture.convert("RGBA"))
+        return picture.convert("RGB")
+
+    def _read(self, image: str) -> bytes:
+        archive, zipped, member = image.partition(".zip/")
+        if not zipped:
+            return (self.root / image).read_bytes()
+        if archive not in self._archives:
+            self._archives[archive] = self.enter_context(zipfile.ZipFile(self.root / f"{archive}.zip"))
+        try:
+            return self._archives[archive].read(member)
+        except KeyError:
+            raise FileNotFoundError(image) from None

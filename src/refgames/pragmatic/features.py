@@ -1,0 +1,54 @@
+"""Pooled features of a frozen ResNet."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import torch
+import torchvision
+from safetensors.torch import load_file
+from torchvision.transforms import v2
+
+from refgames.errors import UserError
+from refgames.pragmatic.corpus.images import ImageFolder
+from refgames.progress import progress
+from refgames.storage.frames import read_parquet
+from refgames.storage.tensors import write_tensors
+
+
+def extract_features(
+    root: Path, corpus: Path, model: Path, size: int, shard: int, shards: int, features: Path, device: str = "cpu"
+) -> None:
+    """Encode one of `shards` consecutive parts of the corpus."""
+    images = np.array_split(read_parquet(corpus)["image"].to_numpy(), shards)[shard]
+    resnet, width, prepare = _load_resnet(model, size)
+    resnet.to(device=device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    batch_size = 128 if device == "cuda" else 8
+    pooled = torch.empty(len(images), width)
+    with ImageFolder(root) as folder, torch.inference_mode():
+        for start in progress(range(0, len(images), batch_size), "batches of images"):
+            batch = torch.stack([prepare(folder.load(image)) for image in images[start : start + batch_size]])
+            pooled[start : start + batch_size] = resnet(batch.to(device, memory_format=torch.channels_last))
+    write_tensors(features, {"features": pooled})
+
+
+def _load_resnet(folder: Path, size: int) -> tuple[torch.nn.Module, int, v2.Transform]:
+    """A ResNet saved by timm, whose weights have torchvision's names; its width; and the transform that it expects."""
+    config = json.loads((folder / "config.json").read_bytes())
+    try:
+        resnet = torchvision.models.get_model(config["architecture"])
+        resnet.load_state_dict(load_file(folder / "model.safetensors"))
+        width, training = resnet.fc.in_features, config["pretrained_cfg"]
+    except (KeyError, ValueError, RuntimeError, AttributeError) as error:
+        raise UserError(f"{folder} is not a ResNet in timm's format, as timm/resnet50.a1_in1k is") from error
+    resnet.fc = torch.nn.Identity()
+    prepare = v2.Compose(
+        [
+            v2.Resize(size, v2.InterpolationMode(training["interpolation"])),
+            v2.CenterCrop(size),
+            v2.ToImage(),
+            v2.ToDtype(torch.float32, scale=True),
+            v2.Normalize(training["mean"], training["std"]),
+        ]
+    )
+    return resnet.eval(), width, prepare

@@ -1,0 +1,1 @@
+"""The pragmatic study's figures."""

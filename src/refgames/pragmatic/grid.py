@@ -1,0 +1,45 @@
+"""The decoder settings of a grid."""
+
+from dataclasses import dataclass
+from itertools import product
+
+from refgames.pragmatic.decoders import DECODERS
+from refgames.pragmatic.settings import Pragmatic
+
+
+@dataclass(frozen=True)
+class Method:
+    """A decoder with its settings. With a difficulty, it makes a cell."""
+
+    decoder: str
+    samples: int
+    groups: int | None = None
+    penalty: float | None = None
+    top_p: float | None = None
+
+    @property
+    def name(self) -> str:
+        """
+        >>> Method("diverse_beam", 10, 5, 0.01).name
+        'diverse_beam-b10-g5-0.01'
+        """
+        parts = [self.decoder, f"b{self.samples}", self.groups and f"g{self.groups}", self.penalty, self.top_p]
+        return "-".join(str(part) for part in parts if part is not None)
+
+    @property
+    def label(self) -> str:
+        """For a table of one beam size."""
+        decoder = DECODERS[self.decoder]
+        options = {"G": self.groups, decoder.penalty_label: self.penalty, "p": self.top_p}
+        given = [f"{name} {value:g}" for name, value in options.items() if value is not None]
+        return f"{decoder.label} ({', '.join(given)})" if given else decoder.label
+
+
+def methods(settings: Pragmatic) -> list[Method]:
+    found = []
+    for grid in settings.decoders:
+        grouped = "groups" in DECODERS[grid.decoder].options.values()
+        for samples, penalty, top_p in product(grid.samples, grid.penalty or [None], grid.top_p or [None]):
+            for groups in (grid.groups or [samples]) if grouped else [None]:
+                found.append(Method(grid.decoder, samples, groups, penalty, top_p))
+    return sorted(dict.fromkeys(found), key=lambda method: method.samples)

@@ -1,0 +1,67 @@
+"""The pragmatic study's aggregates, as tables, figures and claims read them."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from refgames.pragmatic.grid import Method, methods
+from refgames.pragmatic.settings import Pragmatic
+from refgames.report.results import StudyResults, counted
+from refgames.storage.files import read_json
+from refgames.storage.frames import read_csv, read_parquet
+
+# As many as the thesis played.
+MIN_GAMES = 100
+
+
+class Results(StudyResults):
+    def __init__(self, folder: Path) -> None:
+        super().__init__(folder)
+        self.settings = Pragmatic.model_validate(self.saved["settings"])
+        self.methods = methods(self.settings)
+        self.sizes = sorted({method.samples for method in self.methods})
+        self.cells = read_csv(folder / "cells.csv").set_index(["difficulty", "method"])
+
+    def of_size(self, samples: int) -> list[Method]:
+        return [method for method in self.methods if method.samples == samples]
+
+    def cell(self, difficulty: str, method: Method) -> pd.Series:
+        return self.cells.loc[difficulty, method.name]
+
+    @cached_property
+    def outcomes(self) -> pd.DataFrame:
+        return read_parquet(self.aggregates / "outcomes.parquet")
+
+    @cached_property
+    def sweep(self) -> pd.DataFrame:
+        return read_parquet(self.aggregates / "sweep.parquet")
+
+    @cached_property
+    def samples(self) -> list[dict[str, Any]]:
+        return read_json(self.aggregates / "samples.json")["games"]
+
+    def by_game(self, metric: str, difficulty: str, seed: int | None = None) -> pd.DataFrame:
+        """A row per game and a column per method: one agent seed's, or the mean over them."""
+        rows = self.outcomes[self.outcomes["difficulty"] == difficulty]
+        rows = rows if seed is None else rows[rows["seed"] == seed]
+        return rows[metric].astype(float).groupby([rows["game"], rows["method"]]).mean().unstack()
+
+    @property
+    def stamp(self) -> str:
+        games, seeds = counted(self.settings.games, "game"), counted(len(self.settings.seeds), "agent seed")
+        return (
+            f"{self.origin}: {games} a cell, {seeds}{', synthetic scenes' if self.settings.corpus.synthetic else ''}."
+        )
+
+    @property
+    def too_small(self) -> str | None:
+        if self.settings.corpus.synthetic:
+            return "the scenes and their captions are synthetic"
+        return f"there are fewer than {MIN_GAMES} games" if self.settings.games < MIN_GAMES else None
+
+    @property
+    def caveats(self) -> list[str]:
+        found = [f"The claims stay undecided, since {self.too_small}."] if self.too_small else []
+        return [*found, "The thesis's agents are not available, so these are our own: compare patterns, not digits."]

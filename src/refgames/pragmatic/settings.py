@@ -1,0 +1,196 @@
+"""The `pragmatic` section of a configuration. Its defaults are the `paper` preset."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, field_validator, model_validator
+
+from refgames.pragmatic.decoders import DECODERS
+from refgames.schema import Axis, Conflict, Count, NonNegative, Positive, Section, Seed, Share
+
+Difficulty = Literal["easy", "hard", "nearest"]
+Similarity = Literal["both", "visual", "text"]
+COCO_DEV_IMAGES = 5000
+
+
+def _plain_path(path: str) -> str:
+    # Snakemake would read braces as wildcards.
+    if re.search(r"[{}]", path):
+        raise ValueError("a path cannot hold { or }: rename the folder, or link to it")
+    return str(Path(path).expanduser())
+
+
+Location = Annotated[str, Field(min_length=1), AfterValidator(_plain_path)]
+
+
+class Corpus(Section):
+    path: Location | None = None
+    """A COCO or Flickr8k folder. It takes the place of `builtin`."""
+    builtin: Literal["coco2017", "scenes"] = "coco2017"
+    """The corpus to use without a path: COCO 2017, downloaded, or scenes that the workflow draws."""
+    train_scenes: Annotated[Count, Field(ge=10)] = 1500
+    """How many scenes to draw for training."""
+    dev_scenes: Count = 400
+    """How many scenes to draw for the games."""
+    max_left_out: Share = 0.05
+    """The run stops if a larger share of the images is missing, unreadable, duplicate or without a caption."""
+
+    @property
+    def synthetic(self) -> bool:
+        return self.path is None and self.builtin == "scenes"
+
+
+class Images(Section):
+    encoder: Location = "timm/resnet50.a1_in1k"
+    """The ResNet of the speaker, the listener and visual similarity."""
+    judge_encoder: Location = "timm/resnet18.a1_in1k"
+    """The judge's ResNet."""
+    size: Annotated[Count, Field(ge=32, le=1024)] = 224
+    """The side, in pixels, to which images are scaled and cropped."""
+    shards: Annotated[Count, Field(le=256)] = 8
+    """How many jobs extract each encoder's features."""
+
+
+class Text(Section):
+    tokenizer: Location = "FacebookAI/roberta-base"
+    """The agents' tokenizer."""
+    whole_vocabulary: bool = False
+    """Whether the agents know every token, and not only those seen in training."""
+    max_tokens: Count = 20
+    """Training captions are cut at this many tokens."""
+
+
+class Agent(Section):
+    hidden: Count = 512
+    """The size of embeddings and recurrent states."""
+    dropout: Annotated[Share, Field(lt=1)] = 0.3
+    """Dropout in training."""
+    epochs: Count = 20
+    """The most epochs to train for."""
+    patience: Count = 2
+    """Training stops after this many epochs without a better held-out loss."""
+    held_out: Annotated[Share, Field(gt=0, le=0.5)] = 0.05
+    """The share of training images that is held out for that."""
+    batch_size: Annotated[Count, Field(ge=2)] = 128
+    """Captions in a batch."""
+    learning_rate: Positive = 0.001
+    """Adam's learning rate."""
+
+
+class DecoderGrid(Section):
+    """A cell for every combination of the listed values."""
+
+    decoder: str = Field(json_schema_extra={"enum": [*DECODERS]})
+    """The decoder's name."""
+    samples: Axis[Annotated[Count, Field(le=1000)]]
+    """B, the number of candidates."""
+    groups: Axis[Count] | None = None
+    """G, for `diverse_beam` and `hamming_beam`. Without it, G = B."""
+    penalty: Axis[NonNegative] | None = None
+    """γ for `diverse_beam`, where smaller is more diverse; the cost of a token for `hamming_beam`, where larger is."""
+    top_p: Axis[Annotated[Share, Field(gt=0)]] | None = None
+    """The mass that `nucleus` keeps."""
+
+    @field_validator("decoder")
+    @classmethod
+    def _is_known(cls, name: str) -> str:
+        if name not in DECODERS:
+            raise ValueError(f"{name!r} is no decoder: use one of {', '.join(DECODERS)}")
+        return name
+
+    @model_validator(mode="after")
+    def _suits_decoder(self) -> Self:
+        taken = DECODERS[self.decoder].options.values()
+        for key in ("groups", "penalty", "top_p"):
+            if getattr(self, key) and key not in taken:
+                raise Conflict(key, f"{self.decoder} does not take it: remove it")
+            if not getattr(self, key) and key in taken and key != "groups":
+                raise Conflict(key, f"{self.decoder} needs it: add it")
+        if self.groups and max(self.groups) > min(self.samples):
+            beams = min(self.samples)
+            raise Conflict("groups", f"{max(self.groups)} groups are more than {beams} beams: use at most {beams}")
+        if self.decoder == "diverse_beam" and not all(0 < gamma <= 1 for gamma in self.penalty or []):
+            raise Conflict("penalty", "diverse_beam's γ is a factor on a probability: use a value above 0, up to 1")
+        return self
+
+
+_SIZES = [5, 10, 25]
+_GAMMAS = [0.2, 0.8, 0.01]
+_PAPER_DECODERS = [
+    DecoderGrid(decoder="multinomial", samples=_SIZES),
+    DecoderGrid(decoder="beam", samples=_SIZES),
+    DecoderGrid(decoder="diverse_beam", samples=[5], groups=[5], penalty=_GAMMAS),
+    DecoderGrid(decoder="diverse_beam", samples=[10], groups=[2, 5, 10], penalty=_GAMMAS),
+    DecoderGrid(decoder="diverse_beam", samples=[25], groups=[2, 5, 25], penalty=_GAMMAS),
+    DecoderGrid(decoder="hamming_beam", samples=_SIZES, penalty=[0.2, 0.8]),
+    DecoderGrid(decoder="nucleus", samples=_SIZES, top_p=[0.9]),
+    DecoderGrid(decoder="stochastic_beam", samples=_SIZES),
+]
+
+
+class Fluency(Section):
+    model: Location = "openai-community/gpt2"
+    """The causal language model whose perplexity is reported."""
+    games: Count = 1000
+    """Fluency is measured on the first so many games."""
+    candidates: Count = 2
+    """How many candidates of each of those games are drawn and scored, besides the chosen ones."""
+
+
+class Pragmatic(Section):
+    corpus: Corpus = Corpus()
+    images: Images = Images()
+    text: Text = Text()
+    speaker: Agent = Agent()
+    listener: Agent = Agent()
+    seeds: Axis[Seed] = [0, 1, 2]
+    """A speaker, a listener and a judge are trained for each."""
+    games: Annotated[Count, Field(le=100_000)] = 1000
+    """Games in each cell."""
+    game_seed: Seed = 517
+    """Seeds the targets, the distractors and the samplers."""
+    distractors: Count = 2
+    """Distractors in a game."""
+    difficulties: Axis[Difficulty] = ["easy", "hard", "nearest"]
+    """How distractors are drawn."""
+    hard_pool: Count = 1000
+    """`hard` draws from so many of the target's nearest images: at most half of the development split."""
+    similarity: Similarity = "both"
+    """What makes images near: ResNet features, caption embeddings, or the mean of both cosines."""
+    caption_encoder: Location = "FacebookAI/roberta-base"
+    """The model that embeds captions for that."""
+    decoders: Annotated[list[DecoderGrid], Field(min_length=1)] = _PAPER_DECODERS
+    """The decoder settings to play with."""
+    max_length: Annotated[Count, Field(le=100)] = 10
+    """The most tokens in an utterance, its end token included."""
+    length_alpha: NonNegative = 1.0
+    """Beam decoders and re-ranking score an utterance by log P / length^alpha."""
+    top_k: Annotated[Count, Field(ge=2)] | None = None
+    """Cuts each beam to its best so many tokens, as the thesis does. Without it, search is exact."""
+    temperature: Positive = 1.0
+    """The temperature of `multinomial` and `nucleus`."""
+    speaker_weight: Share = 0.5
+    """λ: re-ranking picks the largest λ·log S + (1 − λ)·log L."""
+    weight_sweep: Axis[Share] = [0, 0.001, 0.1, 0.5, 0.9, 1]
+    """The values of λ to report besides."""
+    fluency: Fluency = Fluency()
+
+    @model_validator(mode="after")
+    def _can_be_played(self) -> Self:
+        if "hard" in self.difficulties and self.hard_pool < self.distractors:
+            mend = f"use at least {self.distractors}"
+            raise Conflict("hard_pool", f"a pool of {self.hard_pool} cannot fill a game: {mend}")
+        if self.corpus.path is None:
+            images = self.corpus.dev_scenes if self.corpus.synthetic else COCO_DEV_IMAGES
+            check_split(images, self.distractors, self.hard_pool if "hard" in self.difficulties else None)
+        return self
+
+
+def check_split(images: int, distractors: int, hard_pool: int | None) -> None:
+    """Refuse games that a development split of this size cannot give."""
+    split = f"the {images} development images"
+    if distractors >= images:
+        raise Conflict("distractors", f"{distractors} and a target are more than {split}: use at most {images - 1}")
+    if hard_pool and hard_pool > images / 2:
+        raise Conflict("hard_pool", f"{hard_pool} is over half of {split}, so not hard: use at most {images // 2}")

@@ -1,0 +1,36 @@
+"""Caption embeddings, by which hard games find images that are described alike."""
+
+from pathlib import Path
+
+import torch
+from transformers import AutoModel, AutoTokenizer
+from transformers.utils import logging as transformers_logging
+
+from refgames.progress import progress
+from refgames.storage.frames import read_parquet
+from refgames.storage.tensors import write_tensors
+
+_BATCH = 64
+_MAX_TOKENS = 128
+
+
+def embed_captions(corpus: Path, model: Path, embeddings: Path, device: str = "cpu") -> None:
+    """For each development image, the mean over its captions of their mean-pooled token states."""
+    transformers_logging.set_verbosity_error()
+    transformers_logging.disable_progress_bar()
+    table = read_parquet(corpus).query("split == 'dev'")
+    tokenizer, encoder = AutoTokenizer.from_pretrained(model), AutoModel.from_pretrained(model).to(device).eval()
+    tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
+    # In order of length, so that little is spent on padding.
+    texts = sorted(set(table["captions"].explode()), key=lambda text: (len(text), text))
+    pooled: dict[str, torch.Tensor] = {}
+    with torch.inference_mode():
+        for start in progress(range(0, len(texts), _BATCH), "batches of captions"):
+            batch = texts[start : start + _BATCH]
+            inputs = tokenizer(batch, padding=True, truncation=True, max_length=_MAX_TOKENS, return_tensors="pt")
+            inputs = inputs.to(device)
+            mask = inputs["attention_mask"][..., None]
+            means = (encoder(**inputs).last_hidden_state * mask).sum(1) / mask.sum(1)
+            pooled.update(zip(batch, means.cpu(), strict=True))
+    per_image = [torch.stack([pooled[text] for text in captions]).mean(0) for captions in table["captions"]]
+    write_tensors(embeddings, {"embeddings": torch.stack(per_image)})

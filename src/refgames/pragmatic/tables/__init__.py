@@ -1,0 +1,1 @@
+"""The pragmatic study's tables. A module is a family, which one job writes."""

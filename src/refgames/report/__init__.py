@@ -1,0 +1,1 @@
+"""Table writers, the plot style, the claims ledger and the HTML page."""

@@ -1,0 +1,130 @@
+"""A table, and how it is written as CSV, Markdown and LaTeX. Whatever a cell holds stays text in each."""
+
+import csv
+import io
+import math
+import re
+import unicodedata
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from numbers import Integral, Real
+from typing import Any
+
+Format = str | Callable[[float], str]
+
+_LATEX = {
+    **{char: f"\\{char}" for char in "&%$#_{}"},
+    "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}",
+    "<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "]": "{]}", "*": "{*}", "`": r"\textasciigrave{}",
+    "–": "--", "—": "---", "’": "'", "“": "``", "”": "''", "−": "$-$", "×": r"$\times$", "±": r"$\pm$", "²": "$^2$",
+    "γ": r"$\gamma$", "λ": r"$\lambda$", "δ": r"$\delta$", "ε": r"$\varepsilon$", "ß": r"\ss{}", "§": r"\S{}",
+}  # fmt: skip
+_LATEX_ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0308\u030a\u030c\u0327", "`'^~\"rvc", strict=True))
+_LATEX_PAGE_ROWS = 45
+
+
+def p_value(p: float) -> str:
+    return "< 0.001" if p < 0.001 else f"{p:.3f}"
+
+
+@dataclass(frozen=True)
+class Table:
+    rows: list[dict[str, Any]]
+    formats: Mapping[str, Format] = field(default_factory=dict)
+    """For the numbers of a column, in print. The format of a column that is not named is that of "*"."""
+    note: str = ""
+    if_empty: str = "Nothing in this grid belongs here."
+
+    def _filled(self) -> list[dict[str, Any]]:
+        return self.rows or [{"Result": self.if_empty}]
+
+    def as_csv(self) -> str:
+        """Numbers keep their digits."""
+        text = io.StringIO()
+        writer = csv.DictWriter(text, list(self._filled()[0]), lineterminator="\n")
+        writer.writerow({name: _for_spreadsheet(name) for name in writer.fieldnames})
+        writer.writerows({name: _for_spreadsheet(value) for name, value in row.items()} for row in self._filled())
+        return text.getvalue()
+
+    def printed(self, title: str, caption: str, stamp: str) -> "Printed":
+        rows = self._filled()
+        cells = [
+            [_format(value, self.formats.get(name, self.formats.get("*", "g"))) for name, value in row.items()]
+            for row in rows
+        ]
+        numeric = [any(isinstance(row[name], Real) for row in rows) for name in rows[0]]
+        return Printed(title, caption, f"{self.note} {stamp}".strip(), list(rows[0]), cells, numeric)
+
+
+@dataclass(frozen=True)
+class Printed:
+    """A table whose cells are all text."""
+
+    title: str
+    caption: str
+    note: str
+    header: list[str]
+    cells: list[list[str]]
+    numeric: list[bool]
+
+    def as_markdown(self) -> str:
+        header, *body = ([*map(_markdown, row)] for row in [self.header, *self.cells])
+        rule = ["--:" if numeric else "---" for numeric in self.numeric]
+        grid = "".join(f"| {' | '.join(row)} |\n" for row in [header, rule, *body])
+        return f"**{_markdown(self.title)}.** {_markdown(self.caption)}\n\n{grid}\n{_markdown(self.note)}\n"
+
+    def as_latex(self) -> str:
+        """It needs the packages booktabs, graphicx and longtable."""
+        columns = "".join("r" if numeric else "l" for numeric in self.numeric)
+        header, *body = (" & ".join(map(_latex, row)) + r" \\" for row in [self.header, *self.cells])
+        caption, note = rf"\caption{{{_latex(self.caption)}}}", rf"{{\footnotesize {_latex(self.note)}\par}}"
+        top = [r"\toprule", header, r"\midrule"]
+        if len(body) > _LATEX_PAGE_ROWS:
+            start = [
+                r"\begingroup\scriptsize\setlength{\tabcolsep}{2pt}",
+                rf"\begin{{longtable}}{{{columns}}}",
+                caption + r" \\",
+            ]
+            heads = [*top, r"\endfirsthead", *top, r"\endhead"]
+            lines = [*start, *heads, *body, r"\bottomrule", r"\end{longtable}", note, r"\endgroup"]
+        else:
+            shrink = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
+            start = [r"\begin{table}[htbp]", r"\centering\small", caption, shrink, rf"\begin{{tabular}}{{{columns}}}"]
+            lines = [*start, *top, *body, r"\bottomrule", r"\end{tabular}}\par\smallskip", note, r"\end{table}"]
+        return "\n".join(lines) + "\n"
+
+
+def _is_missing(value: Any) -> bool:
+    return value is None or (isinstance(value, Real) and math.isnan(value))
+
+
+def _format(value: Any, form: Format) -> str:
+    if _is_missing(value):
+        return "–"
+    if isinstance(value, str | Integral):
+        return " ".join(str(value).split())
+    return format(value, form) if isinstance(form, str) else form(value)
+
+
+def _for_spreadsheet(value: Any) -> str:
+    if not isinstance(value, str):
+        return "" if _is_missing(value) else f"{value:.10g}"
+    # A spreadsheet would run what starts like a formula.
+    return f"'{value}" if value.lstrip().startswith(("=", "+", "-", "@")) else value
+
+
+def _markdown(text: str) -> str:
+    return re.sub(r"[\\`*_\[\]|<>&$~]", r"\\\g<0>", text)
+
+
+def _latex(text: str) -> str:
+    return "".join(map(_latex_char, text))
+
+
+def _latex_char(char: str) -> str:
+    if char in _LATEX or " " <= char <= "~":
+        return _LATEX.get(char, char)
+    letter, *marks = unicodedata.normalize("NFD", char)
+    if letter.isascii() and len(marks) == 1 and marks[0] in _LATEX_ACCENTS:
+        return f"\\{_LATEX_ACCENTS[marks[0]]}{{{letter}}}"
+    return f"{{[}}U+{ord(char):04X}{{]}}"  # pdfLaTeX stops at a character that its fonts lack

@@ -1,0 +1,1 @@
+"""Significance tests and intervals, as pure functions."""

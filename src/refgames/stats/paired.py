@@ -1,0 +1,62 @@
+"""Tests on a table with a row per game and a column per treatment. Rows with a missing value are left out."""
+
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from refgames.stats.outcome import ALL_MISSING, NO_VARIATION, TOO_FEW_GROUPS, TOO_FEW_VALUES, Outcome, holm
+
+
+def friedman(table: pd.DataFrame) -> Outcome:
+    """Friedman's test, corrected for ties. The effect is Kendall's W."""
+    ranks = _centred_ranks(table)
+    if isinstance(ranks, Outcome):
+        return ranks
+    games, treatments = ranks.shape
+    agreement = float((ranks.sum(0) ** 2).sum() / (games * (ranks**2).sum()))
+    return Outcome(float(stats.chi2.sf(games * (treatments - 1) * agreement, treatments - 1)), agreement)
+
+
+def cochran_q(won: pd.DataFrame) -> Outcome:
+    """Cochran's Q, which is Friedman's statistic on wins and losses."""
+    return friedman(won.astype(float))
+
+
+def mcnemar(won: pd.DataFrame) -> dict[tuple[str, str], Outcome]:
+    """McNemar's exact test of every pair, with Holm's correction."""
+    complete = won.dropna().astype(bool)
+
+    def test(first: np.ndarray, second: np.ndarray) -> Outcome:
+        if len(complete) < 2:
+            return TOO_FEW_VALUES if len(complete) else ALL_MISSING
+        gains, losses = (first & ~second).sum(), (second & ~first).sum()
+        if not gains + losses:
+            return NO_VARIATION
+        return Outcome(min(1.0, 2 * float(stats.binom.cdf(min(gains, losses), gains + losses, 0.5))))
+
+    return holm({(a, b): test(complete[a].to_numpy(), complete[b].to_numpy()) for a, b in combinations(won, 2)})
+
+
+def conover_paired(table: pd.DataFrame) -> dict[tuple[str, str], Outcome]:
+    """Conover's test of every pair after Friedman's, with Holm's correction."""
+    pairs, ranks = list(combinations(table, 2)), _centred_ranks(table)
+    if isinstance(ranks, Outcome):
+        return dict.fromkeys(pairs, ranks)
+    games, treatments = ranks.shape
+    residual, freedom = ((ranks - ranks.mean(0)) ** 2).sum(), (games - 1) * (treatments - 1)
+    if residual == 0:
+        return dict.fromkeys(pairs, Outcome(obstacle="every game ranks them alike"))
+    scaled = dict(zip(table, ranks.sum(0) / np.sqrt(2 * games * residual / freedom), strict=True))
+    return holm({(a, b): Outcome(float(2 * stats.t.sf(abs(scaled[a] - scaled[b]), freedom))) for a, b in pairs})
+
+
+def _centred_ranks(table: pd.DataFrame) -> np.ndarray | Outcome:
+    complete = table.dropna().to_numpy(float)
+    if complete.shape[1] < 2:
+        return TOO_FEW_GROUPS
+    if len(complete) < 2:
+        return TOO_FEW_VALUES if len(complete) else ALL_MISSING
+    ranks = stats.rankdata(complete, axis=1) - (complete.shape[1] + 1) / 2
+    return ranks if ranks.any() else NO_VARIATION

@@ -1,0 +1,1 @@
+"""Stored files: written atomically, and marked with a format version."""

@@ -1,0 +1,1 @@
+"""The temporal study: when do agents learn to say "the same as before"?"""

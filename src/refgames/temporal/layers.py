@@ -1,0 +1,105 @@
+"""Layers for a pack of runs. Weights have a leading run axis, and activations are [runs, features, rounds].
+
+Each starts from the distribution of the torch module that it stands for.
+"""
+
+import math
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from refgames.temporal.recurrences import ReadOnce, ReadRounds
+from refgames.temporal.settings import Agents
+
+
+class Streams:
+    """Random numbers for a pack, each run's from a generator of its own."""
+
+    def __init__(self, seeds: Sequence[int], device: str = "cpu") -> None:
+        self.generators = [torch.Generator(device).manual_seed(seed) for seed in seeds]
+
+    def uniform(self, *shape: int) -> Tensor:
+        """[runs, *shape], in [0, 1)."""
+        values = torch.empty(len(self.generators), *shape, device=self.generators[0].device)
+        for own, generator in zip(values, self.generators, strict=True):
+            own.uniform_(generator=generator)
+        return values
+
+    def below(self, chance: float, *shape: int) -> Tensor:
+        """[runs, *shape], true with that chance to within 1 in 65,536. One 64-bit draw serves four."""
+        count = math.prod(shape)
+        bits = torch.empty(len(self.generators), -(-count // 4), dtype=torch.int64, device=self.generators[0].device)
+        for own, generator in zip(bits, self.generators, strict=True):
+            own.random_(-(2**63), None, generator=generator)
+        return (bits.view(torch.int16)[:, :count] < min(round(chance * 2**16), 2**16 - 1) - 2**15).unflatten(1, shape)
+
+
+class Pack:
+    """What a layer is built from: the sizes, and each run's streams for initial weights and for noise in training."""
+
+    def __init__(self, agents: Agents, weights: Streams, noise: Streams) -> None:
+        self.agents, self.hidden, self.weights, self.noise = agents, agents.hidden, weights, noise
+
+    def parameter(self, *shape: int, bound: float) -> nn.Parameter:
+        return nn.Parameter((2 * self.weights.uniform(*shape) - 1) * bound)
+
+
+class Linear(nn.Module):
+    def __init__(self, pack: Pack, inputs: int, outputs: int) -> None:
+        super().__init__()
+        self.weight = pack.parameter(outputs, inputs, bound=inputs**-0.5)
+        self.bias = pack.parameter(outputs, 1, bound=inputs**-0.5)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return torch.baddbmm(self.bias, self.weight, inputs)
+
+
+class LSTMWeights(nn.Module):
+    """Both of torch's biases are kept, since Adam moves their sum twice as fast as it would move one."""
+
+    def __init__(self, pack: Pack, inputs: int, recurrent: bool = True) -> None:
+        super().__init__()
+        gates, bound = 4 * pack.hidden, pack.hidden**-0.5
+        self.weight_ih = pack.parameter(gates, inputs, bound=bound)
+        self.bias_ih = pack.parameter(gates, 1, bound=bound)
+        self.bias_hh = pack.parameter(gates, 1, bound=bound)
+        if recurrent:
+            self.weight_hh = pack.parameter(gates, pack.hidden, bound=bound)
+
+    @property
+    def bias(self) -> Tensor:
+        return self.bias_ih + self.bias_hh
+
+
+class OneStepLSTM(LSTMWeights):
+    """Reads each round alone, from a zero state, which the recurrent weights could not move."""
+
+    def __init__(self, pack: Pack, inputs: int) -> None:
+        super().__init__(pack, inputs, recurrent=False)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return ReadOnce.apply(torch.baddbmm(self.bias, self.weight_ih, inputs))
+
+
+class SequentialLSTM(LSTMWeights):
+    """Reads a batch as one sequence of rounds."""
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return ReadRounds.apply(inputs, self.weight_ih, self.weight_hh, self.bias)
+
+
+class Product(nn.Module):
+    """The elementwise product of what two layers make of one input."""
+
+    def __init__(self, first: nn.Module, second: nn.Module) -> None:
+        super().__init__()
+        self.first, self.second = first, second
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return self.first(inputs) * self.second(inputs)
+
+
+def gated_by(layer: nn.Module) -> nn.Module:
+    """x ⊙ layer(x)."""
+    return Product(nn.Identity(), layer)

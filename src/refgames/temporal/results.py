@@ -1,0 +1,82 @@
+"""The temporal study's aggregates, as tables, figures and claims read them."""
+
+from functools import cached_property
+from itertools import product
+from pathlib import Path
+from typing import NamedTuple
+
+import pandas as pd
+
+from refgames.report.results import StudyResults, counted
+from refgames.storage.frames import read_csv, read_parquet
+from refgames.temporal.grid import COORDINATES, Run
+from refgames.temporal.names import ENVIRONMENTS, LOSSES
+from refgames.temporal.settings import Temporal
+
+HEADLINE_LAG = 4
+# By then, the paper's agents have all but stopped improving.
+MIN_EPOCHS = 30
+
+
+class Regime(NamedTuple):
+    """How a pair was trained: the groups that are compared within an architecture."""
+
+    loss: str
+    train_env: str
+
+    @property
+    def label(self) -> str:
+        return f"{LOSSES[self.loss]} loss, {ENVIRONMENTS[self.train_env]}"
+
+
+def where(table: pd.DataFrame, **wanted: object) -> pd.DataFrame:
+    """The rows with these values. A list or a tuple allows any of its own."""
+    for column, value in wanted.items():
+        table = table[table[column].isin(value if isinstance(value, list | tuple) else [value])]
+    return table
+
+
+class Results(StudyResults):
+    def __init__(self, folder: Path) -> None:
+        super().__init__(folder)
+        self.settings = Temporal.model_validate(self.saved["settings"])
+        self.lags = list(range(1, self.settings.game.horizon + 1))
+        self.headline_lag = min(HEADLINE_LAG, self.lags[-1])
+        self.regimes = [Regime(*pair) for pair in product(self.settings.losses, self.settings.train_envs)]
+        every_run = read_csv(folder / "runs.csv")
+        self.runs = every_run[~every_run["diverged"]]
+        failed = every_run.loc[every_run["diverged"], COORDINATES].drop_duplicates()
+        self.diverged = [Run(*coordinates).name for coordinates in failed.itertuples(index=False)]
+
+    def aggregate(self, name: str) -> pd.DataFrame:
+        return read_parquet(self.aggregates / f"{name}.parquet")
+
+    @cached_property
+    def usage(self) -> pd.DataFrame:
+        """How many `messages` have each value of `m`, pooled over seeds."""
+        keys = [*COORDINATES[:-1], "eval_env", "lag"]
+        usage = self.aggregate("usage")
+        usage["m"] = 100 * usage["repeats"] / usage["uses"]
+        return usage.groupby([*keys, "m"], as_index=False)["messages"].sum()
+
+    @property
+    def stamp(self) -> str:
+        runs = counted(len(self.runs.drop_duplicates(COORDINATES)), "run")
+        left_out = f", without {len(self.diverged)} that diverged" if self.diverged else ""
+        return f"{self.origin}: {runs} of {counted(self.settings.epochs, 'epoch')}{left_out}."
+
+    @property
+    def too_small(self) -> str | None:
+        sizes = {"game", "agents", "train_rounds", "eval_rounds", "batch_size", "learning_rate"}
+        if self.settings.model_dump(include=sizes) != Temporal().model_dump(include=sizes):
+            return "the game or the agents are not of the published size"
+        return f"the agents trained for fewer than {MIN_EPOCHS} epochs" if self.settings.epochs < MIN_EPOCHS else None
+
+    @property
+    def caveats(self) -> list[str]:
+        epochs, full = self.settings.epochs, Temporal().epochs
+        found = [f"Most claims stay undecided, since {self.too_small}."] if self.too_small else []
+        found += [f"The verdicts are on agents trained for {epochs} epochs, and the paper's on {full}."] * (
+            epochs != full
+        )
+        return found + [f"Run {name} diverged, and is left out." for name in self.diverged]

@@ -1,0 +1,109 @@
+"""The `temporal` section of a configuration. Its defaults are the `paper` preset."""
+
+import math
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from refgames.schema import Axis, Conflict, Count, Positive, Section, Seed, Share
+from refgames.temporal.names import architecture_names
+
+Loss = Literal["regular", "temporal"]
+Environment = Literal[
+    "rg", "trg", "rg_hard", "trg_hard", "always_same", "never_same", "rg_hard_walk", "trg_hard_walk"
+]  # fmt: skip
+
+
+def _known_architecture(name: str) -> str:
+    if name not in architecture_names():
+        raise ValueError(f"{name!r} is no architecture: use one of {', '.join(architecture_names())}")
+    return name
+
+
+Architecture = Annotated[
+    str, AfterValidator(_known_architecture), Field(json_schema_extra={"enum": [*architecture_names()]})
+]
+
+
+class Game(Section):
+    attributes: Annotated[Count, Field(le=100)] = 8
+    """Attributes of an object."""
+    values: Annotated[Count, Field(ge=2, le=255)] = 8
+    """Values of an attribute, which run from 1."""
+    distractors: Annotated[Count, Field(le=255)] = 10
+    """Distractors in a round."""
+    horizon: Annotated[Count, Field(le=64)] = 8
+    """The longest lag of a repeat, and of M."""
+
+    @model_validator(mode="after")
+    def _can_be_played(self) -> Self:
+        objects, neighbours = self.values**self.attributes, self.attributes * (self.values - 1)
+        if self.distractors > neighbours:
+            supply = (
+                f"there are only {objects} objects"
+                if self.distractors >= objects
+                else f"only {neighbours} objects differ from a target in one attribute, as in the Hard environments"
+            )
+            raise Conflict("distractors", f"{self.distractors} are too many, since {supply}: use at most {neighbours}")
+        return self
+
+
+class Agents(Section):
+    hidden: Count = 128
+    """Every hidden and embedding size."""
+    vocabulary: Annotated[Count, Field(ge=2, le=255)] = 26
+    """Symbols to choose from."""
+    message_length: Annotated[Count, Field(le=100)] = 5
+    """Symbols in a message."""
+    temperature: Positive = 1.0
+    """The Gumbel-softmax temperature."""
+    heads: Count = 8
+    """Attention heads."""
+    dropout: Annotated[Share, Field(lt=1)] = 0.1
+    """Dropout on attention weights."""
+
+
+class Temporal(Section):
+    architectures: Axis[Architecture] = ["base", "temporal", "temporal_r", "attention"]
+    """An axis of the grid."""
+    losses: Axis[Loss] = ["regular", "temporal"]
+    """An axis of the grid. `temporal` adds the prediction of a repeat's lag."""
+    train_envs: Axis[Environment] = ["rg", "trg"]
+    """An axis of the grid. Every run is evaluated on all eight environments."""
+    repeat_chances: Axis[Share] = [0.25, 0.5, 0.75]
+    """An axis of the grid: the chance that a TRG target repeats."""
+    seeds: Axis[Seed] = list(range(10))
+    """An axis of the grid."""
+    seeds_per_pack: Count = 10
+    """A job trains every loss and training environment for a block of so many seeds, counted from 0."""
+    epochs: Count = 600
+    """Passes over the training rounds."""
+    train_rounds: Annotated[Count, Field(le=1_000_000)] = 16_000
+    """Rounds to train on."""
+    eval_rounds: Annotated[Count, Field(ge=2, le=100_000)] = 4000
+    """Rounds in each evaluation."""
+    batch_size: Count = 128
+    """Consecutive rounds in a batch, which is as far back as an agent can remember."""
+    learning_rate: Positive = 0.001
+    """Adam's learning rate."""
+    game: Game = Game()
+    agents: Agents = Agents()
+
+    @model_validator(mode="after")
+    def _can_be_played(self) -> Self:
+        objects = self.game.values**self.game.attributes
+        needed = [("eval_rounds", "never_same", self.eval_rounds)]
+        needed += [("train_rounds", "never_same", self.train_rounds)] * ("never_same" in self.train_envs)
+        needed += [("train_rounds", "always_same", math.ceil(self.train_rounds / 10))] * (
+            "always_same" in self.train_envs
+        )
+        for key, environment, distinct in needed:
+            if distinct > objects:
+                mend = "use fewer rounds, or more attributes or values"
+                raise Conflict(key, f"{environment} needs {distinct} objects, but the game has {objects}: {mend}")
+        if "attention" in self.architectures and self.agents.hidden % self.agents.heads:
+            raise Conflict(
+                "agents.heads",
+                f"{self.agents.heads} heads do not divide the hidden size {self.agents.hidden}: use a divisor",
+            )
+        return self

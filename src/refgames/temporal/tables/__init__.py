@@ -1,0 +1,1 @@
+"""The temporal study's tables. A module is a family, which one job writes."""

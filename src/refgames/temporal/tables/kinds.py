@@ -1,0 +1,21 @@
+from collections.abc import Iterator
+from itertools import product
+from typing import Any
+
+from refgames.temporal.names import ENVIRONMENTS, LOSSES, architecture_label
+from refgames.temporal.results import Results
+
+
+def kinds(results: Results) -> Iterator[tuple[str, dict[str, Any], dict[str, str]]]:
+    """For each architecture, loss and training environment: its published row's key, its first cells, and its filter."""
+    for architecture, (loss, train_env) in product(results.settings.architectures, results.regimes):
+        cells = {
+            "Architecture": architecture_label(architecture),
+            "Loss": LOSSES[loss],
+            "Training": ENVIRONMENTS[train_env],
+        }
+        yield (
+            f"{architecture} {loss} {train_env}",
+            cells,
+            {"architecture": architecture, "loss": loss, "train_env": train_env},
+        )

@@ -1,0 +1,47 @@
+"""D'Agostino–Pearson tests."""
+
+from collections.abc import Callable, Mapping
+
+from refgames.report.table import Table, p_value
+from refgames.stats.independent import Sample, normality
+from refgames.temporal.names import ENVIRONMENTS, TEXT_ENVIRONMENTS
+from refgames.temporal.published import published
+from refgames.temporal.results import Results, where
+from refgames.temporal.tables.kinds import kinds
+
+_BY_ENVIRONMENT = {name: ENVIRONMENTS[name] for name in TEXT_ENVIRONMENTS}
+
+
+def of_accuracy(results: Results) -> Table:
+    def sample(environment: str, kind: dict[str, str]) -> Sample:
+        return Sample.of(where(results.runs, eval_env=environment, **kind)["accuracy"])
+
+    return _tests(results, 8, _BY_ENVIRONMENT, sample)
+
+
+def of_m(results: Results) -> Table:
+    usage = where(results.usage, lag=results.headline_lag)
+
+    def sample(environment: str, kind: dict[str, str]) -> Sample:
+        pooled = where(usage, eval_env=environment, **kind)
+        return Sample.of(pooled["m"], pooled["messages"])
+
+    return _tests(results, 9, _BY_ENVIRONMENT, sample)
+
+
+def of_compositionality(results: Results) -> Table:
+    def sample(metric: str, kind: dict[str, str]) -> Sample:
+        return Sample.of(where(results.runs, eval_env="rg", **kind)[metric])
+
+    return _tests(results, 10, {metric: metric for metric in ("topsim", "posdis", "bosdis")}, sample)
+
+
+def _tests(
+    results: Results, number: int, columns: Mapping[str, str], sample: Callable[[str, dict[str, str]], Sample]
+) -> Table:
+    rows = []
+    for key, cells, kind in kinds(results):
+        ours = {label: normality(sample(column, kind)).shown for column, label in columns.items()}
+        theirs = {label: published(number, key, column) for column, label in columns.items()}
+        rows += [{**cells, "Source": "measured", **ours}, {**cells, "Source": "published", **theirs}]
+    return Table(rows, {"*": p_value}, "The test needs 8 values, and is rough below 20. The paper gives two decimals.")

@@ -1,0 +1,41 @@
+"""What was run, and on what."""
+
+from typing import Any
+
+from refgames.report.table import Table
+from refgames.storage.files import read_json
+from refgames.temporal.results import Results
+from refgames.temporal.settings import Temporal
+
+# The paper gives a count of runs, and not our seeds or packs.
+_OURS_ALONE = {"seeds", "seeds_per_pack"}
+
+
+def settings(results: Results) -> Table:
+    def flat(section: Temporal) -> dict[str, Any]:
+        values = section.model_dump(exclude=_OURS_ALONE)
+        nested = {f"{name}.{key}": value for name in ("game", "agents") for key, value in values.pop(name).items()}
+        listed = {
+            key: ", ".join(map(str, value)) if isinstance(value, list) else str(value)
+            for key, value in (values | nested).items()
+        }
+        return {**listed, "number of seeds": str(len(section.seeds))}
+
+    theirs = flat(Temporal())
+    return Table(
+        [{"Setting": key, "Value": value, "Published": theirs[key]} for key, value in flat(results.settings).items()]
+    )
+
+
+def compute(results: Results) -> Table:
+    used = read_json(results.aggregates / "compute.json")
+    rows = [
+        ("CPU", "; ".join(used["cpu"]), "Intel Xeon Silver 4216"),
+        ("Threads of a job", used["threads"], "20 cores"),
+        ("GPU", "; ".join(used["gpu"]) or "none", "1 NVIDIA Quadro RTX 8000"),
+        ("Hours of training, summed over jobs", used["training_seconds"] / 3600, None),
+        ("Hours of all jobs", used["seconds"] / 3600, "28 of wall time"),
+        ("Peak memory of a job, MB", used["peak_memory_mb"], None),
+    ]
+    cells = [dict(zip(("Resource", "Used", "Published"), row, strict=True)) for row in rows]
+    return Table(cells, {"*": ".3f"}, "A job that resumed from a checkpoint counts its last attempt alone.")

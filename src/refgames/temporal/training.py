@@ -1,0 +1,95 @@
+"""Training of a pack of runs as one batched model."""
+
+import logging
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import torch
+from torch import Tensor
+
+from refgames.progress import progress
+from refgames.storage.checkpoints import Checkpoints
+from refgames.storage.frames import write_parquet
+from refgames.storage.tensors import write_tensors
+from refgames.temporal.agents import Pairs
+from refgames.temporal.batches import batches, columns, objects
+from refgames.temporal.games import draw_rounds, temporal_labels
+from refgames.temporal.grid import Run
+from refgames.temporal.settings import Agents, Game
+
+log = logging.getLogger(__name__)
+
+
+def train_pack(
+    runs: list[Run],
+    game: Game,
+    agents: Agents,
+    epochs: int,
+    train_rounds: int,
+    batch_size: int,
+    learning_rate: float,
+    weights: Path,
+    curves: Path,
+    device: str = "cpu",
+    checkpoints: Checkpoints | None = None,
+) -> None:
+    """Write the final weights, and each run's mean training loss and accuracy in every epoch."""
+    torch.set_flush_denormal(True)
+    trainer = Trainer(Pairs(runs, game, agents, device), learning_rate)
+    data = training_batches(runs, game, train_rounds, batch_size, device)
+    totals = torch.zeros(epochs, 2, len(runs), device=device)
+    with checkpoints or Checkpoints() as saver:
+        done = 0
+        if resumed := saver.latest():
+            done, state = resumed
+            trainer.restore(state)
+            totals.copy_(state["totals"])
+        for step in progress(range(done, epochs * len(data)), "training steps"):
+            saver.offer(step, lambda: {**trainer.state(), "totals": totals})
+            totals[step // len(data)] += trainer.step(*data[step % len(data)])
+
+    for run, diverged in zip(runs, trainer.pairs.diverged(), strict=True):
+        if diverged:
+            log.warning("run %s diverged, and will be left out of the results", run.name)
+    write_tensors(weights, trainer.pairs.state_dict())
+    means = (totals / train_rounds).permute(2, 1, 0).cpu().numpy()
+    frames = [
+        pd.DataFrame({**asdict(run), "epoch": range(1, epochs + 1), "train_loss": loss, "train_accuracy": accuracy})
+        for run, (loss, accuracy) in zip(runs, means, strict=True)
+    ]
+    write_parquet(curves, pd.concat(frames))
+
+
+def training_batches(runs: list[Run], game: Game, count: int, size: int, device: str) -> list[tuple[Tensor, ...]]:
+    rounds = [draw_rounds(run.train_env, count, game, run.repeat_chance, run.stream("training")) for run in runs]
+    position = columns([each.position for each in rounds], device)
+    labels = columns([temporal_labels(each.targets, game.horizon) for each in rounds], device)
+    return list(batches(size, *objects(rounds, device), position, labels))
+
+
+class Trainer:
+    """Adam works on each number alone, so one optimiser keeps every run's state apart."""
+
+    def __init__(self, pairs: Pairs, learning_rate: float) -> None:
+        self.pairs = pairs
+        self.optimiser = torch.optim.Adam(pairs.parameters(), learning_rate, fused=True)
+
+    def step(self, targets: Tensor, candidates: Tensor, position: Tensor, label: Tensor) -> Tensor:
+        """Returns each run's summed loss and its right choices, [2, runs], without waiting for the device."""
+        losses, right = self.pairs(targets.float(), candidates.float(), position, label)
+        self.optimiser.zero_grad()
+        losses.sum().backward()
+        self.optimiser.step()
+        return torch.stack([losses.detach() * position.shape[1], right])
+
+    def state(self) -> dict[str, Any]:
+        noise = [generator.get_state() for generator in self.pairs.noise.generators]
+        return {"weights": self.pairs.state_dict(), "optimiser": self.optimiser.state_dict(), "noise": noise}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self.pairs.load_state_dict(state["weights"])
+        self.optimiser.load_state_dict(state["optimiser"])
+        for generator, saved in zip(self.pairs.noise.generators, state["noise"], strict=True):
+            generator.set_state(saved)

@@ -1,0 +1,140 @@
+import math
+from collections import Counter
+from itertools import permutations
+
+import pytest
+import torch
+from plain_search import BOS, EOS, all_utterances, recurrent_model, search
+
+from refgames.decoding import (
+    beam_search,
+    diverse_beam_search,
+    hamming_beam_search,
+    multinomial,
+    nucleus,
+    stochastic_beam_search,
+)
+from refgames.decoding.core import top_tokens
+
+ENDS = {"bos": BOS, "eos": EOS}
+
+
+def games(count, seed=0):
+    return (torch.randn(count, 6, generator=torch.Generator().manual_seed(seed), dtype=torch.float64),)
+
+
+def utterances(found, game):
+    rows = zip(found.tokens[game].tolist(), found.lengths[game].tolist(), strict=True)
+    return [tuple(tokens[:length]) for tokens, length in rows if length]
+
+
+@pytest.mark.parametrize(("vocabulary", "max_length"), [(12, 6), (150, 3), (4, 3), (9, 1)])
+@pytest.mark.parametrize(
+    ("decoder", "options"),
+    [
+        (beam_search, {"samples": 1}),
+        (beam_search, {"samples": 5}),
+        (beam_search, {"samples": 4, "alpha": 0, "top_k": 3}),
+        (diverse_beam_search, {"samples": 5, "groups": 5, "gamma": 0.8}),
+        (diverse_beam_search, {"samples": 7, "groups": 3, "gamma": 0.2}),
+        (diverse_beam_search, {"samples": 6, "groups": 2, "gamma": 0.01, "alpha": 0.6}),
+        (hamming_beam_search, {"samples": 5, "groups": 5, "penalty": 0.8}),
+        (hamming_beam_search, {"samples": 7, "groups": 3, "penalty": 5}),
+        (hamming_beam_search, {"samples": 6, "groups": 2, "penalty": 0.2, "top_k": 4}),
+    ],
+)
+def test_beam_decoders_match_a_naive_search(decoder, options, vocabulary, max_length):
+    step, state = recurrent_model(vocabulary, seed=vocabulary), games(7)
+    found = decoder(step, state, max_length=max_length, chunk_rows=20, **options, **ENDS)
+    assert found.tokens.shape == (7, options["samples"], max_length)
+    for game in range(7):
+        expected = search(step, (state[0][game, None],), max_length=max_length, **options)
+        exists = found.lengths[game] > 0
+        assert utterances(found, game) == [beam.tokens for beam in expected]
+        assert found.log_prob[game, exists].tolist() == pytest.approx([beam.log_prob for beam in expected])
+        entropies = [beam.entropy / len(beam.tokens) for beam in expected]
+        assert found.entropy[game, exists].tolist() == pytest.approx(entropies)
+
+
+@pytest.mark.parametrize(("decoder", "option"), [(diverse_beam_search, "gamma"), (hamming_beam_search, "penalty")])
+def test_one_group_is_plain_beam_search(decoder, option):
+    step, shared = recurrent_model(12, seed=1), {"samples": 6, "max_length": 6, **ENDS}
+    grouped = decoder(step, games(20), groups=1, **{option: 0.2}, **shared)
+    assert all(map(torch.equal, grouped, beam_search(step, games(20), **shared)))
+
+
+def test_impossible_searches_are_refused():
+    step, shared = recurrent_model(5, seed=0), {"samples": 2, "max_length": 2, **ENDS}
+    with pytest.raises(ValueError, match="groups must be from 1 to samples"):
+        diverse_beam_search(step, games(1), groups=3, gamma=0.5, **shared)
+    with pytest.raises(ValueError, match="gamma must be"):
+        diverse_beam_search(step, games(1), groups=2, gamma=0, **shared)
+
+
+@pytest.mark.parametrize(("vocabulary", "count"), [(5, 9), (1000, 1), (1003, 7), (6841, 26)])
+def test_top_tokens_is_topk(vocabulary, count):
+    scores = torch.randn(9, vocabulary, generator=torch.Generator().manual_seed(0))
+    scores[0, -1] = 9
+    assert all(map(torch.equal, top_tokens(scores, count), scores.topk(min(count, vocabulary))))
+
+
+def test_multinomial_follows_the_model_and_reports_its_log_probabilities():
+    step, state = recurrent_model(4, seed=3, eagerness=0), games(1)
+    exact = all_utterances(step, state, 3)
+    found = multinomial(step, state, samples=20_000, max_length=3, seed=1, **ENDS)
+    said = utterances(found, 0)
+    assert {tokens: Counter(said)[tokens] / 20_000 for tokens in exact} == pytest.approx(exact, abs=0.01)
+    assert found.log_prob[0].exp().tolist() == pytest.approx([exact[tokens] for tokens in said])
+
+
+@pytest.mark.parametrize(
+    ("options", "shares"),
+    [
+        ({"top_p": 0.7}, [0, 0.3 / 0.8, 0, 0.5 / 0.8, 0]),
+        ({"top_p": 0.85}, [0, 0.3 / 0.95, 0.15 / 0.95, 0.5 / 0.95, 0]),
+        ({"top_p": 0.01}, [0, 0, 0, 1, 0]),
+        ({"top_p": 1, "temperature": 0.5}, [0, 0.09 / 0.365, 0.0225 / 0.365, 0.25 / 0.365, 0.0025 / 0.365]),
+    ],
+)
+def test_nucleus_and_temperature_by_hand(options, shares):
+    probs = torch.tensor([0, 0.3, 0.15, 0.5, 0.05])
+    found = nucleus(
+        lambda tokens, state: (probs.log().expand(len(tokens), -1), state),
+        games(1), samples=20_000, max_length=1, **options, **ENDS,
+    )  # fmt: skip
+    observed = (found.tokens.flatten().bincount(minlength=5) / 20_000).tolist()
+    assert observed == pytest.approx(shares, abs=0.01)
+    assert [share > 0 for share in observed] == [share > 0 for share in shares]
+    torch.testing.assert_close(found.log_prob, probs.log()[found.tokens[..., 0]])
+    assert found.entropy[0, 0].item() == pytest.approx(-sum(p * math.log(p) for p in (0.3, 0.15, 0.5, 0.05)), abs=1e-6)
+
+
+def test_stochastic_beam_has_the_exact_inclusion_probabilities():
+    step, state, trials = recurrent_model(4, seed=3, eagerness=0), games(1), 20_000
+    exact = all_utterances(step, state, 3)
+    included = dict.fromkeys(exact, 0.0)
+    for a, b, c in permutations(exact, 3):
+        chance = exact[a] * exact[b] / (1 - exact[a]) * exact[c] / (1 - exact[a] - exact[b])
+        for tokens in (a, b, c):
+            included[tokens] += chance
+
+    found = stochastic_beam_search(step, (state[0].expand(trials, -1),), samples=3, max_length=3, seed=1, **ENDS)
+    drawn = [utterances(found, game) for game in range(trials)]
+    assert {len(set(sample)) for sample in drawn} == {3}
+    counts = Counter(tokens for sample in drawn for tokens in sample)
+    assert {tokens: counts[tokens] / trials for tokens in exact} == pytest.approx(included, abs=0.012)
+    assert found.log_prob[0].exp().tolist() == pytest.approx([exact[tokens] for tokens in drawn[0]])
+
+
+def test_stochastic_beam_returns_all_there_is_when_asked_for_more():
+    step, state = recurrent_model(4, seed=3), games(1)
+    found = stochastic_beam_search(step, state, samples=30, max_length=2, **ENDS)
+    assert sorted(utterances(found, 0)) == sorted(all_utterances(step, state, 2))
+
+
+@pytest.mark.parametrize("sampler", [multinomial, nucleus, stochastic_beam_search])
+def test_samplers_follow_their_seed(sampler):
+    step = recurrent_model(12, seed=0)
+    first, again, other = (sampler(step, games(5), samples=4, max_length=5, seed=s, **ENDS).tokens for s in (1, 1, 2))
+    assert torch.equal(first, again)
+    assert not torch.equal(first, other)

@@ -1,0 +1,137 @@
+import pytest
+import torch
+from plain_agents import Pair, next_noise, own_batch
+from torch.testing import assert_close
+
+from refgames.temporal import kernels
+from refgames.temporal.agents import Pairs
+from refgames.temporal.architectures.attention import CausalAttention
+from refgames.temporal.grid import Run
+from refgames.temporal.layers import Pack, Streams
+from refgames.temporal.names import PUBLISHED_ARCHITECTURES, architecture_names
+from refgames.temporal.settings import Agents, Game
+from refgames.temporal.training import Trainer, training_batches
+
+GAME = Game(attributes=3, values=5, distractors=4, horizon=3)
+# Sizes that are no multiple of a vector's width or a block's, so that the remainders are exercised.
+AGENTS = Agents(hidden=27, vocabulary=7, message_length=3, heads=3, dropout=0, temperature=0.7)
+ROUNDS = 43
+
+
+def pack(architecture):
+    return [Run(architecture, "regular", "rg", 0.5, 0), Run(architecture, "temporal", "trg", 0.5, 1)]
+
+
+def disturbed(pairs):
+    """Away from the initial zeros and small signals, behind which a mistake could hide."""
+    generator = torch.Generator().manual_seed(0)
+    with torch.no_grad():
+        for weight in pairs.parameters():
+            weight += 0.3 * torch.randn(weight.shape, generator=generator)
+    return pairs
+
+
+@pytest.fixture(params=["compiled", "torch"])
+def backend(request, monkeypatch):
+    if request.param == "torch":
+        monkeypatch.setenv("CC", "no-such-compiler")
+    kernels._compile.cache_clear()
+    if request.param == "compiled" and type(kernels._compile()) is kernels.Kernels:
+        pytest.skip("there is no C compiler")
+    yield
+    kernels._compile.cache_clear()
+
+
+@pytest.mark.parametrize("architecture", PUBLISHED_ARCHITECTURES)
+def test_losses_gradients_and_messages_match_plain_modules(architecture, backend):
+    runs = pack(architecture)
+    for agents, rounds in [(AGENTS, ROUNDS), (AGENTS.model_copy(update={"message_length": 1, "vocabulary": 2}), 1)]:
+        pairs = disturbed(Pairs(runs, GAME, agents))
+        (batch,) = training_batches(runs, GAME, rounds, rounds, "cpu")
+        targets, candidates = batch[0].float(), batch[1].float()
+        noise = next_noise(pairs, rounds)
+        losses, _ = pairs(targets, candidates, *batch[2:])
+        losses.sum().backward()
+        symbols = pairs.eval().sender(targets)
+        choice, lag = pairs.receiver(symbols, candidates)
+
+        for index, run in enumerate(runs):
+            plain, own = Pair(run, GAME, agents).copy_from(pairs, index), own_batch(batch, index)
+            loss = plain(*own, noise[index])
+            loss.backward()
+            assert_close(losses[index], loss, rtol=1e-4, atol=1e-5)
+            for name, packed, twin in plain.twins(pairs):
+                expected = torch.zeros_like(twin) if twin.grad is None else twin.grad
+                assert_close(packed.grad[index].view_as(twin), expected, rtol=2e-3, atol=2e-5, msg=name)
+            plain_symbols = plain.eval().sender(own[0])
+            assert torch.equal(symbols[:, index].mT, plain_symbols)
+            assert_close((choice[index].T, lag[index].T), plain.receiver(plain_symbols, own[1]), rtol=1e-3, atol=1e-4)
+
+
+@pytest.mark.parametrize("architecture", PUBLISHED_ARCHITECTURES)
+def test_initial_weights_spread_like_those_of_plain_modules(architecture):
+    torch.manual_seed(0)
+    runs = pack(architecture)
+    for name, packed, plain in Pair(runs[0], Game(), Agents()).twins(Pairs(runs, Game(), Agents())):
+        tolerance = 0.05 if plain.numel() > 100 else 0.4
+        assert packed.abs().max().item() == pytest.approx(plain.abs().max().item(), rel=tolerance), name
+
+
+@pytest.mark.parametrize("architecture", architecture_names())
+def test_a_run_trains_alike_alone_and_in_a_pack(architecture):
+    agents = AGENTS.model_copy(update={"dropout": 0.1})
+
+    def last_run_after_training(runs):
+        trainer = Trainer(Pairs(runs, GAME, agents), 1e-3)
+        losses = [trainer.step(*batch)[0, -1] for batch in training_batches(runs, GAME, 5 * ROUNDS, ROUNDS, "cpu")]
+        # A softmax ignores what shifts all its logits alike, so on those biases Adam follows rounding alone.
+        shifts = ("in_proj_bias", "receiver.embedding.bias")
+        weights = {name: weight[-1] for name, weight in trainer.pairs.named_parameters() if not name.endswith(shifts)}
+        return losses, weights
+
+    runs = pack(architecture)
+    assert_close(last_run_after_training(runs), last_run_after_training(runs[1:]), rtol=1e-4, atol=1e-5)
+
+
+@pytest.mark.parametrize("architecture", architecture_names())
+def test_no_agent_sees_a_later_round_and_only_base_forgets_earlier_ones(architecture):
+    runs = pack(architecture)
+    pairs = disturbed(Pairs(runs, GAME, AGENTS)).eval()
+    targets, candidates, *_ = (part.float() for part in training_batches(runs, GAME, ROUNDS, ROUNDS, "cpu")[0])
+    symbols = pairs.sender(targets).detach()
+    changed = 35
+    other_targets, other_symbols = targets.clone(), symbols.clone()
+    other_targets[..., changed] += 1
+    other_symbols[..., changed] = symbols[..., changed].roll(1, 2)
+
+    for before, after in [
+        (pairs.sender.meaning(targets), pairs.sender.meaning(other_targets)),
+        (pairs.receiver(symbols, candidates)[0], pairs.receiver(other_symbols, candidates)[0]),
+    ]:
+        assert torch.equal(before[..., :changed], after[..., :changed])
+        assert not torch.equal(before[..., changed], after[..., changed])
+        assert torch.equal(before[..., changed + 1 :], after[..., changed + 1 :]) == (architecture == "base")
+
+
+def test_attention_dropout_keeps_the_mean_and_is_off_in_evaluation():
+    copies = 2000
+    layer = CausalAttention(Pack(Agents(hidden=4, heads=2, dropout=0.3), Streams([0] * copies), Streams(range(copies))))
+    inputs = torch.linspace(-1, 1, 24).view(1, 4, 6).expand(copies, -1, -1).contiguous()
+    dropped, whole = layer(inputs), layer.eval()(inputs)
+    assert dropped.std(0).min() > 0.005
+    assert_close(whole[0], whole[1])
+    assert_close(dropped.mean(0), whole[0], rtol=0, atol=0.02)
+
+
+def test_a_diverged_run_leaves_its_packmate_as_it_was(backend):
+    def after_steps(poison):
+        runs = pack("temporal_r")
+        trainer = Trainer(Pairs(runs, GAME, AGENTS), 1e-3)
+        trainer.pairs.sender.start.data[0] += poison
+        for batch in training_batches(runs, GAME, 2 * ROUNDS, ROUNDS, "cpu"):
+            trainer.step(*batch)
+        return trainer.pairs
+
+    sound, poisoned = after_steps(0), after_steps(torch.nan)
+    assert (sound.diverged(), poisoned.diverged()) == ([False, False], [True, False])
+    assert all(torch.equal(a[1], b[1]) for a, b in zip(sound.parameters(), poisoned.parameters(), strict=True))
