@@ -13,12 +13,12 @@ include: "workflow/rules/report.smk"
 
 
 rule all:
+    default_target: True
     """Both studies, every table and figure, the ledger and the page."""
     input:
         rules.write_page.output,
         rules.write_ledger.output,
         exhibit_files(),
-    default_target: True
 
 
 rule download:

@@ -2,13 +2,13 @@
 temporal:
   seeds: [0, 1, 2]
   seeds_per_pack: 3
-  epochs: 12
+  epochs: 13
   train_rounds: 4096
   eval_rounds: 640
   batch_size: 64
-  learning_rate: 0.005
-  game: {attributes: 5, values: 5, distractors: 4}
-  agents: {hidden: 32, vocabulary: 12, message_length: 4, heads: 2}
+  learning_rate: 0.004
+  game: {attributes: 3, values: 12, distractors: 2}
+  agents: {hidden: 32, vocabulary: 16, message_length: 3, heads: 2}
 
 pragmatic:
   corpus: {builtin: scenes}

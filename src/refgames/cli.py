@@ -35,12 +35,12 @@ def snakemake_arguments(words: list[str]) -> list[str]:
         return str(BUNDLE / word) if not Path(word).exists() and (BUNDLE / word).exists() else word
 
     found, flag = [], ""
-    for word in (part for word in words for part in (word.split("=", 1) if word.startswith("--") else [word])):
+    for word in (part for each in words for part in (each.split("=", 1) if each.startswith("--") else [each])):
         flag = word if word.startswith("-") else flag
         found.append(bundled(word) if flag in ("--profile", "--configfile", "--configfiles") else word)
     sized = any(word.startswith(("-c", "-j")) or word in ("--cores", "--jobs", "--profile") for word in found)
     cores = [] if sized or "SNAKEMAKE_PROFILE" in os.environ else ["--cores", "all"]
-    return ["--snakefile", str(BUNDLE / "Snakefile"), *cores, *found]
+    return ["--snakefile", str(BUNDLE / "Snakefile"), *found, *cores]
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -64,7 +64,9 @@ def load_config(files: Sequence[str | Path] = (), overrides: Mapping[str, Any] |
     try:
         config = Config.model_validate(given)
     except ValidationError as error:
-        raise UserError(f"{paths[-1]}: {_explain(error.errors()[0])}") from None
+        # A misspelt key can make another error, so it comes first.
+        first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
+        raise UserError(f"{paths[-1]}: {_explain(first)}") from None
     is_preset = paths[-1].stem in get_args(Preset) and paths[-1].resolve() == preset_file(paths[-1].stem).resolve()
     return config.model_copy(update={"extends": paths[-1].stem}) if is_preset and "extends" not in given else config
 

@@ -73,7 +73,6 @@ def _resolve(target: str, exhibits: list[Exhibit]) -> list[Exhibit]:
     ]
     if not matches:
         nearest = difflib.get_close_matches(path.stem, [each.name for each in exhibits], 1)
-        raise UserError(
-            f"{target} is no table or figure of these results: {f'did you mean {nearest[0]}?' if nearest else 'see `refgames list`'}"
-        )
+        mend = f"did you mean {nearest[0]}?" if nearest else "see `refgames list`"
+        raise UserError(f"{target} is no table or figure of these results: {mend}")
     return matches

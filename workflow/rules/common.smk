@@ -1,8 +1,7 @@
-"""The configuration, the plan of jobs, and the functions by which a rule finds its job in the plan."""
+# The configuration, the plan of jobs, and the functions by which a rule finds its job in the plan.
 
 import math
 import os
-import platform
 import runpy
 import sys
 import time
@@ -49,8 +48,6 @@ def asks_for_gpu(rule_name):
 
 
 def environment_name():
-    if platform.system() == "Darwin":
-        return "apple"
     return "cuda" if card_is_present() or any(map(asks_for_gpu, PLAN)) else "cpu"
 
 
@@ -153,7 +150,9 @@ def corpus_files(wildcards):
     corpus = CONFIG.pragmatic.corpus
     if corpus.path:
         return list(map(str, or_stop(find_layout, CORPUS_ROOT)[1]))
-    return str(CORPUS_ROOT) if corpus.synthetic else [ancient(str(CORPUS_ROOT / name)) for name in PLAN["download_coco"]]
+    return (
+        str(CORPUS_ROOT) if corpus.synthetic else [ancient(str(CORPUS_ROOT / name)) for name in PLAN["download_coco"]]
+    )
 
 
 def agent_features(wildcards):

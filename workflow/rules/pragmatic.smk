@@ -1,4 +1,4 @@
-"""The pragmatic study: corpus, features, games, agents, play, aggregates."""
+# The pragmatic study: corpus, features, games, agents, play, aggregates.
 
 STUDY = CONFIG.pragmatic
 METHODS = [method.name for method in methods(STUDY)]
@@ -310,7 +310,11 @@ rule pick_samples:
         receipt_check("pick_samples"),
         corpus=rules.index_corpus.output.corpus,
         games=rules.draw_games.output.games,
-        records=expand(rules.play_games.output.record, seed=STUDY.seeds[0], method=[method.name for method in pragmatic_plan.shown_methods(STUDY)]),
+        records=expand(
+            rules.play_games.output.record,
+            seed=STUDY.seeds[0],
+            method=[method.name for method in pragmatic_plan.shown_methods(STUDY)],
+        ),
     output:
         samples=f"{RESULTS}/pragmatic/aggregates/samples.json",
         pictures=directory(f"{RESULTS}/pragmatic/pictures"),

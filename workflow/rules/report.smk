@@ -1,4 +1,4 @@
-"""Tables, figures, the ledger and the page, all drawn from aggregates alone."""
+# Tables, figures, the ledger and the page, all drawn from aggregates alone.
 
 
 wildcard_constraints:
@@ -75,7 +75,13 @@ rule draw_figure:
         aggregates=lambda wildcards: aggregates(wildcards.study),
         pictures=lambda wildcards: rules.pick_samples.output.pictures if figure_of(wildcards).needs_pictures else [],
     output:
-        png=report(f"{RESULTS}/{{study}}/figures/{{figure}}.png", caption="../report/figure.rst", category="{study}", subcategory="figures", labels=lambda wildcards: {"name": figure_of(wildcards).title}),
+        png=report(
+            f"{RESULTS}/{{study}}/figures/{{figure}}.png",
+            caption="../report/figure.rst",
+            category="{study}",
+            subcategory="figures",
+            labels=lambda wildcards: {"name": figure_of(wildcards).title},
+        ),
         pdf=f"{RESULTS}/{{study}}/figures/{{figure}}.pdf",
     log:
         f"{LOGS}/draw_figure/{{study}}-{{figure}}.log",
@@ -119,7 +125,9 @@ rule write_ledger:
         receipt_check("write_ledger"),
         verdicts=expand(rules.judge_claims.output.verdicts, study=STUDIES),
     output:
-        ledger=report(f"{RESULTS}/claims.csv", caption="../report/ledger.rst", category="claims", labels={"name": "Ledger"}),
+        ledger=report(
+            f"{RESULTS}/claims.csv", caption="../report/ledger.rst", category="claims", labels={"name": "Ledger"}
+        ),
     log:
         f"{LOGS}/write_ledger.log",
     localrule: True
@@ -136,7 +144,12 @@ rule write_provenance:
     """Record what produced the results."""
     input:
         receipt_check("write_provenance"),
-        products=[*aggregates("temporal"), *aggregates("pragmatic"), *exhibit_files(kind="table"), rules.write_ledger.output.ledger],
+        products=[
+            *aggregates("temporal"),
+            *aggregates("pragmatic"),
+            *exhibit_files(kind="table"),
+            rules.write_ledger.output.ledger,
+        ],
         corpus=rules.index_corpus.output.summary,
     output:
         provenance=f"{RESULTS}/provenance.json",

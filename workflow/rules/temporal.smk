@@ -1,4 +1,4 @@
-"""The temporal study: training, evaluation, measures, aggregates."""
+# The temporal study: training, evaluation, measures, aggregates.
 
 PACKS = list(PLAN["train_pack"])
 

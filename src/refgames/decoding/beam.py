@@ -191,7 +191,8 @@ class _Search:
         # A beam's twin is the first beam with the same tokens. It tells when two finished utterances are one.
         twins = beams.lengths
         finished: list[Hypotheses] = []
-        finished_scores, finished_twins = [], []
+        finished_scores: list[Tensor] = []
+        finished_twins: list[Tensor] = []
         for position in range(self.max_length):
             log_probs, state = self.step(token.flatten(), state)
             entropy = entropies(log_probs).view_as(scores)

@@ -1,12 +1,14 @@
 """Runs one job: binds a rule's files and settings to a stage, keeps its log, and writes its receipt."""
 
 import argparse
+import ctypes
 import fcntl
 import inspect
 import json
 import logging
 import os
 import pkgutil
+import platform
 import resource
 import shutil
 import sys
@@ -65,6 +67,7 @@ def _run(name: str, options: argparse.Namespace) -> None:
     # Before numpy or torch is imported: sums round differently with another thread count.
     os.environ.update({f"{library}_NUM_THREADS": str(call["threads"]) for library in ("OMP", "MKL", "OPENBLAS")})
     os.environ.update(MKL_DYNAMIC="false", TOKENIZERS_PARALLELISM="false")
+    keep_freed_memory()
     started = time.monotonic()
     stage = pkgutil.resolve_name(call["function"])
     parameters = inspect.signature(stage).parameters
@@ -83,7 +86,7 @@ def _run(name: str, options: argparse.Namespace) -> None:
             key = fingerprint(options.call + arguments["device"] + "".join(checksum(Path(file)) for file in inputs))
             arguments["checkpoints"] = stack.enter_context(_checkpoints(options, key))
         options.receipt.unlink(missing_ok=True)
-        validate_call(stage, config=ConfigDict(arbitrary_types_allowed=True))(**arguments)
+        validate_call(config=ConfigDict(arbitrary_types_allowed=True))(stage)(**arguments)
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
         receipt = {
             "job": name,
@@ -99,6 +102,14 @@ def _run(name: str, options: argparse.Namespace) -> None:
         }
         write_json(options.receipt, receipt)
     log.info("done in %.0f s", receipt["seconds"])
+
+
+def keep_freed_memory() -> None:
+    """glibc hands large tensors back to the system, and faulting them in again can take a third of a training step."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_max = -1, -4  # from malloc.h
+        ctypes.CDLL(None).mallopt(mmap_max, 0)
+        ctypes.CDLL(None).mallopt(trim_threshold, 2**30)
 
 
 @contextmanager

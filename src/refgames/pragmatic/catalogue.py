@@ -82,6 +82,12 @@ def _figures(settings: Pragmatic) -> Iterator[Exhibit]:
         )
     yield _figure("accuracy_by_diversity", "Accuracy against the diversity of the candidates.", "trends:by_diversity")
     yield _figure(
-        "accuracy_by_fluency", "Accuracy against perplexity, as the speaker's weight λ moves.", "trends:by_fluency"
+        "accuracy_by_fluency",
+        "Accuracy against perplexity, as the speaker's weight λ moves, each decoder at its most groups.",
+        "trends:by_fluency",
     )
-    yield _figure("accuracy_by_size", "Accuracy and runtime against the number of candidates.", "trends:by_size")
+    yield _figure(
+        "accuracy_by_size",
+        "Accuracy and runtime against the number of candidates, each decoder at its most groups.",
+        "trends:by_size",
+    )

@@ -126,8 +126,8 @@ def groups_add_diversity(results: Results) -> Finding:
     "table_5_2 table_5_5 pairs_accuracy_easy pairs_accuracy_hard",
 )
 def beam_is_worst(results: Results) -> Finding:
-    """Averaged over B and over easy and hard games, both beat beam. The best diverse beam is picked on half of the games,
-    and tested on the other half."""
+    """Averaged over B and over easy and hard games, both beat beam. The best diverse beam is picked on half of the
+    games, and tested on the other half."""
     pairs = [(sampler, beam) for beam, sampler in _with_multinomial(_methods(results, "beam"))]
     sampled, diverse = _gap(_by_game(results, "won"), pairs), _best_diverse_less(results, "beam", _DIFFICULTIES)
     measured = f"Against beam, multinomial has {points(sampled)}, and the best diverse beam {points(diverse)}"
@@ -162,10 +162,8 @@ def multinomial_is_confident(results: Results) -> Finding:
     gaps = {pair[0]: _gap(entropy, [pair]) for pair in pairs}
     holds = all_of(above(gap, 0) for gap in gaps.values())
     lowest = min(gaps, key=gaps.__getitem__)
-    return Finding(
-        holds,
-        f"The lowest against it is {lowest.label} at B = {lowest.samples}: {interval(gaps[lowest], '+.2f', unit=' nats')}",
-    )
+    gap = interval(gaps[lowest], "+.2f", unit=" nats")
+    return Finding(holds, f"The lowest against it is {lowest.label} at B = {lowest.samples}: {gap}")
 
 
 @CLAIMS.rule("P8", "More diverse candidates give higher accuracy.", "Stated, without a figure", "accuracy_by_diversity")

@@ -1,5 +1,6 @@
 """The decoder settings of a grid."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
 
@@ -37,9 +38,10 @@ class Method:
 
 def methods(settings: Pragmatic) -> list[Method]:
     found = []
+    unset: Sequence[float | None] = [None]
     for grid in settings.decoders:
         grouped = "groups" in DECODERS[grid.decoder].options.values()
-        for samples, penalty, top_p in product(grid.samples, grid.penalty or [None], grid.top_p or [None]):
+        for samples, penalty, top_p in product(grid.samples, grid.penalty or unset, grid.top_p or unset):
             for groups in (grid.groups or [samples]) if grouped else [None]:
                 found.append(Method(grid.decoder, samples, groups, penalty, top_p))
     return sorted(dict.fromkeys(found), key=lambda method: method.samples)

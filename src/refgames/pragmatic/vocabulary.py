@@ -44,4 +44,5 @@ def load_tokenizer(file: Path) -> Tokenizer:
 
 
 def token_ids(tokenizer: Tokenizer, texts: list[str]) -> list[list[int]]:
-    return [tokenizer.encode(text, add_special_tokens=False).ids for text in texts]
+    """In lower case and after a space, so that a word is the same token wherever it stands."""
+    return [tokenizer.encode(f" {text.lower()}", add_special_tokens=False).ids for text in texts]

@@ -1,4 +1,4 @@
-"""One look for every figure: the width of a page's text, and Okabe and Ito's colours, which survive colour blindness."""
+"""One look for every figure: the width of a page's text, and Okabe and Ito's colour-blind safe palette."""
 
 import math
 from collections.abc import Mapping, Sequence

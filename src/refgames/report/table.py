@@ -124,7 +124,7 @@ def _latex(text: str) -> str:
 def _latex_char(char: str) -> str:
     if char in _LATEX or " " <= char <= "~":
         return _LATEX.get(char, char)
-    letter, *marks = unicodedata.normalize("NFD", char)
+    letter, *marks = list(unicodedata.normalize("NFD", char))
     if letter.isascii() and len(marks) == 1 and marks[0] in _LATEX_ACCENTS:
         return f"\\{_LATEX_ACCENTS[marks[0]]}{{{letter}}}"
     return f"{{[}}U+{ord(char):04X}{{]}}"  # pdfLaTeX stops at a character that its fonts lack

@@ -159,7 +159,8 @@ def silent_without_repeats(results: Results) -> Finding:
     chances = logs * sum(max(results.settings.eval_rounds - lag, 0) for lag in results.lags)
     expected, seen = chances / game.values**game.attributes, repeats["rg"] + repeats["rg_hard"]
     most = poisson.ppf(0.999, expected)
-    measured = f"{repeats['never_same']} repeats on Never Same; {seen} on RG and RG Hard, where chance gives {expected:.1f} [0, {most:.0f}]"
+    by_chance = f"where chance gives {expected:.1f} [0, {most:.0f}]"
+    measured = f"{repeats['never_same']} repeats on Never Same; {seen} on RG and RG Hard, {by_chance}"
     return Finding(bool(repeats["never_same"] == 0 and seen <= most), measured)
 
 

@@ -6,8 +6,6 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from refgames.metrics.repetition import is_repeat
-from refgames.metrics.rows import row_ids
 from refgames.temporal.settings import Game
 
 ALWAYS_SAME_TIMES = 10
@@ -54,9 +52,9 @@ def temporal_labels(targets: np.ndarray, horizon: int) -> np.ndarray:
     >>> temporal_labels(np.array([[1], [2], [1], [1], [3], [2]]), horizon=3).tolist()
     [0, 0, 2, 1, 0, 0]
     """
-    objects, labels = row_ids(targets), np.zeros(len(targets), dtype=np.int64)
+    labels = np.zeros(len(targets), dtype=np.int64)
     for lag in range(horizon, 0, -1):
-        labels[is_repeat(objects, lag)] = lag
+        labels[lag:][(targets[lag:] == targets[:-lag]).all(1)] = lag
     return labels
 
 
@@ -70,7 +68,7 @@ def _distinct_objects(count: int, game: Game, rng: Generator) -> np.ndarray:
     found = _objects(0, game, rng)
     while len(found) < count:
         found = np.concatenate([found, _objects(count, game, rng)])
-        found = found[np.sort(np.unique(row_ids(found), return_index=True)[1])]
+        found = found[np.sort(np.unique(found, axis=0, return_index=True)[1])]
     return found[:count]
 
 

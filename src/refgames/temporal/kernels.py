@@ -107,7 +107,7 @@ class _CompiledMatch(torch.autograd.Function):
         return scores
 
     @staticmethod
-    def backward(ctx: Any, d_scores: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+    def backward(ctx: Any, d_scores: Tensor) -> tuple[Tensor | None, ...]:
         weights, _, candidates, summary = ctx.saved_tensors
         values = torch.nn.functional.pad(candidates.flatten(2), (0, 0, 0, 1), value=1)  # the ones are for the bias
         d_affine, d_summary = values.new_empty(*values.shape[:2], weights.shape[1]), torch.zeros_like(summary)

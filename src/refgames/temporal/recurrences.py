@@ -37,7 +37,7 @@ class ReadSymbols(Function):
         return stacked[steps, :, :hidden].contiguous()
 
     @staticmethod
-    def backward(ctx: Any, dh: Tensor) -> tuple[Tensor, Tensor]:  # type: ignore[override]
+    def backward(ctx: Any, dh: Tensor) -> tuple[Tensor, Tensor]:
         (weights,), (stacked, gates, c) = ctx.saved_tensors, ctx.buffers
         del ctx.buffers
         kernels, hidden = kernels_for(gates), c.shape[2]
@@ -94,7 +94,7 @@ class WriteSymbols(Function):
         return symbols.clone()
 
     @staticmethod
-    def backward(ctx: Any, d_symbols: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+    def backward(ctx: Any, d_symbols: Tensor) -> tuple[Tensor | None, ...]:
         (weights, out_weights), (stacked, gates, c) = ctx.saved_tensors, ctx.buffers
         del ctx.buffers
         kernels, hidden = kernels_for(gates), c.shape[2]
@@ -128,7 +128,7 @@ class ReadRounds(Function):
         return h[:, 1:].mT.contiguous()
 
     @staticmethod
-    def backward(ctx: Any, d_states: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+    def backward(ctx: Any, d_states: Tensor) -> tuple[Tensor | None, ...]:
         (inputs, input_weights, state_weights), (gates, c, h) = ctx.saved_tensors, ctx.buffers
         del ctx.buffers
         dh = d_states.mT.clone(memory_format=torch.contiguous_format)
@@ -148,7 +148,7 @@ class ReadOnce(Function):
         return h
 
     @staticmethod
-    def backward(ctx: Any, dh: Tensor) -> Tensor:  # type: ignore[override]
+    def backward(ctx: Any, dh: Tensor) -> Tensor:
         gates, c_before, c = ctx.buffers
         del ctx.buffers
         kernels_for(gates).cell_backward(gates, c_before, c, dh.contiguous(), torch.zeros_like(c))

@@ -7,7 +7,7 @@ from refgames.temporal.results import Results
 
 
 def kinds(results: Results) -> Iterator[tuple[str, dict[str, Any], dict[str, str]]]:
-    """For each architecture, loss and training environment: its published row's key, its first cells, and its filter."""
+    """For each architecture, loss and training environment: its published key, first cells and filter."""
     for architecture, (loss, train_env) in product(results.settings.architectures, results.regimes):
         cells = {
             "Architecture": architecture_label(architecture),

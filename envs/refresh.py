@@ -1,0 +1,68 @@
+"""Solve every lock anew from pyproject.toml: `make lock`. It needs micromamba on the PATH.
+
+A lock holds names, versions, builds and hashes, and no server's address, so it works behind a site's mirror.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+from packaging.requirements import Requirement
+
+ENVS = Path(__file__).parent
+PROJECT = tomllib.loads((ENVS.parent / "pyproject.toml").read_text())["project"]
+HEADER = "# Written by `make lock`."
+# Raised by hand, since a newer build can need a newer driver than clusters have.
+TORCH = ["torch==2.14.1", "torchvision==0.29.1"]
+CONDA_NAMES = {
+    "huggingface-hub": "huggingface_hub",
+    "matplotlib": "matplotlib-base",
+    "pyarrow": "pyarrow-core",
+    "torch": "pytorch-cpu",
+}
+
+
+def solve_conda(specs: list[str]) -> list[str]:
+    command = ["micromamba", "create", "--name", "lock", "--dry-run", "--json", "--platform", "linux-64"]
+    # As on the oldest clusters that torch supports, and without a card.
+    machine = {"CONDA_OVERRIDE_GLIBC": "2.28", "CONDA_OVERRIDE_CUDA": ""}
+    channel = ["--override-channels", "--channel", "conda-forge"]
+    solved = json.loads(subprocess.check_output([*command, *channel, *specs], env=os.environ | machine))
+    return sorted("  - {name}={version}={build} # sha256:{sha256}".format(**each) for each in solved["actions"]["LINK"])
+
+
+def solve_pip(requirements: list[str], *options: str | Path) -> list[str]:
+    command = [sys.executable, "-m", "uv", "pip", "compile", "-", "--python-version", "3.11", "--quiet"]
+    solved = subprocess.check_output(
+        [*command, "--no-header", "--no-annotate", *options], input="\n".join(requirements), text=True
+    )
+    return [" ".join(line.split()) for line in solved.replace("\\\n", " ").splitlines()]
+
+
+def write(path: Path, lines: list[str]) -> None:
+    path.write_text("\n".join([HEADER, *lines, ""]))
+
+
+def main() -> None:
+    needed = {Requirement(line).name: line for line in PROJECT["dependencies"]}
+    for_jobs = {name: line for name, line in needed.items() if not name.startswith("snakemake")}
+    for_driver = [line for name, line in needed.items() if name not in for_jobs or name in ("pydantic", "ruamel.yaml")]
+
+    pins = ENVS.parent / "requirements.txt"
+    write(pins, solve_pip([*needed.values(), *TORCH, *PROJECT["optional-dependencies"]["dev"]], "--universal"))
+    hashed = ["--constraint", pins, "--generate-hashes", "--python-platform", "x86_64-manylinux_2_28"]
+    write(ENVS / "snakemake.txt", solve_pip(for_driver, *hashed))
+
+    start = ["channels:", "  - conda-forge", "  - nodefaults", "dependencies:"]
+    base = ["python=3.11", "pip", "gcc"]  # the compiler is for the training kernels
+    specs = [line.replace(name, CONDA_NAMES.get(name, name)) for name, line in for_jobs.items()]
+    write(ENVS / "cpu.yaml", [*start, *solve_conda([*base, *specs, "libparquet"])])
+    wheels = [f"      - {line}" for line in solve_pip(list(for_jobs.values()), *hashed)]
+    write(ENVS / "cuda.yaml", [*start, *solve_conda(base), "  - pip:", *wheels])
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,45 @@
+# `snakemake --profile slurm`. All that differs between sites is in this file: see docs/clusters.md.
+executor: slurm
+configfile: ../config/paper.yaml
+jobs: 100
+
+# default-resources:
+#   slurm_account: my-account
+#   slurm_partition: cpu
+
+# The jobs that ask for a GPU. On a cluster without GPUs, delete this section.
+set-resources:
+  train_pack: &gpu
+    gpu: 1 # as --gpus=1; for --gres, write `gres: "gpu:1"` instead
+    # slurm_partition: gpu
+  evaluate_pack: *gpu
+  extract_features: *gpu
+  embed_captions: *gpu
+  train_agent: *gpu
+  play_games: *gpu
+  score_fluency: *gpu
+
+# Caps on one submission. Requests follow from a job's size and grow on each retry, up to these.
+cores: 4
+resources:
+  mem_mb: 64000
+  runtime: 1440 # minutes
+  gpu: 1
+set-resource-scopes:
+  - gpu=local
+
+# Short jobs share a submission.
+groups:
+  play_games: play
+  measure_pack: measure
+  draw_figure: draw
+group-components:
+  play: 13
+  measure: 4
+  draw: 16
+
+retries: 4 # training resumes from its checkpoint
+keep-going: true
+latency-wait: 60
+slurm-requeue: true
+slurm-status-command: squeue # with sacct, Snakemake hangs after a scancel

@@ -1,0 +1,24 @@
+import shutil
+import subprocess
+
+import pytest
+
+HOSTILE = "=1+1 <script>alert(1)</script> & a_b 5% $x$"
+
+
+def program(*names):
+    found = next(filter(None, map(shutil.which, names)), None)
+    if not found:
+        pytest.skip(f"{names[0]} is not installed")
+    return found
+
+
+def compile_latex(tables, folder):
+    program("pdftotext")
+    body = "".join(f"{table.read_text()}\\clearpage\n" for table in tables)
+    preamble = r"\documentclass{article}\usepackage{booktabs,graphicx,longtable}"
+    (folder / "all.tex").write_text(f"{preamble}\\begin{{document}}\n{body}\\end{{document}}\n")
+    command = [program("pdflatex"), "-halt-on-error", "-interaction=nonstopmode", "all.tex"]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
+    assert done.returncode == 0, done.stdout[-2000:]
+    return folder / "all.pdf"

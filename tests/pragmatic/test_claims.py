@@ -1,0 +1,86 @@
+"""Each rule is driven to both verdicts, on made-up tables in which every claim holds until one thing is changed."""
+
+from dataclasses import asdict
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from refgames.pragmatic.claims import CLAIMS
+from refgames.pragmatic.grid import methods
+from refgames.pragmatic.results import Results
+from refgames.pragmatic.settings import Pragmatic
+from refgames.report.ledger import decide
+from refgames.report.results import save_settings
+from refgames.storage.frames import write_csv, write_parquet
+
+
+def ledger(folder, change=None, **settings):
+    settings = Pragmatic(**{"seeds": 0, "games": 400, **settings})
+    cells = pd.DataFrame([{**asdict(method), "method": method.name} for method in methods(settings)])
+    cells = cells.merge(pd.Series(settings.difficulties, name="difficulty"), how="cross")
+    games = cells.merge(pd.DataFrame({"seed": 0, "game": range(settings.games)}), how="cross")
+    sampled = games["decoder"] == "multinomial"
+    bigrams = (
+        games["penalty"].map({0.01: 0.5, 0.2: 0.3, 0.8: 0.2}).fillna(0.4)
+        + games["groups"].astype(float).fillna(0) / 1000
+    )
+    luck = (games["game"] * 0.618034) % 1
+    games = games.assign(
+        distinct_2=bigrams + 0.04 * sampled,
+        entropy=1.0 - 0.5 * sampled,
+        surprisal=4.0 + sampled,
+        runtime_s=30 - 29 * sampled,
+    )
+    games["won"] = luck < np.where(games["difficulty"] == "easy", 0.84, 0.3) + 0.3 * games["distinct_2"] - 0.04 * (
+        games["decoder"] == "beam"
+    )
+    if change:
+        rows, column, value = change
+        games.loc[games.eval(rows), column] = value
+    save_settings("made-up", "paper", settings.model_dump(), folder / "aggregates" / "settings.json")
+    write_csv(folder / "cells.csv", games.drop_duplicates(["difficulty", "method"]))
+    write_parquet(folder / "aggregates" / "outcomes.parquet", games)
+    results = Results(folder)
+    return lambda claim_id: decide(next(claim for claim in CLAIMS if claim.id == claim_id), results)
+
+
+BREAKS = [
+    ("P1", ("method == 'beam-b5' and game < 120", "won", False)),
+    ("P2", ("difficulty == 'nearest' and game > 50", "won", True)),
+    ("P3", ("decoder == 'beam'", "distinct_2", 0.25)),
+    ("P4", ("groups == 25", "distinct_2", 0.4)),
+    ("P5", ("decoder == 'beam'", "won", True)),
+    ("P6", ("decoder == 'multinomial'", "won", True)),
+    # A cell that shines only on the games that pick it gains nothing by that.
+    ("P6", ("decoder == 'diverse_beam' and game % 2 == 1", "won", False)),
+    ("P7", ("method == 'beam-b25'", "entropy", 0.1)),
+    ("P8", ("penalty == 0.8 or penalty == 0.2", "won", True)),
+    ("P9", ("decoder == 'diverse_beam'", "runtime_s", 2)),
+    ("P10", ("decoder == 'multinomial'", "surprisal", 3)),
+]
+
+
+def test_every_claim_is_reproduced_on_tables_like_the_published_ones(tmp_path):
+    row = ledger(tmp_path)
+    assert {claim.id: row(claim.id)["verdict"] for claim in CLAIMS} == {f"P{n}": "reproduced" for n in range(1, 11)}
+    assert {claim_id for claim_id, _ in BREAKS} == {claim.id for claim in CLAIMS}
+
+
+@pytest.mark.parametrize(("claim_id", "change"), BREAKS)
+def test_a_claim_is_not_reproduced_when_its_evidence_changes(tmp_path, claim_id, change):
+    assert ledger(tmp_path, change)(claim_id)["verdict"] == "not reproduced"
+
+
+@pytest.mark.parametrize(
+    ("settings", "reason"),
+    [
+        ({"corpus": {"builtin": "scenes"}, "hard_pool": 25}, "synthetic"),
+        ({"games": 50}, "fewer than 100 games"),
+        ({"decoders": [{"decoder": "stochastic_beam", "samples": 5}]}, "Not testable"),
+    ],
+)
+def test_synthetic_small_or_other_grids_decide_nothing(tmp_path, settings, reason):
+    rows = list(map(ledger(tmp_path, **settings), [claim.id for claim in CLAIMS]))
+    assert {row["verdict"] for row in rows} == {"inconclusive"}
+    assert all(reason in row["measured"] for row in rows)

@@ -1,0 +1,80 @@
+"""Copies of the project, in which a test may run the workflow and edit the source."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from ruamel.yaml import YAML
+
+ROOT = Path(__file__).parents[1]
+_SHIPPED = [
+    "Snakefile",
+    "config",
+    "envs",
+    "profiles",
+    "slurm",
+    "src",
+    "workflow",
+    "pyproject.toml",
+    "README.md",
+    "LICENSE",
+]
+
+
+def copy_project(folder):
+    folder.mkdir()
+    for name in _SHIPPED:
+        (shutil.copytree if (ROOT / name).is_dir() else shutil.copy2)(ROOT / name, folder / name)
+    return folder
+
+
+def configure(folder, **changes):
+    """Write tiny.yaml into the folder, with changes by keys such as `temporal__epochs`."""
+    file = folder / "tiny.yaml"
+    config = YAML().load(file if file.exists() else ROOT / "tests" / "tiny.yaml")
+    for key, value in changes.items():
+        *sections, name = key.split("__")
+        section = config
+        for part in sections:
+            section = section.setdefault(part, {})
+        section[name] = value
+    YAML().dump(config, file)
+
+
+def run(command, folder, check=True, **variables):
+    environment = os.environ | variables
+    done = subprocess.run(
+        command, cwd=folder, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    )
+    assert done.returncode == 0 or not check, done.stdout[-6000:]
+    return done
+
+
+def snakemake_command(*arguments, config="tiny.yaml"):
+    cores = [] if "--profile" in arguments else ["--cores", "2"]
+    return [sys.executable, "-m", "snakemake", *arguments, *cores, *(["--configfile", config] if config else [])]
+
+
+def snakemake(folder, *arguments, config="tiny.yaml", **options):
+    return run(snakemake_command(*arguments, config=config), folder, **options)
+
+
+def jobs(done):
+    """How many jobs of each rule a run had, its target aside."""
+    counts = re.findall(r"^(\w+) +(\d+)$", done.stdout, re.MULTILINE)
+    return {
+        rule: int(count) for rule, count in counts if rule not in ("all", "total", "temporal", "pragmatic", "tables")
+    }
+
+
+def wait_until(condition, process, seconds=300, pause=0.05):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert process.poll() is None
+        assert time.monotonic() < deadline
+        time.sleep(pause)
+    return found

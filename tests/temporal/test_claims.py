@@ -1,0 +1,108 @@
+"""Each rule is driven to both verdicts, on made-up tables in which every claim holds until one thing is changed."""
+
+from dataclasses import asdict
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from refgames.report.ledger import decide
+from refgames.report.results import save_settings
+from refgames.storage.frames import write_csv, write_parquet
+from refgames.temporal.claims import CLAIMS
+from refgames.temporal.grid import COORDINATES, packs
+from refgames.temporal.names import ENVIRONMENTS, REPEATING_ENVIRONMENTS
+from refgames.temporal.results import Results
+from refgames.temporal.settings import Temporal
+
+PRESSED = "loss == 'temporal' and train_env == 'trg'"
+
+
+def as_published(settings):
+    grid = pd.DataFrame([asdict(run) for pack in packs(settings).values() for run in pack])
+    runs = grid.merge(pd.Series(list(ENVIRONMENTS), name="eval_env"), how="cross")
+    noise = np.random.default_rng(0).normal(0, 0.001, len(runs))
+    pressed, repeating = runs.eval(PRESSED), runs["eval_env"].isin(REPEATING_ENVIRONMENTS)
+    accuracy = runs["eval_env"].map({"rg_hard_walk": 0.72, "trg_hard_walk": 0.85}).fillna(0.98) - 0.01 * pressed
+    largest = repeating * np.where(runs["architecture"] == "base", 60, 100)
+    keys = runs[[*COORDINATES, "eval_env"]].assign(lag=4)
+    return {
+        "runs": runs.assign(
+            accuracy=accuracy + noise, topsim=0.15 - 0.02 * pressed + noise, posdis=0.05 + noise, bosdis=0.05 - noise,
+            **{f"max_m_{lag}": largest for lag in range(1, 9)}, mean_m_4=20 * runs["repeat_chance"] + noise, diverged=False,
+        ),
+        "usage": keys.assign(uses=1, repeats=repeating.astype(int), messages=1),
+        "correctness": keys[repeating].assign(uses=10, right=10, messages=3),
+        "controls": keys[repeating].assign(messages=3, supported=1, held_out_p=0.0, ablation_p=0.0, passes=True),
+        "untrained": keys[repeating].assign(messages=0),
+    }  # fmt: skip
+
+
+def ledger(folder, change=None, **settings):
+    settings = Temporal(**settings)
+    tables = as_published(settings)
+    if change:
+        table, rows, column, value = change
+        tables[table].loc[tables[table].eval(rows), column] = value
+    save_settings("made-up", "paper", settings.model_dump(), folder / "aggregates" / "settings.json")
+    write_csv(folder / "runs.csv", tables.pop("runs"))
+    for name, table in tables.items():
+        write_parquet(folder / "aggregates" / f"{name}.parquet", table)
+    results = Results(folder)
+    return lambda claim_id: decide(next(claim for claim in CLAIMS if claim.id == claim_id), results)
+
+
+BREAKS = [
+    ("T1", ("runs", f"architecture == 'attention' and {PRESSED}", "accuracy", 0.94)),
+    ("T2", ("runs", "eval_env == 'rg_hard_walk'", "accuracy", 0.25)),
+    ("T3", ("runs", "architecture == 'base' and eval_env == 'trg' and seed == 3", "max_m_7", 100)),
+    ("T3", ("runs", "architecture == 'base' and eval_env == 'always_same'", "max_m_4", 50)),
+    ("T4", ("runs", "architecture == 'attention'", "max_m_4", 99)),
+    ("T5", ("runs", "loss == 'regular'", "max_m_4", 80)),
+    ("T5", ("runs", "loss == 'temporal'", "max_m_4", 100)),
+    ("T6", ("usage", "eval_env == 'never_same' and seed == 0", "repeats", 1)),
+    ("T6", ("usage", "eval_env == 'rg' and seed == 0", "repeats", 1)),
+    ("T7", ("runs", "architecture == 'base' and eval_env == 'trg_hard'", "accuracy", 0.9)),
+    ("T8", ("runs", PRESSED, "accuracy", 0.99)),
+    ("T8", ("runs", PRESSED, "accuracy", 0.9)),
+    ("T9", ("runs", "architecture == 'temporal'", "topsim", 0.3)),
+    ("T10", ("runs", "repeat_chance == 0.75", "mean_m_4", 7)),
+    ("T11", ("correctness", "eval_env != 'trg'", "right", 9)),
+    ("T12", ("runs", "architecture == 'base'", "posdis", 0.1)),
+    ("T13", ("runs", "architecture == 'base'", "bosdis", 0.02)),
+    ("T14", ("runs", PRESSED, "topsim", 0.16)),
+    ("T15", ("controls", "seed > 1", "passes", False)),
+]
+
+
+def test_every_claim_is_reproduced_on_tables_like_the_published_ones(tmp_path):
+    row = ledger(tmp_path)
+    assert {claim.id: row(claim.id)["verdict"] for claim in CLAIMS} == {f"T{n}": "reproduced" for n in range(1, 16)}
+    assert {claim_id for claim_id, _ in BREAKS} == {claim.id for claim in CLAIMS}
+
+
+@pytest.mark.parametrize(("claim_id", "change"), BREAKS)
+def test_a_claim_is_not_reproduced_when_its_evidence_changes(tmp_path, claim_id, change):
+    assert ledger(tmp_path, change)(claim_id)["verdict"] == "not reproduced"
+
+
+def test_a_noisy_sample_does_not_confirm_that_there_is_no_difference(tmp_path):
+    row = ledger(tmp_path, ("runs", "loss == 'regular' and train_env == 'rg'", "posdis", 0.5), seeds=[0])("T12")
+    assert row["verdict"] == "inconclusive"
+    assert "an interval spans" in row["measured"]
+
+
+@pytest.mark.parametrize(
+    ("settings", "reason"), [({"agents": {"hidden": 32}}, "published size"), ({"epochs": 1}, "fewer than 30")]
+)
+def test_small_agents_decide_only_what_holds_by_construction(tmp_path, settings, reason):
+    row = ledger(tmp_path, **settings)
+    assert [claim.id for claim in CLAIMS if row(claim.id)["verdict"] != "inconclusive"] == ["T3", "T6"]
+    assert reason in row("T1")["measured"]
+
+
+@pytest.mark.parametrize("architecture", ["base", "attention"])
+def test_a_grid_of_one_run_is_not_testable(tmp_path, architecture):
+    row = ledger(tmp_path, architectures=architecture, losses="regular", train_envs="rg", repeat_chances=0.5, seeds=0)
+    tested = [claim.id for claim in CLAIMS if not row(claim.id)["measured"].startswith("Not testable: ")]
+    assert tested == (["T3", "T6"] if architecture == "base" else ["T6"])

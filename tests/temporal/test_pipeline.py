@@ -1,0 +1,112 @@
+"""The stages, called one after the other as the workflow calls them."""
+
+import numpy as np
+import pytest
+import torch
+from plain_agents import Pair
+
+from refgames.metrics import temporality, topsim
+from refgames.redraw import redraw
+from refgames.report.results import save_settings
+from refgames.storage.frames import read_csv, read_parquet
+from refgames.storage.tensors import read_tensors, write_tensors
+from refgames.temporal.agents import Pairs
+from refgames.temporal.aggregate import aggregate_runs
+from refgames.temporal.compute import tally_compute
+from refgames.temporal.evaluation import evaluate_pack
+from refgames.temporal.games import draw_rounds
+from refgames.temporal.grid import packs
+from refgames.temporal.measures import measure_pack
+from refgames.temporal.plan import AGGREGATES
+from refgames.temporal.records import read_logs
+from refgames.temporal.results import Results, where
+from refgames.temporal.settings import Temporal
+from refgames.temporal.training import train_pack
+
+SETTINGS = Temporal(
+    architectures="temporal_r", train_envs="trg", repeat_chances=0.5, seeds=0, epochs=8, train_rounds=1025, eval_rounds=97,
+    batch_size=32, learning_rate=0.01, game={"attributes": 3, "values": 5, "distractors": 2, "horizon": 4},
+    agents={"hidden": 16, "vocabulary": 6, "message_length": 3},
+)  # fmt: skip
+(RUNS,) = packs(SETTINGS).values()
+PAIRS = {"runs": RUNS, "game": SETTINGS.game, "agents": SETTINGS.agents, "batch_size": SETTINGS.batch_size}
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("pack")
+    schedule = SETTINGS.model_dump(include={"epochs", "train_rounds", "learning_rate"})
+    train_pack(**PAIRS, **schedule, weights=folder / "weights", curves=folder / "curves")
+    return folder
+
+
+def analyse(weights, curves, folder):
+    study = folder / "temporal"
+    evaluate_pack(**PAIRS, eval_rounds=SETTINGS.eval_rounds, weights=weights, records=folder / "records")
+    measure_pack(4, folder / "records", folder / "measures")
+    tables = [study / "aggregates" / f"{name}.parquet" for name in AGGREGATES]
+    aggregate_runs(4, [folder / "measures"], [curves], study / "runs.csv", tables)
+    save_settings("small", "paper", SETTINGS.model_dump(), study / "aggregates" / "settings.json")
+    tally_compute(folder / "receipts", study / "runs.csv", study / "aggregates" / "compute.json")
+    return Results(study)
+
+
+def test_agents_learn_and_the_aggregates_agree_with_their_records(trained, tmp_path):
+    results = analyse(trained / "weights", trained / "curves", tmp_path)
+    curves = read_parquet(trained / "curves").groupby("epoch")["train_accuracy"].mean()
+    assert curves[1] < 0.6 < 0.7 < curves[8]
+    assert where(results.runs, eval_env="rg")["accuracy"].min() > 0.7
+    logs = [log for log in read_logs(tmp_path / "records") if log.trained]
+    assert len(logs) == len(results.runs) == 16
+    for log in logs:
+        own = {"loss": log.run.loss, "eval_env": log.eval_env}
+        row, by_message = where(results.runs, **own).iloc[0], temporality(log.target, log.message, 3)
+        expected = log.correct.mean(), topsim(log.target, log.message), by_message["percent"].max()
+        assert (row["accuracy"], row["topsim"], row["max_m_3"]) == pytest.approx(expected)
+        pooled = where(results.usage, lag=3, **own)
+        assert np.repeat(pooled["m"], pooled["messages"]).tolist() == pytest.approx(sorted(by_message["percent"]))
+
+
+@torch.no_grad()
+def test_records_are_what_a_plain_pair_plays_in_order_and_shuffled(trained, tmp_path):
+    evaluate_pack(**PAIRS, eval_rounds=97, weights=trained / "weights", records=tmp_path / "records")
+    pairs, run = Pairs(RUNS, SETTINGS.game, SETTINGS.agents), RUNS[1]
+    pairs.load_state_dict(read_tensors(trained / "weights"))
+    plain = Pair(run, SETTINGS.game, SETTINGS.agents).copy_from(pairs, 1).eval()
+    log = next(
+        log
+        for log in read_logs(tmp_path / "records")
+        if (log.run, log.eval_env, log.trained) == (run, "trg_hard", True)
+    )
+    rounds = draw_rounds("trg_hard", 97, SETTINGS.game, 0.5, run.stream("test", "trg_hard"))
+    symbols = torch.cat([plain.sender(batch) for batch in torch.tensor(rounds.targets).float().split(32)], 1)
+    assert (symbols.argmax(2).T.numpy() == log.message).all()
+
+    shuffled = np.random.default_rng(run.stream("order", "trg_hard")).permutation(97)
+    for order, recorded in ((np.arange(97), log.correct), (shuffled, log.correct_shuffled)):
+        candidates = torch.tensor(rounds.candidates).float()
+        guesses = [
+            plain.receiver(symbols[:, rows], candidates[rows])[0].argmax(1) for rows in torch.tensor(order).split(32)
+        ]
+        assert ((torch.cat(guesses).numpy() == rounds.position[order]) == recorded[order]).all()
+    assert (log.correct != log.correct_shuffled).any()
+
+
+@pytest.mark.parametrize("failed", [[0], [0, 1]])
+def test_a_diverged_run_is_named_and_left_out(trained, tmp_path, failed):
+    weights = {name: tensor.clone() for name, tensor in read_tensors(trained / "weights").items()}
+    weights["sender.start"][failed] = torch.nan
+    write_tensors(tmp_path / "weights", weights)
+    results = analyse(tmp_path / "weights", trained / "curves", tmp_path)
+    assert results.diverged == [RUNS[index].name for index in failed]
+    assert RUNS[0].name in " ".join(results.caveats)
+    runs = read_csv(tmp_path / "temporal" / "runs.csv")
+    assert (
+        runs["accuracy"].isna().tolist()
+        == runs["diverged"].tolist()
+        == [index in failed for index in (0, 1) for _ in range(8)]
+    )
+    redraw(tmp_path, ["tables", "claims", "figure_8", "figure_15", "figure_23", "controls"], tmp_path / "out")
+    table = (tmp_path / "out" / "temporal" / "tables" / "table_1.md").read_text()
+    assert "| TemporalR | Regular | TRG | – |" in table
+    assert f"without {len(failed)} that diverged" in table

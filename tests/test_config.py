@@ -1,0 +1,110 @@
+import csv
+import re
+
+import pytest
+from pydantic import BaseModel
+
+from refgames.config import BUNDLE, Config, load_config, preset_file, schema
+from refgames.errors import UserError
+from refgames.pragmatic.grid import methods
+from refgames.pragmatic.published import published
+from refgames.pragmatic.settings import DecoderGrid
+
+
+@pytest.fixture
+def load(tmp_path):
+    def from_text(text, name="mine.yaml"):
+        (tmp_path / name).write_bytes(text.encode() if isinstance(text, str) else text)
+        return load_config([tmp_path / name])
+
+    return from_text
+
+
+def test_the_defaults_are_the_paper_preset_and_no_file_is_the_demo():
+    assert load_config([preset_file("paper")]) == Config()
+    assert (load_config().name, load_config().extends, load_config().pragmatic.corpus.synthetic) == (
+        "demo",
+        "demo",
+        True,
+    )
+
+
+def test_a_file_stands_on_the_defaults_or_on_its_preset(load):
+    alone, extending = load("temporal: {epochs: 2}"), load("extends: reduced\ntemporal: {epochs: 2}\npragmatic:")
+    assert (alone.name, alone.temporal.agents.hidden, len(alone.temporal.seeds)) == ("mine", 128, 10)
+    assert (extending.name, extending.temporal.epochs, extending.temporal.seeds) == ("mine", 2, [0, 1, 2])
+    assert extending.pragmatic.hard_pool == 25
+    assert not load("extends: demo\npragmatic: {corpus: {path: photos}}").pragmatic.corpus.synthetic
+
+
+def test_a_file_as_people_type_it(load):
+    typed = load(b"\xef\xbb\xbftemporal:\r\n  learning_rate: 1e-3\r\n  losses: regular\r\n  seeds: [1, 1, 2]\r\n")
+    assert typed == load("temporal: {learning_rate: 0.001, losses: [regular], seeds: [1, 2]}")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("temporal: {epocs: 3}", "temporal.epocs: unknown key: did you mean epochs?"),
+        ("temporal: {epochs: many}", "temporal.epochs: should be a valid integer"),
+        ("temporal: {epochs: true}", "temporal.epochs: should be a number"),
+        ("temporal: {seeds: []}", "temporal.seeds: is empty"),
+        ("temporal: 3", "temporal: should hold `key: value` pairs"),
+        ("temporal: {architectures: [lstm]}", "temporal.architectures[0]: 'lstm' is no architecture: use one of base"),
+        ("temporal: {repeat_chances: [50]}", "temporal.repeat_chances[0]: should be less than or equal to 1, not 50"),
+        (
+            "temporal: {game: {attributes: 2, values: 2}}",
+            "temporal.game.distractors: 10 are too many, since there are only 4",
+        ),
+        ("temporal: {game: {distractors: 57}}", "as in the Hard environments: use at most 56"),
+        ("temporal: {game: {attributes: 3}}", "temporal.eval_rounds: never_same needs 4000 objects"),
+        ("temporal: {agents: {hidden: 30}}", "temporal.agents.heads: 8 heads do not divide"),
+        (
+            "pragmatic: {decoders: [{decoder: diverse_beam, samples: 5, groups: 6, penalty: 0.2}]}",
+            "pragmatic.decoders[0].groups: 6 groups are more than 5 beams: use at most 5",
+        ),
+        ("pragmatic: {decoders: [{decoder: beam, samples: 5, penalty: 1}]}", "penalty: beam does not take it"),
+        (
+            "pragmatic: {decoders: [{decoder: beam, sample: 5}]}",
+            "decoders[0].sample: unknown key: did you mean samples?",
+        ),
+        ("pragmatic: {hard_pool: 2501}", "pragmatic.hard_pool: 2501 is over half"),
+        ("name: reference", "name: results/reference/ is kept"),
+        ("name: ../up", "name: '../up' cannot name a folder"),
+        ("extends: mine", "extends: should be 'demo', 'reduced' or 'paper'"),
+        ("name: a\nname: b", 'line 2: found duplicate key "name"'),
+        ("- a", "expected `key: value` lines"),
+    ],
+)
+def test_a_mistake_gets_one_line_with_the_key_and_the_mend(load, text, message):
+    with pytest.raises(UserError, match=re.escape(message)) as caught:
+        load(text)
+    assert "\n" not in str(caught.value)
+    assert "mine.yaml" in str(caught.value)
+
+
+@pytest.mark.parametrize("preset", ["demo", "reduced", "paper"])
+def test_every_preset_has_the_54_published_cells(preset):
+    settings = load_config([preset_file(preset)]).pragmatic
+    ours = [
+        published(difficulty, method, "accuracy")
+        for difficulty in settings.difficulties
+        for method in methods(settings)
+    ]
+    theirs = csv.DictReader((BUNDLE / "src/refgames/pragmatic/published.csv").read_text().splitlines())
+    assert sorted(filter(None, ours)) == sorted(float(row["accuracy"]) for row in theirs)
+    assert (sum(map(bool, ours)), len(ours)) == (54, 117)
+
+
+def test_the_schema_file_is_current():
+    assert (BUNDLE / "workflow" / "config.schema.json").read_text() == schema(), "run `make schema`"
+
+
+def test_the_manual_names_every_key():
+    def keys(model):
+        for name, field in model.model_fields.items():
+            is_section = isinstance(field.default, BaseModel)
+            yield from keys(type(field.default)) if is_section else [name]
+
+    manual = (BUNDLE / "config" / "README.md").read_text()
+    assert [key for key in [*keys(Config), *keys(DecoderGrid)] if not re.search(rf"[`.]{key}`", manual)] == []

@@ -1,0 +1,56 @@
+"""Which way imports point, and so what an edit can rerun."""
+
+import subprocess
+import sys
+
+import pytest
+
+from refgames import device
+from refgames.errors import UserError
+from refgames.jobs.fingerprint import PACKAGE, imports
+
+STUDIES = {"temporal", "pragmatic"}
+ABOVE_THE_STUDIES = {"cli", "config", "plan", "redraw", "studies"}
+
+
+def test_a_study_imports_only_libraries_and_a_library_no_study():
+    files = [file.relative_to(PACKAGE).with_suffix("") for file in PACKAGE.rglob("*.py")]
+    assert len(files) > 50
+    for file in (file for file in files if file.parts[0] not in ABOVE_THE_STUDIES):
+        reached = {name.split(".")[1] for name in imports(".".join(["refgames", *file.parts])) if "." in name}
+        assert not reached & (STUDIES | ABOVE_THE_STUDIES) - {file.parts[0]}, file
+
+
+@pytest.mark.parametrize(
+    ("modules", "unwanted"),
+    [
+        ("refgames.plan, refgames.cli", {"torch", "pandas", "matplotlib", "snakemake"}),
+        (
+            "refgames.redraw, refgames.metrics, refgames.temporal.claims, refgames.pragmatic.claims",
+            {"torch", "snakemake"},
+        ),
+    ],
+)
+def test_planning_and_analysis_stay_light(modules, unwanted):
+    loaded = subprocess.check_output([sys.executable, "-c", f"import sys, {modules}; print(*sys.modules)"], text=True)
+    assert not unwanted & set(loaded.split())
+
+
+@pytest.mark.parametrize(
+    ("wanted", "card", "usable", "chosen"),
+    [
+        ("auto", False, False, "cpu"),
+        ("auto", True, True, "cuda"),
+        ("cpu", True, True, "cpu"),
+        ("auto", True, False, None),
+        ("cuda", False, False, None),
+    ],
+)
+def test_a_card_that_torch_cannot_use_is_an_error(monkeypatch, wanted, card, usable, chosen):
+    monkeypatch.setattr(device, "card_is_present", lambda: card)
+    monkeypatch.setattr("torch.cuda.is_available", lambda: usable)
+    if chosen:
+        assert device.choose_device(wanted) == chosen
+    else:
+        with pytest.raises(UserError, match="cannot use one"):
+            device.choose_device(wanted)

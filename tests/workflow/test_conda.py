@@ -1,0 +1,35 @@
+import re
+
+import pytest
+from documents import program
+from projects import ROOT, configure, copy_project, run, snakemake
+
+from refgames.storage.files import read_json
+
+
+@pytest.mark.parametrize("name", ["cpu.yaml", "cuda.yaml", "snakemake.txt"])
+def test_a_lock_pins_every_package_with_a_hash_and_names_no_server(name):
+    text = (ROOT / "envs" / name).read_text()
+    lines = [line.lstrip(" -") for line in text.splitlines()[1:]]
+    packages = [line for line in lines if not line.endswith(":") and line not in ("conda-forge", "nodefaults")]
+    assert len(packages) > 50
+    assert [line for line in packages if not re.match(r"\S+=\S*=\S+ (# |--hash=)sha256:\w{64}", line)] == []
+    assert "://" not in text
+
+
+@pytest.mark.slow
+def test_jobs_run_in_the_locked_environment_and_stay_current_outside_it(tmp_path, cache):
+    program("conda")
+    project = copy_project(tmp_path / "project")
+    configure(project, cache=cache)
+    snakemake(project, "--sdm", "conda", REFGAMES_ENVIRONMENT="cpu")
+    (environment,) = read_json(project / "results/tiny/provenance.json")["environments"]
+    assert environment["conda"]
+    assert f"  - pandas={environment['packages']['pandas']}=" in (ROOT / "envs/cpu.yaml").read_text()
+    assert "compiled kernels" not in (project / "results/tiny/logs/train_pack/base-p0.5-block0.log").read_text()
+    assert "Nothing to be done" in snakemake(project).stdout
+
+    (lock,) = project.glob(".snakemake/conda/*.yaml")
+    lock.write_text(re.sub(r"(- pandas=.*sha256:)\w+", r"\g<1>0", lock.read_text()))
+    check = run(["bash", "envs/cpu.post-deploy.sh"], project, check=False, CONDA_PREFIX=str(lock.with_suffix("")))
+    assert "differs from its lock in: pandas=" in check.stdout

@@ -1,0 +1,116 @@
+"""What the whole workflow writes, on the tiny configuration."""
+
+import csv
+import os
+import shutil
+import subprocess
+
+import pandas as pd
+import pytest
+from documents import HOSTILE, compile_latex, program
+from playwright.sync_api import expect, sync_playwright
+from projects import snakemake
+
+from refgames.cli import main
+from refgames.storage.files import checksum, read_json
+
+pytestmark = pytest.mark.xdist_group("tiny")
+
+
+@pytest.fixture(scope="module")
+def results(finished):
+    return finished / "results" / "tiny"
+
+
+def test_the_aggregates_have_the_documented_columns(results):
+    runs, cells, claims = (
+        pd.read_csv(results / name) for name in ("temporal/runs.csv", "pragmatic/cells.csv", "claims.csv")
+    )
+    assert ",".join(runs).startswith(
+        "architecture,loss,train_env,repeat_chance,seed,eval_env,accuracy,topsim,posdis,bosdis,max_m_1"
+    )
+    assert (len(runs), len(cells), len(claims)) == (2 * 8, 2 * 3, 25)
+    assert runs["accuracy"].between(0, 1).all()
+    assert set(pd.read_csv(results.parents[1] / "src/refgames/pragmatic/published.csv")) <= set(cells)
+    assert ",".join(claims) == "study,id,claim,published,measured,verdict"
+
+
+def test_one_architecture_and_one_seed_are_not_testable(results):
+    for table, reason in (
+        ("table_8", "too few values"),
+        ("table_14", "too few values"),
+        ("table_50", "too few groups"),
+    ):
+        assert f"not testable: {reason}" in (results / "temporal" / "tables" / f"{table}.md").read_text()
+
+
+def test_list_names_exactly_the_tables_and_figures_that_are_written(finished, results, capsys):
+    assert main(["list", "--configfile", str(finished / "tiny.yaml")]) == 0
+    listed = {finished / line.split()[0] for line in capsys.readouterr().out.splitlines()}
+    assert listed == {*results.glob("*/tables/*.csv"), *results.glob("*/figures/*.png")}
+
+
+def test_provenance_vouches_for_the_files(results):
+    provenance = read_json(results / "provenance.json")
+    assert provenance["sha256"]["temporal/tables/table_1.csv"] == checksum(results / "temporal/tables/table_1.csv")
+    assert provenance["config"]["temporal"]["agents"]["hidden"] == 32
+    assert [len(model["revision"]) for model in provenance["models"]] == [40] * 4
+    assert {"train_pack base-p0.5-block0", "train_agent 0-judge"} <= set(provenance["jobs"])
+    assert provenance["environments"][0]["packages"]["torch"]
+
+
+def test_a_caption_stays_text_in_spreadsheets_and_figures(results):
+    with (results / "pragmatic" / "tables" / "sample_games.csv").open() as file:
+        said = [row["Utterance"] for row in csv.DictReader(file)]
+    assert any(text.startswith(f"'{HOSTILE}") for text in said)
+    assert not any(text.startswith("=") for text in said)
+    figure = results / "pragmatic" / "figures" / "figure_5_1.pdf"
+    assert HOSTILE in subprocess.check_output([program("pdftotext"), "-layout", figure, "-"], text=True)
+
+
+def test_every_latex_table_compiles(results, tmp_path):
+    pdf = compile_latex(sorted(results.glob("*/tables/*.tex")), tmp_path)
+    assert "<script>alert(1)</script>" in subprocess.check_output(["pdftotext", "-layout", pdf, "-"], text=True)
+
+
+@pytest.mark.parametrize("width", [1280, 360])
+def test_the_page_works_offline_in_a_browser(results, width):
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=program("chromium", "chromium-browser", "google-chrome"))
+        page = browser.new_page(viewport={"width": width, "height": 800}, offline=True)
+        requests = []
+        page.on("request", lambda request: requests.append(request.url))
+        page.goto((results / "index.html").as_uri())
+
+        assert page.locator("h2").all_inner_texts() == ["Claims", "Tables", "Figures", "Sample games", "Provenance"]
+        assert (page.locator(".claim").count(), page.locator("script").count()) == (25, 0)
+        assert HOSTILE in page.locator("#games").inner_text()
+        assert page.evaluate("[...document.images].filter(image => !image.naturalWidth).length") == 0
+        assert all(url.startswith("file:") for url in requests)
+        for link in page.evaluate("[...document.links].map(link => link.getAttribute('href'))"):
+            assert page.locator(link).count() == 1 if link.startswith("#") else (results / link).is_file(), link
+        page.locator("#T12 .evidence a").first.click()
+        expect(page.locator("#temporal-tables-table_55")).to_be_in_viewport()
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+        browser.close()
+
+
+def test_snakemakes_own_report_holds_the_figures(finished, tmp_path):
+    snakemake(finished, "--report", str(tmp_path / "report.html"))
+    assert "figure_8.png" in (tmp_path / "report.html").read_text()
+
+
+def test_redraw_gives_the_same_files_from_the_aggregates_alone(results, tmp_path, capsys):
+    kept, out = tmp_path / "kept", tmp_path / "out"
+    shutil.copytree(
+        results, kept, ignore=shutil.ignore_patterns("work", "logs", "pictures", "tables", "figures", "claims.*")
+    )
+    targets = ["tables", "claims", "figure_8", "results/tiny/pragmatic/figures/accuracy_by_size.pdf"]
+    assert main(["redraw", str(kept), *targets, "--out", str(out)]) == 0
+    written = [os.path.relpath(line, out) for line in capsys.readouterr().out.splitlines()]
+    assert len(written) == len(list(results.glob("*/tables/*"))) + 5
+    assert [name for name in written if (out / name).read_bytes() != (results / name).read_bytes()] == []
+
+    for target, message in (("figure_4_1", "need the photographs"), ("figur_8", "did you mean figure_8?")):
+        assert main(["redraw", str(kept), target, "--out", str(out)]) == 2
+        assert message in capsys.readouterr().err

@@ -1,0 +1,52 @@
+"""Dry runs, with no data present."""
+
+import pytest
+from projects import copy_project, jobs, snakemake
+
+from refgames.cli import snakemake_arguments
+from refgames.config import BUNDLE, Config
+from refgames.studies import all_exhibits
+
+
+@pytest.fixture
+def project(tmp_path):
+    return copy_project(tmp_path / "project")
+
+
+def test_the_paper_preset_plans_every_run_and_cell(project):
+    planned = jobs(snakemake(project, "-n", config="config/paper.yaml"))
+    # 12 packs of 40 runs, and 39 decoder settings for each of 3 seeds.
+    assert (planned["train_pack"], planned["play_games"], planned["download_coco"]) == (12, 117, 3)
+
+
+def test_the_paper_preset_has_every_numbered_table_and_figure():
+    numbered = {(each.study, each.name) for each in all_exhibits(Config()) if each.number}
+    temporal = [f"table_{n}" for n in range(1, 81)] + [f"figure_{n}" for n in (6, *range(8, 25))]
+    pragmatic = [f"table_5_{n}" for n in range(1, 13)] + [f"figure_{n}" for n in ("4_1", "4_2", "5_1", "5_2")]
+    assert numbered == {("temporal", name) for name in temporal} | {("pragmatic", name) for name in pragmatic}
+
+
+def test_a_mistake_stops_the_run_with_one_line(project):
+    (project / "tiny.yaml").write_text("temporal: {epocs: 1}")
+    done = snakemake(project, check=False)
+    assert done.returncode == 2
+    assert done.stdout.splitlines()[-1].endswith("tiny.yaml: temporal.epocs: unknown key: did you mean epochs?")
+    assert "Traceback" not in done.stdout
+    assert not (project / "results").exists()
+
+
+def test_only_the_pragmatic_study_needs_the_corpus(project):
+    assert jobs(snakemake(project, "temporal", "-n", config="config/reduced.yaml"))["train_pack"] == 36
+    done = snakemake(project, "-n", config="config/reduced.yaml", check=False)
+    assert done.stdout.splitlines()[-1].startswith("pragmatic.corpus.path: there is no folder data/flickr8k")
+
+
+def test_refgames_run_finds_the_bundled_profile_and_presets_unless_the_folder_has_its_own(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    words = ["temporal", "--profile=slurm", "--configfile", "config/reduced.yaml"]
+    assert snakemake_arguments(words)[2:] == [
+        "temporal", "--profile", str(BUNDLE / "slurm"), "--configfile", str(BUNDLE / "config/reduced.yaml"),
+    ]  # fmt: skip
+    (tmp_path / "slurm").mkdir()
+    assert snakemake_arguments(words)[4] == "slurm"
+    assert snakemake_arguments(["temporal"])[2:] == ["temporal", "--cores", "all"]

@@ -1,0 +1,108 @@
+"""What a change reruns. Each test has its own copy of a finished project, so each also moves the folder."""
+
+import shutil
+
+import pytest
+from projects import configure, jobs, snakemake
+
+pytestmark = pytest.mark.xdist_group("tiny")
+
+REPORTING = ("write_", "draw_figure", "judge_claims", "save_settings", "tally_compute")
+NEW_RUNS = {"train_pack": 1, "evaluate_pack": 1, "measure_pack": 1, "aggregate_runs": 1}
+
+
+@pytest.fixture
+def project(finished, tmp_path):
+    return shutil.copytree(finished, tmp_path / "moved")
+
+
+def computed(project):
+    """The jobs that a run would have, short of tables, figures and the report."""
+    return {rule: count for rule, count in jobs(snakemake(project, "-n")).items() if not rule.startswith(REPORTING)}
+
+
+def edit(project, module, addition="\nEDITED = True\n"):
+    with (project / "src" / "refgames" / module).open("a") as file:
+        file.write(addition)
+
+
+def test_a_move_a_comment_and_other_resources_rerun_nothing(project):
+    edit(project, "temporal/agents.py", "# a remark\n")
+    resources = ["--set-resources", "train_pack:mem_mb=123", "train_agent:gpu=1", "--set-threads", "train_pack=2"]
+    assert "Nothing to be done" in snakemake(project, *resources).stdout
+
+
+def test_a_deleted_figure_is_redrawn_and_nothing_else_runs(project):
+    figure = project / "results/tiny/temporal/figures/figure_9.pdf"
+    before = figure.read_bytes()
+    figure.unlink()
+    assert jobs(snakemake(project)) == {"draw_figure": 1}
+    assert figure.read_bytes() == before
+
+
+def test_an_edit_to_plotting_code_redraws_its_own_figures(project):
+    edit(project, "pragmatic/figures/trends.py")
+    assert jobs(snakemake(project, "-n")) == {"draw_figure": 3}
+
+
+def test_an_edit_to_a_metric_recomputes_metrics_without_training(project):
+    edit(project, "metrics/compositionality.py")
+    edit(project, "metrics/repetition.py")
+    edit(project, "metrics/rows.py")
+    edit(project, "metrics/diversity.py")
+    assert computed(project) == {"measure_pack": 1, "aggregate_runs": 1, "aggregate_cells": 1}
+
+
+@pytest.mark.parametrize(
+    ("module", "addition"), [("temporal/architectures/base.py", "EDITED = True\n"), ("temporal/kernels.c", "\n")]
+)
+def test_an_edit_to_a_temporal_agent_retrains_that_study_alone(project, module, addition):
+    edit(project, module, addition)
+    assert computed(project) == NEW_RUNS
+
+
+def test_an_edit_to_a_pragmatic_agent_retrains_that_study_alone(project):
+    edit(project, "pragmatic/agents.py")
+    edit(project, "temporal/architectures/attention.py")  # which is not in the grid
+    after_training = {
+        "play_games": 2,
+        "play_corpus_captions": 1,
+        "score_fluency": 1,
+        "aggregate_cells": 1,
+        "pick_samples": 1,
+    }
+    assert computed(project) == {"train_agent": 3, **after_training}
+
+
+@pytest.mark.parametrize(
+    ("change", "pack"),
+    [
+        ({"temporal__seeds": [2, 0]}, "base-p0.5-block1"),
+        ({"temporal__seeds": [0, 1]}, "base-p0.5-block0"),
+        ({"temporal__repeat_chances": [0.25, 0.5]}, "base-p0.25-block0"),
+    ],
+)
+def test_a_new_seed_or_chance_trains_only_its_own_pack(project, change, pack):
+    configure(project, **change)
+    done = snakemake(project, "-n")
+    assert {rule: jobs(done)[rule] for rule in NEW_RUNS} == NEW_RUNS
+    assert f"wildcards: pack={pack}\n" in done.stdout
+    assert "train_agent" not in jobs(done)
+
+
+def test_a_new_decoder_setting_plays_only_its_own_games(project):
+    grid = [
+        {"decoder": "multinomial", "samples": [3, 4]},
+        {"decoder": "diverse_beam", "samples": 3, "groups": 2, "penalty": 0.2},
+    ]
+    configure(project, pragmatic__decoders=grid)
+    assert computed(project) == {"play_games": 1, "score_fluency": 1, "aggregate_cells": 1}
+
+
+def test_results_copied_without_snakemakes_records_are_current_only_until_a_setting_changes(project):
+    shutil.rmtree(project / ".snakemake")
+    assert "Nothing to be done" in snakemake(project).stdout
+    configure(project, temporal__epochs=3, pragmatic__speaker_weight=0.9)
+    assert computed(project) == {**NEW_RUNS, "aggregate_cells": 1, "pick_samples": 1}
+    configure(project, temporal__epochs=2, pragmatic__speaker_weight=0.5)
+    assert "Nothing to be done" in snakemake(project).stdout
