@@ -4,7 +4,7 @@ export PATH := $(abspath $(VENV))/bin:$(PATH)
 INSTALLED := $(VENV)/installed
 BIN := $(VENV)/bin
 
-.PHONY: install demo test test-slow lint format schema lock
+.PHONY: install demo test test-slow bench lint format schema lock
 
 install: $(INSTALLED)
 
@@ -17,6 +17,11 @@ test: $(INSTALLED)
 
 test-slow: $(INSTALLED)
 	$(BIN)/pytest -n 2 --dist loadgroup -m slow
+
+bench: $(INSTALLED) $(VENV)/baselines
+	@for name in training metrics decoding group_beam scaling; do \
+		PYTHONPATH=tests:$(VENV)/baselines $(BIN)/python benchmarks/$$name.py || exit; \
+	done
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
@@ -40,3 +45,7 @@ $(INSTALLED): pyproject.toml requirements.txt
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet --constraint requirements.txt --editable ".[dev]"
 	touch $@
+
+$(VENV)/baselines: benchmarks/baselines.txt | $(INSTALLED)
+	rm -rf $@
+	$(BIN)/pip install --quiet --no-deps --target $@ --requirement $<

@@ -1,5 +1,6 @@
 import pytest
 import torch
+from documents import program
 from plain_agents import Pair, next_noise, own_batch
 from torch.testing import assert_close
 
@@ -35,9 +36,10 @@ def disturbed(pairs):
 def backend(request, monkeypatch):
     if request.param == "torch":
         monkeypatch.setenv("CC", "no-such-compiler")
+    else:
+        program("cc")
     kernels._compile.cache_clear()
-    if request.param == "compiled" and type(kernels._compile()) is kernels.Kernels:
-        pytest.skip("there is no C compiler")
+    assert (type(kernels._compile()) is kernels.Kernels) == (request.param == "torch")
     yield
     kernels._compile.cache_clear()
 

@@ -28,14 +28,19 @@ def as_published(settings):
     keys = runs[[*COORDINATES, "eval_env"]].assign(lag=4)
     return {
         "runs": runs.assign(
-            accuracy=accuracy + noise, topsim=0.15 - 0.02 * pressed + noise, posdis=0.05 + noise, bosdis=0.05 - noise,
-            **{f"max_m_{lag}": largest for lag in range(1, 9)}, mean_m_4=20 * runs["repeat_chance"] + noise, diverged=False,
+            accuracy=accuracy + noise,
+            topsim=0.15 - 0.02 * pressed + noise,
+            posdis=0.05 + noise,
+            bosdis=0.05 - noise,
+            **{f"max_m_{lag}": largest for lag in range(1, 9)},
+            mean_m_4=20 * runs["repeat_chance"] + noise,
+            diverged=False,
         ),
         "usage": keys.assign(uses=1, repeats=repeating.astype(int), messages=1),
         "correctness": keys[repeating].assign(uses=10, right=10, messages=3),
         "controls": keys[repeating].assign(messages=3, supported=1, held_out_p=0.0, ablation_p=0.0, passes=True),
         "untrained": keys[repeating].assign(messages=0),
-    }  # fmt: skip
+    }
 
 
 def ledger(folder, change=None, **settings):

@@ -24,10 +24,18 @@ from refgames.temporal.settings import Temporal
 from refgames.temporal.training import train_pack
 
 SETTINGS = Temporal(
-    architectures="temporal_r", train_envs="trg", repeat_chances=0.5, seeds=0, epochs=8, train_rounds=1025, eval_rounds=97,
-    batch_size=32, learning_rate=0.01, game={"attributes": 3, "values": 5, "distractors": 2, "horizon": 4},
+    architectures="temporal_r",
+    train_envs="trg",
+    repeat_chances=0.5,
+    seeds=0,
+    epochs=8,
+    train_rounds=1025,
+    eval_rounds=97,
+    batch_size=32,
+    learning_rate=0.01,
+    game={"attributes": 3, "values": 5, "distractors": 2, "horizon": 4},
     agents={"hidden": 16, "vocabulary": 6, "message_length": 3},
-)  # fmt: skip
+)
 (RUNS,) = packs(SETTINGS).values()
 PAIRS = {"runs": RUNS, "game": SETTINGS.game, "agents": SETTINGS.agents, "batch_size": SETTINGS.batch_size}
 

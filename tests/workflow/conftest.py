@@ -25,8 +25,13 @@ def finished(tmp_path_factory, cache):
             annotation["caption"] = f"{HOSTILE} {annotation['caption'].split()[-1]}"
         file.write_text(json.dumps(content))
     configure(
-        project, cache=cache, pragmatic__corpus={"path": corpus.name}, pragmatic__text__max_tokens=30, pragmatic__max_length=30,
-        pragmatic__speaker__epochs=12, pragmatic__speaker__learning_rate=0.02,
-    )  # fmt: skip
+        project,
+        cache=cache,
+        pragmatic__corpus={"path": corpus.name},
+        pragmatic__text__max_tokens=30,
+        pragmatic__max_length=30,
+        pragmatic__speaker__epochs=12,
+        pragmatic__speaker__learning_rate=0.02,
+    )
     snakemake(project)
     return project

@@ -23,7 +23,7 @@ def temporal_job(folder, **changes):
         batch_size=8, agents={"hidden": 8}, **changes,
     )  # fmt: skip
     (job,) = plan(settings, threads=1)["train_pack"].values()
-    return [job.call, "--output", "weights", "weights", "--output", "curves", "curves"]
+    return ["--call", job.call, "--output", "weights", "weights", "--output", "curves", "curves"]
 
 
 def pragmatic_job(folder):
@@ -40,6 +40,7 @@ def pragmatic_job(folder):
     agent = Agent(hidden=8, epochs=10, patience=10, batch_size=8)
     job = Job("refgames.pragmatic.training:train_agent", {"role": "speaker", "seed": 0, "agent": agent})
     return [
+        "--call",
         job.call,
         "--input",
         "captions",

@@ -7,7 +7,15 @@ import subprocess
 import pytest
 from projects import configure, copy_project, run, snakemake, snakemake_command, wait_until
 
-GPU_RULES = {"train_pack", "evaluate_pack", "extract_features", "embed_captions", "train_agent", "play"}
+GPU_RULES = {
+    "train_pack",
+    "evaluate_pack",
+    "extract_features",
+    "embed_captions",
+    "train_agent",
+    "play_games",
+    "score_fluency",
+}
 
 
 @pytest.fixture
@@ -30,7 +38,7 @@ def accounting(project):
     rows = [line.split("|") for line in lines if line.endswith(str(project))]
     return [
         (
-            re.sub(r"^rule_|_wildcards.*", "", comment),
+            re.sub(r"^rule_(play_(?=play))?|_wildcards.*", "", comment),
             state.split()[0],
             int(minutes),
             dict(re.findall(r"([^,=]+)=([^,]+)", asked)),
@@ -64,7 +72,6 @@ def test_both_studies_complete_and_a_cancelled_job_resumes_with_more_resources(p
     assert (project / "results/tiny/index.html").is_file()
     assert "resuming after step" in (project / "results/tiny/logs/train_pack/base-p0.5-block0.log").read_text()
     records = accounting(project)
-    print(*records, sep="\n")
     assert {rule for rule, _, _, asked in records if "gres/gpu" in asked} == GPU_RULES
     assert {asked.get("gres/gpu", "1") for *_, asked in records} == {"1"}
     cancelled, retried = (record for record in records if record[0] == "train_pack")

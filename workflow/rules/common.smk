@@ -55,10 +55,7 @@ def environment_name():
 ENVIRONMENT = f"../../envs/{os.environ.setdefault('REFGAMES_ENVIRONMENT', environment_name())}.yaml"
 # Under `--sdm conda` the activated environment's; otherwise the one that runs Snakemake, whatever is on the PATH.
 PYTHON = "python" if any(m.name == "CONDA" for m in workflow.deployment_settings.deployment_method) else sys.executable
-RUN_STAGE = (
-    "{PYTHON:q} {LAUNCHER:q} {params.call:q} {params.files:q} --log {log:q}"
-    " --device {CONFIG.device} --checkpoint-seconds {CONFIG.checkpoint_seconds}"
-)
+RUN_STAGE = "{params.launch:q} --call {params.call:q} --log {log:q}"
 
 
 def job_of(rule_name, wildcards):
@@ -82,11 +79,12 @@ def untracked_call(rule_name):
     return lambda wildcards, output: job_of(rule_name, wildcards).call
 
 
-def files(rule_name):
-    """The rule's named inputs and outputs, which become the stage's arguments of the same names."""
+def launch(rule_name):
+    """The rest of the command, which is not tracked. Named inputs and outputs become arguments of the same names."""
 
     def arguments(wildcards, input, output):
-        words = ["--receipt", str(receipt_of(rule_name, wildcards))]
+        words = [PYTHON, str(LAUNCHER), "--receipt", str(receipt_of(rule_name, wildcards))]
+        words += ["--device", CONFIG.device, "--checkpoint-seconds", str(CONFIG.checkpoint_seconds)]
         for flag, named in (("--input", input), ("--output", output)):
             for name, paths in named.items():
                 paths = [paths] if isinstance(paths, str) else paths

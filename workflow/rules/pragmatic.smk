@@ -21,7 +21,7 @@ rule download_model:
         ENVIRONMENT
     params:
         call=untracked_call("download_model"),
-        files=files("download_model"),
+        launch=launch("download_model"),
     shell:
         RUN_STAGE
 
@@ -37,7 +37,7 @@ rule download_coco:
         ENVIRONMENT
     params:
         call=untracked_call("download_coco"),
-        files=files("download_coco"),
+        launch=launch("download_coco"),
     shell:
         RUN_STAGE
 
@@ -57,7 +57,7 @@ rule draw_scenes:
         runtime=minutes("draw_scenes"),
     params:
         call=call("draw_scenes"),
-        files=files("draw_scenes"),
+        launch=launch("draw_scenes"),
     shell:
         RUN_STAGE
 
@@ -79,7 +79,7 @@ rule index_corpus:
         runtime=minutes("index_corpus"),
     params:
         call=call("index_corpus"),
-        files=files("index_corpus"),
+        launch=launch("index_corpus"),
     shell:
         RUN_STAGE
 
@@ -102,7 +102,7 @@ rule tokenize_captions:
         runtime=minutes("tokenize_captions"),
     params:
         call=call("tokenize_captions"),
-        files=files("tokenize_captions"),
+        launch=launch("tokenize_captions"),
     shell:
         RUN_STAGE
 
@@ -125,7 +125,7 @@ rule extract_features:
         runtime=minutes("extract_features"),
     params:
         call=call("extract_features"),
-        files=files("extract_features"),
+        launch=launch("extract_features"),
     shell:
         RUN_STAGE
 
@@ -148,7 +148,7 @@ rule embed_captions:
         runtime=minutes("embed_captions"),
     params:
         call=call("embed_captions"),
-        files=files("embed_captions"),
+        launch=launch("embed_captions"),
     shell:
         RUN_STAGE
 
@@ -171,7 +171,7 @@ rule draw_games:
         runtime=minutes("draw_games"),
     params:
         call=call("draw_games"),
-        files=files("draw_games"),
+        launch=launch("draw_games"),
     shell:
         RUN_STAGE
 
@@ -194,7 +194,7 @@ rule train_agent:
         runtime=minutes("train_agent"),
     params:
         call=call("train_agent"),
-        files=files("train_agent"),
+        launch=launch("train_agent"),
     shell:
         RUN_STAGE
 
@@ -224,7 +224,7 @@ rule play_games:
         runtime=minutes("play_games"),
     params:
         call=call("play_games"),
-        files=files("play_games"),
+        launch=launch("play_games"),
     shell:
         RUN_STAGE
 
@@ -248,7 +248,7 @@ rule play_corpus_captions:
         runtime=minutes("play_corpus_captions"),
     params:
         call=call("play_corpus_captions"),
-        files=files("play_corpus_captions"),
+        launch=launch("play_corpus_captions"),
     shell:
         RUN_STAGE
 
@@ -272,7 +272,7 @@ rule score_fluency:
         runtime=minutes("score_fluency"),
     params:
         call=call("score_fluency"),
-        files=files("score_fluency"),
+        launch=launch("score_fluency"),
     shell:
         RUN_STAGE
 
@@ -299,7 +299,7 @@ rule aggregate_cells:
         runtime=minutes("aggregate_cells"),
     params:
         call=call("aggregate_cells"),
-        files=files("aggregate_cells"),
+        launch=launch("aggregate_cells"),
     shell:
         RUN_STAGE
 
@@ -327,6 +327,6 @@ rule pick_samples:
         runtime=minutes("pick_samples"),
     params:
         call=call("pick_samples"),
-        files=files("pick_samples"),
+        launch=launch("pick_samples"),
     shell:
         RUN_STAGE

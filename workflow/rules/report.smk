@@ -19,7 +19,7 @@ rule save_settings:
         ENVIRONMENT
     params:
         call=call("save_settings"),
-        files=files("save_settings"),
+        launch=launch("save_settings"),
     shell:
         RUN_STAGE
 
@@ -38,7 +38,7 @@ rule tally_compute:
         ENVIRONMENT
     params:
         call=call("tally_compute"),
-        files=files("tally_compute"),
+        launch=launch("tally_compute"),
     shell:
         RUN_STAGE
 
@@ -53,7 +53,7 @@ for family, members in table_families(CONFIG).items():
             aggregates=aggregates(members[0].study),
         output:
             tables=[report_table(table, path) for table in members for path in table.paths],
-            for_page=f"{WORK}/tables/{family}.json",
+            for_page=f"{WORK}/page/{family}.json",
         log:
             f"{LOGS}/{family}.log",
         conda:
@@ -63,7 +63,7 @@ for family, members in table_families(CONFIG).items():
             runtime=minutes(family),
         params:
             call=call(family),
-            files=files(family),
+            launch=launch(family),
         shell:
             RUN_STAGE
 
@@ -92,7 +92,7 @@ rule draw_figure:
         runtime=minutes("draw_figure"),
     params:
         call=call("draw_figure"),
-        files=files("draw_figure"),
+        launch=launch("draw_figure"),
         caption=lambda wildcards: figure_of(wildcards).caption,
     shell:
         RUN_STAGE
@@ -114,7 +114,7 @@ rule judge_claims:
         runtime=minutes("judge_claims"),
     params:
         call=call("judge_claims"),
-        files=files("judge_claims"),
+        launch=launch("judge_claims"),
     shell:
         RUN_STAGE
 
@@ -135,7 +135,7 @@ rule write_ledger:
         ENVIRONMENT
     params:
         call=call("write_ledger"),
-        files=files("write_ledger"),
+        launch=launch("write_ledger"),
     shell:
         RUN_STAGE
 
@@ -160,7 +160,7 @@ rule write_provenance:
         ENVIRONMENT
     params:
         call=call("write_provenance"),
-        files=files("write_provenance"),
+        launch=launch("write_provenance"),
     shell:
         RUN_STAGE
 
@@ -170,7 +170,7 @@ rule write_page:
     input:
         receipt_check("write_page"),
         verdicts=expand(rules.judge_claims.output.verdicts, study=STUDIES),
-        tables=expand(f"{WORK}/tables/{{family}}.json", family=table_families(CONFIG)),
+        tables=expand(f"{WORK}/page/{{family}}.json", family=table_families(CONFIG)),
         samples=rules.pick_samples.output.samples,
         provenance=rules.write_provenance.output.provenance,
     output:
@@ -182,6 +182,6 @@ rule write_page:
         ENVIRONMENT
     params:
         call=call("write_page"),
-        files=files("write_page"),
+        launch=launch("write_page"),
     shell:
         RUN_STAGE

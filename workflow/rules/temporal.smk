@@ -24,7 +24,7 @@ rule train_pack:
         runtime=minutes("train_pack"),
     params:
         call=call("train_pack"),
-        files=files("train_pack"),
+        launch=launch("train_pack"),
     shell:
         RUN_STAGE
 
@@ -46,7 +46,7 @@ rule evaluate_pack:
         runtime=minutes("evaluate_pack"),
     params:
         call=call("evaluate_pack"),
-        files=files("evaluate_pack"),
+        launch=launch("evaluate_pack"),
     shell:
         RUN_STAGE
 
@@ -67,7 +67,7 @@ rule measure_pack:
         runtime=minutes("measure_pack"),
     params:
         call=call("measure_pack"),
-        files=files("measure_pack"),
+        launch=launch("measure_pack"),
     shell:
         RUN_STAGE
 
@@ -90,6 +90,6 @@ rule aggregate_runs:
         runtime=minutes("aggregate_runs"),
     params:
         call=call("aggregate_runs"),
-        files=files("aggregate_runs"),
+        launch=launch("aggregate_runs"),
     shell:
         RUN_STAGE

@@ -52,7 +52,7 @@ def main(argv: list[str] | None = None) -> int:
 
 def _parse(argv: list[str] | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("call", help="the stage and its settings, as JSON")
+    parser.add_argument("--call", required=True, help="the stage and its settings, as JSON")
     for side in ("--input", "--output"):
         parser.add_argument(side, nargs="+", action="append", default=[], metavar=("ARGUMENT", "PATH"))
     parser.add_argument("--log", type=Path, required=True)

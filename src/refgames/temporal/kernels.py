@@ -136,8 +136,8 @@ def _compile() -> Kernels:
         library, source = Path(folder, "kernels.so"), Path(__file__).with_suffix(".c")
         try:
             compiler = shlex.split(os.environ.get("CC") or "cc")
-            subprocess.run([*compiler, *flags, "-o", library, source], check=True, capture_output=True)
+            subprocess.run([*compiler, *flags, "-o", library, source], check=True, capture_output=True, text=True)
             return _Compiled(ctypes.CDLL(str(library)))
         except (OSError, subprocess.CalledProcessError) as error:
-            log.warning("training without the compiled kernels, which is slower: %s", error)
+            log.warning("running without the compiled kernels, which is slower: %s", getattr(error, "stderr", error))
             return Kernels()

@@ -1,0 +1,45 @@
+"""Hamming beam search against the group beam search of transformers 4.55, on the same causal model."""
+
+import torch
+import transformers
+from measuring import like_a_job, peak_flops, report, side_by_side
+
+from refgames.decoding import hamming_beam_search
+
+PROMPTS, BEAMS, GROUPS, LENGTH, PENALTY = 16, 10, 5, 10, 0.8
+# Random weights, spread widely enough that no two beams tie. GPT-2's vocabulary, and the width of its smallest kin.
+SIZES = {"n_layer": 2, "n_embd": 128, "n_head": 2, "initializer_range": 0.3}
+
+
+@torch.no_grad()
+def main() -> None:
+    transformers.logging.set_verbosity_error()
+    model = transformers.GPT2LMHeadModel(transformers.GPT2Config(**SIZES, eos_token_id=None)).eval()
+    prompts = torch.randint(model.config.vocab_size, (PROMPTS, 1))
+
+    def step(tokens: torch.Tensor, state: tuple) -> tuple:
+        """The state is a game's prompt at first, and then the model's keys and values."""
+        cache = transformers.DynamicCache.from_legacy_cache(list(zip(state[::2], state[1::2], strict=False)))
+        out = model(state[0] if len(state) == 1 else tokens[:, None], past_key_values=cache)
+        return out.logits[:, -1].log_softmax(1), sum(out.past_key_values.to_legacy_cache(), ())
+
+    def ours() -> torch.Tensor:
+        shape = {"samples": BEAMS, "groups": GROUPS, "max_length": LENGTH}
+        return hamming_beam_search(step, (prompts,), **shape, penalty=PENALTY, bos=0, eos=-1).tokens
+
+    def theirs() -> torch.Tensor:
+        shape = {"num_beams": BEAMS, "num_return_sequences": BEAMS, "num_beam_groups": GROUPS, "max_new_tokens": LENGTH}
+        found = model.generate(prompts, attention_mask=torch.ones_like(prompts), diversity_penalty=PENALTY, **shape)
+        return found[:, 1:].view(PROMPTS, BEAMS, LENGTH)
+
+    if list(map(sorted, ours().tolist())) != list(map(sorted, theirs().tolist())):
+        raise SystemExit("the two searches disagree")
+    taken, baseline = side_by_side(ours, theirs, turns=5)
+    floor = PROMPTS * (1 + BEAMS * (LENGTH - 1)) * 2 * model.num_parameters() / peak_flops()
+    detail = f"{taken:.2f} s against {baseline:.2f}; {taken / floor:.1f}× the floor of {floor:.2f}"
+    report(f"Hamming beam, against transformers {transformers.__version__}", baseline / taken, "×", detail, at_least=2)
+
+
+if __name__ == "__main__":
+    like_a_job()
+    main()
