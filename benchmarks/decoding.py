@@ -32,6 +32,7 @@ def main() -> None:
         in_steps[name] += time.perf_counter() - start
         return result
 
+    beam_search(speaker.step, speaker.start(torch.randn(1, 64)), samples=2, max_length=2, bos=BOS, eos=EOS)  # compiles
     # The decoders take turns, so that a busy moment falls on all alike.
     for features in torch.randn(GAMES, 64).split(200):
         for name, decode in DECODERS.items():

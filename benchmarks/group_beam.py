@@ -1,18 +1,22 @@
 """Hamming beam search against the group beam search of transformers 4.55, on the same causal model."""
 
+import sys
+
 import torch
-import transformers
 from measuring import like_a_job, peak_flops, report, side_by_side
 
 from refgames.decoding import hamming_beam_search
 
-PROMPTS, BEAMS, GROUPS, LENGTH, PENALTY = 16, 10, 5, 10, 0.8
-# Random weights, spread widely enough that no two beams tie. GPT-2's vocabulary, and the width of its smallest kin.
+PROMPTS, BEAMS, GROUPS, LENGTH, PENALTY = 16, 10, 10, 10, 0.8  # a cell of the grid
+# Random weights, spread widely enough that no two beams tie. The vocabulary is GPT-2's.
 SIZES = {"n_layer": 2, "n_embd": 128, "n_head": 2, "initializer_range": 0.3}
 
 
 @torch.no_grad()
 def main() -> None:
+    sys.modules["kernels"] = None  # a package of our own transformers, which the older one must not find
+    import transformers
+
     transformers.logging.set_verbosity_error()
     model = transformers.GPT2LMHeadModel(transformers.GPT2Config(**SIZES, eos_token_id=None)).eval()
     prompts = torch.randint(model.config.vocab_size, (PROMPTS, 1))

@@ -1,7 +1,9 @@
+import functools
 import os
 from pathlib import Path
 
 import pytest
+from documents import program
 
 # Tests run side by side, and their tensors are small.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
@@ -12,3 +14,17 @@ def real_data():
     if not os.environ.get("REFGAMES_TEST_DATA"):
         pytest.skip("REFGAMES_TEST_DATA does not name a folder of real photographs and logs")
     return Path(os.environ["REFGAMES_TEST_DATA"]).resolve()
+
+
+@pytest.fixture(params=["compiled", "torch"])
+def backend(request, monkeypatch):
+    """Runs a test with the C kernels, and again as on a machine without a compiler."""
+    from refgames import compiled
+
+    if request.param == "torch":
+        monkeypatch.setenv("CC", "no-such-compiler")
+        monkeypatch.setattr(compiled, "_build", functools.cache(compiled._build.__wrapped__))
+    else:
+        program("cc")
+    for source in Path(compiled.__file__).parent.rglob("*.c"):
+        assert (compiled._build(str(source.with_suffix(".py"))) is None) == (request.param == "torch")

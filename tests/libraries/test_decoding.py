@@ -14,7 +14,7 @@ from refgames.decoding import (
     nucleus,
     stochastic_beam_search,
 )
-from refgames.decoding.core import top_tokens
+from refgames.decoding.vocabulary import entropies, top_tokens
 
 ENDS = {"bos": BOS, "eos": EOS}
 
@@ -52,8 +52,8 @@ def test_beam_decoders_match_a_naive_search(decoder, options, vocabulary, max_le
         exists = found.lengths[game] > 0
         assert utterances(found, game) == [beam.tokens for beam in expected]
         assert found.log_prob[game, exists].tolist() == pytest.approx([beam.log_prob for beam in expected])
-        entropies = [beam.entropy / len(beam.tokens) for beam in expected]
-        assert found.entropy[game, exists].tolist() == pytest.approx(entropies)
+        means = [beam.entropy / len(beam.tokens) for beam in expected]
+        assert found.entropy[game, exists].tolist() == pytest.approx(means)
 
 
 @pytest.mark.parametrize(("decoder", "option"), [(diverse_beam_search, "gamma"), (hamming_beam_search, "penalty")])
@@ -71,11 +71,18 @@ def test_impossible_searches_are_refused():
         diverse_beam_search(step, games(1), groups=2, gamma=0, **shared)
 
 
-@pytest.mark.parametrize(("vocabulary", "count"), [(5, 9), (1000, 1), (1003, 7), (6841, 26)])
-def test_top_tokens_is_topk(vocabulary, count):
-    scores = torch.randn(9, vocabulary, generator=torch.Generator().manual_seed(0))
-    scores[0, -1] = 9
-    assert all(map(torch.equal, top_tokens(scores, count), scores.topk(min(count, vocabulary))))
+@pytest.mark.parametrize(
+    ("vocabulary", "count"), [(1, 1), (5, 9), (64, 64), (1000, 1), (1003, 7), (6841, 26), (999, 200)]
+)
+def test_passes_over_the_vocabulary_match_plain_torch(vocabulary, count, backend):
+    logits = 5 * torch.randn(9, vocabulary, generator=torch.Generator().manual_seed(0))
+    logits[0, -1], logits[1, 2:], logits[2], logits[3] = 99, -math.inf, 0, logits[3].round()
+    log_probs = logits.log_softmax(1)
+    values, tokens = top_tokens(log_probs, count)
+    assert torch.equal(values, log_probs.topk(min(count, vocabulary)).values)
+    assert torch.equal(values, log_probs.gather(1, tokens))
+    assert {len(set(row)) for row in tokens.tolist()} == {min(count, vocabulary)}
+    torch.testing.assert_close(entropies(log_probs), torch.special.entr(log_probs.exp()).sum(1), rtol=1e-4, atol=1e-6)
 
 
 def test_multinomial_follows_the_model_and_reports_its_log_probabilities():
@@ -124,6 +131,18 @@ def test_stochastic_beam_has_the_exact_inclusion_probabilities():
     counts = Counter(tokens for sample in drawn for tokens in sample)
     assert {tokens: counts[tokens] / trials for tokens in exact} == pytest.approx(included, abs=0.012)
     assert found.log_prob[0].exp().tolist() == pytest.approx([exact[tokens] for tokens in drawn[0]])
+
+
+def test_stochastic_beam_is_exact_on_a_vocabulary_that_it_searches_by_columns(backend):
+    # Of 51 tokens in ten columns, three share a column, and the last is in none.
+    chances, trials = {3: 0.4, 13: 0.25, 33: 0.05, 7: 0.1, 8: 0.05, 50: 0.15}, 40_000
+    log_probs = torch.tensor([chances.get(token, 0) for token in range(51)]).log()
+    found = stochastic_beam_search(
+        lambda tokens, state: (log_probs.expand(len(tokens), -1), state), games(trials), samples=2, max_length=1, **ENDS
+    )
+    counts = Counter(map(tuple, found.tokens[..., 0].tolist()))
+    exact = {(a, b): chances[a] * chances[b] / (1 - chances[a]) for a, b in permutations(chances, 2)}
+    assert {pair: count / trials for pair, count in counts.items()} == pytest.approx(exact, abs=0.006)
 
 
 def test_stochastic_beam_returns_all_there_is_when_asked_for_more():

@@ -1,10 +1,8 @@
 import pytest
 import torch
-from documents import program
 from plain_agents import Pair, next_noise, own_batch
 from torch.testing import assert_close
 
-from refgames.temporal import kernels
 from refgames.temporal.agents import Pairs
 from refgames.temporal.architectures.attention import CausalAttention
 from refgames.temporal.grid import Run
@@ -30,18 +28,6 @@ def disturbed(pairs):
         for weight in pairs.parameters():
             weight += 0.3 * torch.randn(weight.shape, generator=generator)
     return pairs
-
-
-@pytest.fixture(params=["compiled", "torch"])
-def backend(request, monkeypatch):
-    if request.param == "torch":
-        monkeypatch.setenv("CC", "no-such-compiler")
-    else:
-        program("cc")
-    kernels._compile.cache_clear()
-    assert (type(kernels._compile()) is kernels.Kernels) == (request.param == "torch")
-    yield
-    kernels._compile.cache_clear()
 
 
 @pytest.mark.parametrize("architecture", PUBLISHED_ARCHITECTURES)

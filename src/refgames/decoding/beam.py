@@ -13,19 +13,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from refgames.decoding.core import (
-    CHUNK_ROWS,
-    NEVER,
-    Found,
-    Hypotheses,
-    State,
-    Step,
-    entropies,
-    follow,
-    in_chunks,
-    pick,
-    top_tokens,
-)
+from refgames.decoding.core import CHUNK_ROWS, NEVER, Found, Hypotheses, State, Step, follow, in_chunks, pick
+from refgames.decoding.vocabulary import entropies, top_tokens
 
 
 def beam_search(

@@ -1,4 +1,4 @@
-"""What every decoder shares: hypotheses, chunks of games, and passes over the vocabulary."""
+"""What every decoder shares: hypotheses, and chunks of games."""
 
 import math
 from collections.abc import Callable
@@ -86,32 +86,3 @@ def follow(state: State, parents: Tensor) -> State:
     width = len(state[0]) // len(parents)
     rows = (parents + width * torch.arange(len(parents), device=parents.device)[:, None]).flatten()
     return tuple(part[rows] for part in state)
-
-
-def entropies(log_probs: Tensor) -> Tensor:
-    """The entropy of each row."""
-    sums = []
-    # On a CPU, a few rows at a time stay in the cache.
-    for rows in log_probs.split(len(log_probs) if log_probs.is_cuda else max(1, 2**16 // log_probs.shape[1])):
-        # The floor keeps 0 × −inf and slow denormals away, and adds nothing that a float can see.
-        floored = rows.clamp(min=-70)
-        sums.append(floored.exp().mul_(floored).sum(1))
-    return -torch.cat(sums)
-
-
-def top_tokens(scores: Tensor, count: int) -> tuple[Tensor, Tensor]:
-    """`topk` along the vocabulary, several times faster on a large one.
-
-    The vocabulary is dealt into columns, and the best tokens can only be in the columns with the best maxima.
-    """
-    rows, vocabulary = scores.shape
-    depth = math.isqrt(vocabulary // count)
-    if depth < 4:
-        return scores.topk(min(count, vocabulary))
-    columns = vocabulary // depth
-    best_columns = scores[:, : depth * columns].unflatten(1, (depth, columns)).amax(1).topk(count, sorted=False).indices
-    dealt = best_columns[:, None] + columns * torch.arange(depth, device=scores.device)[:, None]
-    left_over = torch.arange(depth * columns, vocabulary, device=scores.device).expand(rows, -1)
-    tokens = torch.cat([dealt.flatten(1), left_over], 1)
-    values, index = scores.gather(1, tokens).topk(count)
-    return values, tokens.gather(1, index)

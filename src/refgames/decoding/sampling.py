@@ -5,7 +5,8 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from refgames.decoding.core import CHUNK_ROWS, Found, Hypotheses, State, Step, entropies, follow, in_chunks
+from refgames.decoding.core import CHUNK_ROWS, Found, Hypotheses, State, Step, follow, in_chunks
+from refgames.decoding.vocabulary import entropies
 
 
 def multinomial(

@@ -1,22 +1,13 @@
 """Sampling without replacement."""
 
+import math
+
 import torch
 from torch import Tensor
 from torch.nn.functional import softplus
 
-from refgames.decoding.core import (
-    CHUNK_ROWS,
-    NEVER,
-    Found,
-    Hypotheses,
-    State,
-    Step,
-    entropies,
-    follow,
-    in_chunks,
-    pick,
-    top_tokens,
-)
+from refgames.decoding.core import CHUNK_ROWS, NEVER, Found, Hypotheses, State, Step, follow, in_chunks, pick
+from refgames.decoding.vocabulary import column_masses, entropies, top_tokens
 
 
 def stochastic_beam_search(
@@ -38,8 +29,7 @@ def stochastic_beam_search(
         keys, token, finished = beams.log_prob, beams.lengths + bos, beams.lengths.bool()
         for position in range(max_length):
             log_probs, state = step(token.flatten(), state)
-            uniform = torch.rand(log_probs.shape, generator=generator, device=log_probs.device).clamp_(min=1e-12)
-            perturbed, tokens = top_tokens(uniform.log_().neg_().log_().neg_().add_(log_probs), samples)
+            perturbed, tokens = _top_perturbed(log_probs, samples, generator)
             child_keys = _truncate(beams.log_prob[..., None] + perturbed.unflatten(0, keys.shape), keys[..., None])
             # A finished beam is its own only child.
             child_keys[..., 1:].masked_fill_(finished[..., None], NEVER)
@@ -59,7 +49,32 @@ def stochastic_beam_search(
     return in_chunks(decode, state, samples, max_length, chunk_rows)
 
 
+def _top_perturbed(log_probs: Tensor, count: int, generator: torch.Generator) -> tuple[Tensor, Tensor]:
+    """Each row's best tokens once Gumbel noise is added, without drawing noise for most of them.
+
+    The best key in a column of tokens is itself a Gumbel around the column's mass. So the best columns are drawn first,
+    and then only their tokens, given that best key.
+    """
+
+    def perturb(values: Tensor) -> Tensor:
+        uniform = torch.rand(values.shape, generator=generator, device=values.device, dtype=values.dtype)
+        return values - uniform.clamp_(min=1e-12).log_().neg_().log_()
+
+    rows, vocabulary = log_probs.shape
+    depth = math.isqrt(vocabulary // count)
+    if depth < 4:
+        return top_tokens(perturb(log_probs), count)
+    columns = vocabulary // depth
+    best, chosen = top_tokens(perturb(column_masses(log_probs, depth, columns).log_()), count)
+    dealt = (chosen[..., None] + columns * torch.arange(depth, device=chosen.device)).flatten(1)
+    keys = _truncate(perturb(log_probs.gather(1, dealt)).unflatten(1, (count, depth)), best[..., None])
+    left_over = torch.arange(depth * columns, vocabulary, device=chosen.device).expand(rows, -1)
+    keys, index = top_tokens(torch.cat([keys.flatten(1), perturb(log_probs[:, depth * columns :])], 1), count)
+    return keys, torch.cat([dealt, left_over], 1).gather(1, index)
+
+
 def _truncate(children: Tensor, parent: Tensor) -> Tensor:
-    """Shift Gumbel keys, sorted from the best, so that the best equals its parent's. The stable form of their paper."""
-    shifted = parent - softplus(parent - children + torch.log(-torch.expm1(children - children[..., :1])))
+    """Shift Gumbel keys so that the best equals its parent's, in the stable form of their paper."""
+    below_best = children - children.amax(-1, keepdim=True)
+    shifted = parent - softplus(parent - children + torch.log(-torch.expm1(below_best)))
     return shifted.masked_fill((children == NEVER) | (parent == NEVER), NEVER)

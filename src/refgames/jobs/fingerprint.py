@@ -63,5 +63,5 @@ def _essence(module: str) -> str:
         if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and ast.get_docstring(node) is not None:
             del node.body[0]
     companions = sorted(set(path.parent.glob(f"{path.stem}.*")) - {path})
-    texts = [file.read_text(encoding="utf-8") for file in companions if file.suffix in (".c", ".csv", ".html")]
+    texts = [file.read_text(encoding="utf-8") for file in companions if file.suffix in (".c", ".h", ".csv", ".html")]
     return "\n".join([ast.unparse(tree), *texts])

@@ -1,29 +1,11 @@
 """The inner loops of the agents, in torch for any device, and compiled for a CPU where there is a C compiler."""
 
-import ctypes
-import logging
-import os
-import shlex
-import subprocess
-import tempfile
-from functools import cache
-from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor
 
-log = logging.getLogger(__name__)
-
-# How many sizes, and then how many tensors, each compiled function takes.
-_SIGNATURES = {
-    "cell_forward": (3, 4),
-    "cell_backward": (3, 5),
-    "scan_forward": (3, 4),
-    "scan_backward": (3, 5),
-    "match_forward": (5, 6),
-    "match_backward": (4, 7),
-}
+from refgames.compiled import Library, library_for
 
 
 class Kernels:
@@ -71,26 +53,22 @@ class Kernels:
 
 
 class _Compiled(Kernels):
-    """For float32 on a CPU. Tensors are contiguous, except that a cell's h and dh may have gaps between runs."""
+    """A cell's h and dh may have gaps between runs, so the first run's is passed with the stride to the next."""
 
-    def __init__(self, library: ctypes.CDLL) -> None:
+    def __init__(self, library: Library) -> None:
         self.library = library
-        for name, (sizes, tensors) in _SIGNATURES.items():
-            getattr(library, name).argtypes = [ctypes.c_long] * sizes + [ctypes.c_void_p] * tensors
 
     def cell_forward(self, gates: Tensor, c_before: Tensor, c: Tensor, h: Tensor) -> None:
-        self.library.cell_forward(len(c), c.stride(0), h.stride(0), *_addresses(gates, c_before, c), h.data_ptr())
+        self.library.call("cell_forward", len(c), c[0].numel(), h.stride(0), gates, c_before, c, h[0])
 
     def cell_backward(self, gates: Tensor, c_before: Tensor, c: Tensor, dh: Tensor, dc: Tensor) -> None:
-        addresses = [*_addresses(gates, c_before, c), dh.data_ptr(), *_addresses(dc)]
-        self.library.cell_backward(len(c), c.stride(0), dh.stride(0), *addresses)
+        self.library.call("cell_backward", len(c), c[0].numel(), dh.stride(0), gates, c_before, c, dh[0], dc)
 
     def scan_forward(self, gates: Tensor, weights: Tensor, c: Tensor, h: Tensor) -> None:
-        transposed = weights.mT.contiguous()
-        self.library.scan_forward(*gates.shape[:2], h.shape[2], *_addresses(gates, transposed, c, h))
+        self.library.call("scan_forward", *gates.shape[:2], h.shape[2], gates, weights.mT.contiguous(), c, h)
 
     def scan_backward(self, gates: Tensor, weights: Tensor, c: Tensor, dh: Tensor, dc: Tensor) -> None:
-        self.library.scan_backward(*dh.shape, *_addresses(gates, weights, c, dh, dc))
+        self.library.call("scan_backward", *dh.shape, gates, weights, c, dh, dc)
 
     def match(self, weights: Tensor, biases: Tensor, candidates: Tensor, summary: Tensor) -> Tensor:
         return _CompiledMatch.apply(self.library, weights, biases, candidates.contiguous(), summary.contiguous())
@@ -98,10 +76,10 @@ class _Compiled(Kernels):
 
 class _CompiledMatch(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, library: ctypes.CDLL, *inputs: Tensor) -> Tensor:
+    def forward(ctx: Any, library: Library, *inputs: Tensor) -> Tensor:
         weights, _, candidates, summary = inputs
         scores, scratch = summary.new_zeros(len(summary), *candidates.shape[2:]), torch.empty_like(summary[0, 0])
-        library.match_forward(*weights.shape, *candidates.shape[2:], *_addresses(*inputs, scores, scratch))
+        library.call("match_forward", *weights.shape, *candidates.shape[2:], *inputs, scores, scratch)
         ctx.library = library
         ctx.save_for_backward(*inputs)
         return scores
@@ -113,31 +91,11 @@ class _CompiledMatch(torch.autograd.Function):
         d_affine, d_summary = values.new_empty(*values.shape[:2], weights.shape[1]), torch.zeros_like(summary)
         d_embedded = values.new_empty(weights.shape[1], values.shape[2])
         for run, own in enumerate(zip(*ctx.saved_tensors, d_scores.contiguous(), d_summary, strict=True)):
-            ctx.library.match_backward(*weights.shape[1:], *candidates.shape[2:], *_addresses(*own, d_embedded))
+            ctx.library.call("match_backward", *weights.shape[1:], *candidates.shape[2:], *own, d_embedded)
             torch.mm(values[run], d_embedded.T, out=d_affine[run])
         return None, d_affine[:, :-1].mT, d_affine[:, -1:].mT, None, d_summary
 
 
-def _addresses(*tensors: Tensor) -> list[int]:
-    if not all(tensor.is_contiguous() for tensor in tensors):
-        raise ValueError("the compiled kernels need contiguous tensors")
-    return [tensor.data_ptr() for tensor in tensors]
-
-
 def kernels_for(tensor: Tensor) -> Kernels:
-    return _compile() if tensor.is_cpu and tensor.dtype == torch.float32 else Kernels()
-
-
-@cache
-def _compile() -> Kernels:
-    """Built anew by each process, in about a second, since the nodes of a cluster can differ in their processors."""
-    flags = ["-O3", "-march=native", "-fno-trapping-math", "-fopenmp-simd", "-shared", "-fPIC"]
-    with tempfile.TemporaryDirectory() as folder:
-        library, source = Path(folder, "kernels.so"), Path(__file__).with_suffix(".c")
-        try:
-            compiler = shlex.split(os.environ.get("CC") or "cc")
-            subprocess.run([*compiler, *flags, "-o", library, source], check=True, capture_output=True, text=True)
-            return _Compiled(ctypes.CDLL(str(library)))
-        except (OSError, subprocess.CalledProcessError) as error:
-            log.warning("running without the compiled kernels, which is slower: %s", getattr(error, "stderr", error))
-            return Kernels()
+    library = library_for(__file__, tensor)
+    return _Compiled(library) if library else Kernels()
