@@ -1,6 +1,7 @@
 """Hamming beam search against the group beam search of transformers 4.55, on the same causal model."""
 
 import sys
+import time
 
 import torch
 from measuring import like_a_job, peak_flops, report, side_by_side
@@ -8,6 +9,7 @@ from measuring import like_a_job, peak_flops, report, side_by_side
 from refgames.decoding import hamming_beam_search
 
 PROMPTS, BEAMS, GROUPS, LENGTH, PENALTY = 16, 10, 10, 10, 0.8  # a cell of the grid
+TURNS = 5
 # Random weights, spread widely enough that no two beams tie. The vocabulary is GPT-2's.
 SIZES = {"n_layer": 2, "n_embd": 128, "n_head": 2, "initializer_range": 0.3}
 
@@ -20,12 +22,16 @@ def main() -> None:
     transformers.logging.set_verbosity_error()
     model = transformers.GPT2LMHeadModel(transformers.GPT2Config(**SIZES, eos_token_id=None)).eval()
     prompts = torch.randint(model.config.vocab_size, (PROMPTS, 1))
+    in_steps = []
 
     def step(tokens: torch.Tensor, state: tuple) -> tuple:
         """The state is a game's prompt at first, and then the model's keys and values."""
+        start = time.perf_counter()
         cache = transformers.DynamicCache.from_legacy_cache(list(zip(state[::2], state[1::2], strict=False)))
         out = model(state[0] if len(state) == 1 else tokens[:, None], past_key_values=cache)
-        return out.logits[:, -1].log_softmax(1), sum(out.past_key_values.to_legacy_cache(), ())
+        log_probs = out.logits[:, -1].log_softmax(1)
+        in_steps.append(time.perf_counter() - start)
+        return log_probs, sum(out.past_key_values.to_legacy_cache(), ())
 
     def ours() -> torch.Tensor:
         shape = {"samples": BEAMS, "groups": GROUPS, "max_length": LENGTH}
@@ -38,9 +44,11 @@ def main() -> None:
 
     if list(map(sorted, ours().tolist())) != list(map(sorted, theirs().tolist())):
         raise SystemExit("the two searches disagree")
-    taken, baseline = side_by_side(ours, theirs, turns=5)
+    in_steps.clear()
+    taken, baseline = side_by_side(ours, theirs, turns=TURNS)
     floor = PROMPTS * (1 + BEAMS * (LENGTH - 1)) * 2 * model.num_parameters() / peak_flops()
     detail = f"{taken:.2f} s against {baseline:.2f}; {taken / floor:.1f}× the floor of {floor:.2f}"
+    detail += f"; the model's steps alone take {sum(in_steps) / TURNS:.2f}"
     report(f"Hamming beam, against transformers {transformers.__version__}", baseline / taken, "×", detail, at_least=2)
 
 

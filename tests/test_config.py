@@ -37,6 +37,11 @@ def test_a_file_stands_on_the_defaults_or_on_its_preset(load):
     assert not load("extends: demo\npragmatic: {corpus: {path: photos}}").pragmatic.corpus.synthetic
 
 
+def test_a_preset_never_overrules_what_is_asked_for(load):
+    assert load("extends: reduced\npragmatic: {corpus: {builtin: scenes}}").pragmatic.corpus.synthetic
+    assert load_config([], {"extends": "reduced"}) == load_config([preset_file("reduced")])
+
+
 def test_a_file_as_people_type_it(load):
     typed = load(b"\xef\xbb\xbftemporal:\r\n  learning_rate: 1e-3\r\n  losses: regular\r\n  seeds: [1, 1, 2]\r\n")
     assert typed == load("temporal: {learning_rate: 0.001, losses: [regular], seeds: [1, 2]}")

@@ -17,7 +17,12 @@ def main(argv: list[str] | None = None) -> int:
     if words[:1] == ["run"]:
         # In this process's place, so that Snakemake gets its signals and gives its exit status.
         os.execv(sys.executable, [sys.executable, "-m", "snakemake", *snakemake_arguments(words[1:])])
-    options = _parser().parse_args(words)
+    parser = _parser()
+    options, rest = parser.parse_known_args(words)
+    if rest and "targets" in options and not any(word.startswith("-") for word in rest):
+        options.targets += rest  # argparse drops those that follow --out
+    elif rest:
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
     try:
         options.command(options)
     except BrokenPipeError:

@@ -55,9 +55,12 @@ def preset_file(preset: str) -> Path:
 
 def load_config(files: Sequence[str | Path] = (), overrides: Mapping[str, Any] | None = None) -> Config:
     """The files, later over earlier, and then the overrides, on the preset that they extend. No file means the demo."""
+    overrides = dict(overrides or {})
+    if not files and overrides.get("extends", "demo") in get_args(Preset):
+        files = [preset_file(overrides.pop("extends", "demo"))]
     paths = [Path(file) for file in files] or [preset_file("demo")]
     given: dict[str, Any] = {"name": paths[-1].stem}
-    for content in [*map(_read, paths), overrides or {}]:
+    for content in [*map(_read, paths), overrides]:
         given = _merge(given, content)
     if given.get("extends") in get_args(Preset):
         given = _merge(_read(preset_file(given["extends"])), given)
@@ -93,6 +96,8 @@ def _read(path: Path) -> dict[str, Any]:
 def _merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
     """Sections are merged key by key, and a list is replaced whole. An empty section changes nothing."""
     merged = dict(base)
+    if "builtin" in changes:
+        merged.pop("path", None)  # an inherited corpus would take the place of the one that is asked for
     for key, value in changes.items():
         if isinstance(merged.get(key), Mapping) and isinstance(value, Mapping | None):
             value = _merge(merged[key], value or {})

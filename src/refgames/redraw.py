@@ -1,6 +1,7 @@
 """Tables, figures and the ledger from a results folder's aggregates, without Snakemake. Nothing here can train."""
 
 import difflib
+import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
@@ -63,7 +64,7 @@ def _catalogues(results: Path) -> dict[str, list[Exhibit]]:
 
 def _resolve(target: str, exhibits: list[Exhibit]) -> list[Exhibit]:
     """A target is a study, `tables`, `figures`, a name, or a path that ends as an exhibit's does."""
-    path = PurePosixPath(target)
+    path = PurePosixPath(re.sub(r"(?<=\d)\.(?=\d)", "_", target))  # the thesis writes 5.2
     ending = "/".join([*path.parts[-3:-1], path.stem])
     matches = [
         each

@@ -12,6 +12,7 @@ from refgames.pragmatic.results import Results
 from refgames.pragmatic.settings import Pragmatic
 from refgames.report.ledger import decide
 from refgames.report.results import save_settings
+from refgames.storage.files import write_json
 from refgames.storage.frames import write_csv, write_parquet
 
 
@@ -39,6 +40,7 @@ def ledger(folder, change=None, **settings):
         rows, column, value = change
         games.loc[games.eval(rows), column] = value
     save_settings("made-up", "paper", settings.model_dump(), folder / "aggregates" / "settings.json")
+    write_json(folder / "aggregates" / "corpus.json", {"images": {"dev": 400}})
     write_csv(folder / "cells.csv", games.drop_duplicates(["difficulty", "method"]))
     write_parquet(folder / "aggregates" / "outcomes.parquet", games)
     results = Results(folder)
@@ -76,6 +78,8 @@ def test_a_claim_is_not_reproduced_when_its_evidence_changes(tmp_path, claim_id,
     ("settings", "reason"),
     [
         ({"corpus": {"builtin": "scenes"}, "hard_pool": 25}, "synthetic"),
+        ({"games": 401}, "targets repeat"),
+        ({"decoders": [{"decoder": "beam", "samples": 5}]}, "Not "),
         ({"games": 50}, "fewer than 100 games"),
         ({"decoders": [{"decoder": "stochastic_beam", "samples": 5}]}, "Not testable"),
     ],

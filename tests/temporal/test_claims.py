@@ -98,9 +98,14 @@ def test_a_noisy_sample_does_not_confirm_that_there_is_no_difference(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("settings", "reason"), [({"agents": {"hidden": 32}}, "published size"), ({"epochs": 1}, "fewer than 30")]
+    ("settings", "reason"),
+    [
+        ({"agents": {"hidden": 32}}, "published size"),
+        ({"epochs": 1}, "fewer than 30"),
+        ({"architectures": ["base", "attention"]}, "lack temporal, temporal_r"),
+    ],
 )
-def test_small_agents_decide_only_what_holds_by_construction(tmp_path, settings, reason):
+def test_small_agents_or_a_partial_grid_decide_only_what_holds_by_construction(tmp_path, settings, reason):
     row = ledger(tmp_path, **settings)
     assert [claim.id for claim in CLAIMS if row(claim.id)["verdict"] != "inconclusive"] == ["T3", "T6"]
     assert reason in row("T1")["measured"]

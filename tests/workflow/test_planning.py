@@ -5,6 +5,7 @@ from projects import copy_project, jobs, snakemake
 
 from refgames.cli import snakemake_arguments
 from refgames.config import BUNDLE, Config
+from refgames.pragmatic.corpus.scenes import draw_scenes
 from refgames.studies import all_exhibits
 
 
@@ -39,6 +40,13 @@ def test_only_the_pragmatic_study_needs_the_corpus(project):
     assert jobs(snakemake(project, "temporal", "-n", config="config/reduced.yaml"))["train_pack"] == 36
     done = snakemake(project, "-n", config="config/reduced.yaml", check=False)
     assert done.stdout.splitlines()[-1].startswith("pragmatic.corpus.path: there is no folder data/flickr8k")
+
+
+def test_a_pool_too_large_for_a_users_corpus_is_refused_before_any_job(project):
+    draw_scenes(2, 6, project / "photos")
+    (project / "tiny.yaml").write_text("pragmatic: {corpus: {path: photos}}")
+    last_line = snakemake(project, check=False).stdout.splitlines()[-1]
+    assert last_line == "pragmatic.hard_pool: 1000 is over half of the 6 development images, so not hard: use at most 3"
 
 
 def test_refgames_run_finds_the_bundled_profile_and_presets_unless_the_folder_has_its_own(tmp_path, monkeypatch):

@@ -32,6 +32,16 @@ def test_a_move_a_comment_and_other_resources_rerun_nothing(project):
     assert "Nothing to be done" in snakemake(project, *resources).stdout
 
 
+def test_another_cache_or_device_computes_nothing(project):
+    configure(project, cache="elsewhere", device="cpu")
+    assert jobs(snakemake(project, "-n")) == {"write_provenance": 1, "write_page": 1}
+
+
+def test_saved_settings_wait_for_the_results_that_they_describe(project):
+    configure(project, temporal__epochs=3)
+    assert "train_pack" in jobs(snakemake(project, "results/tiny/temporal/aggregates/settings.json", "-n"))
+
+
 def test_a_deleted_figure_is_redrawn_and_nothing_else_runs(project):
     figure = project / "results/tiny/temporal/figures/figure_9.pdf"
     before = figure.read_bytes()

@@ -17,7 +17,6 @@ from refgames.errors import UserError
 from refgames.jobs.receipts import is_current
 from refgames.plan import corpus_root, plan, results_folder, table_families
 from refgames.pragmatic import plan as pragmatic_plan
-from refgames.pragmatic.corpus.layouts import find_layout
 from refgames.pragmatic.grid import methods
 from refgames.pragmatic.models import cache_name, is_on_hub
 from refgames.studies import STUDIES, all_exhibits
@@ -85,9 +84,10 @@ def launch(rule_name):
     def arguments(wildcards, input, output):
         words = [PYTHON, str(LAUNCHER), "--receipt", str(receipt_of(rule_name, wildcards))]
         words += ["--device", CONFIG.device, "--checkpoint-seconds", str(CONFIG.checkpoint_seconds)]
-        for flag, named in (("--input", input), ("--output", output)):
+        locations = job_of(rule_name, wildcards).locations
+        for flag, named in (("--input", locations), ("--input", input), ("--output", output)):
             for name, paths in named.items():
-                paths = [paths] if isinstance(paths, str) else paths
+                paths = [paths] if isinstance(paths, str | Path) else paths
                 words += [flag, name, *map(str, paths)] if paths else []
         return words
 
@@ -135,8 +135,8 @@ def minutes(rule_name):
 
 
 def model_folder(model):
-    """Ancient, since several configurations share the cache, and fetching a model again does not change it."""
-    return ancient(f"{CONFIG.cache}/models/{cache_name(model)}" if is_on_hub(model) else model)
+    """A download is ancient, since several configurations share the cache, and fetching it again changes nothing."""
+    return ancient(f"{CONFIG.cache}/models/{cache_name(model)}") if is_on_hub(model) else model
 
 
 def feature_shards(model):
@@ -147,7 +147,7 @@ def feature_shards(model):
 def corpus_files(wildcards):
     corpus = CONFIG.pragmatic.corpus
     if corpus.path:
-        return list(map(str, or_stop(find_layout, CORPUS_ROOT)[1]))
+        return list(map(str, or_stop(pragmatic_plan.own_corpus_files, CONFIG.pragmatic, CORPUS_ROOT)))
     return (
         str(CORPUS_ROOT) if corpus.synthetic else [ancient(str(CORPUS_ROOT / name)) for name in PLAN["download_coco"]]
     )
@@ -165,12 +165,15 @@ def downloads():
     return models + [str(CORPUS_ROOT / name) for name in archives]
 
 
+def measurements(study):
+    if study == "temporal":
+        return [*rules.aggregate_runs.output, *rules.tally_compute.output]
+    return [*rules.aggregate_cells.output, rules.pick_samples.output.samples, rules.index_corpus.output.summary]
+
+
 def aggregates(study):
     """All that a study's tables, figures and claims may read."""
-    settings = f"{RESULTS}/{study}/aggregates/settings.json"
-    if study == "temporal":
-        return [settings, *rules.aggregate_runs.output, *rules.tally_compute.output]
-    return [settings, *rules.aggregate_cells.output, rules.pick_samples.output.samples]
+    return [f"{RESULTS}/{study}/aggregates/settings.json", *measurements(study)]
 
 
 def exhibit_files(study=None, kind=None):

@@ -7,9 +7,10 @@ wildcard_constraints:
 
 
 rule save_settings:
-    """Keep a study's settings with its aggregates."""
+    """Keep a study's settings with its aggregates. It comes after them, so that it never describes older ones."""
     input:
         receipt_check("save_settings"),
+        described=lambda wildcards: measurements(wildcards.study),
     output:
         file=f"{RESULTS}/{{study}}/aggregates/settings.json",
     log:

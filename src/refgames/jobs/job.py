@@ -5,6 +5,7 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from pydantic_core import to_jsonable_python
@@ -20,6 +21,8 @@ class Job:
     """All that the stage sees of the configuration, so nothing can sway it without changing its fingerprint."""
     sources: Sequence[object] = ()
     """The settings that choose the job's input files, such as a model's name. They are hashed, but not passed."""
+    locations: Mapping[str, Path] = field(default_factory=dict)
+    """Folders that are passed, but not hashed, since they can move and hold the same."""
     loads: tuple[str, ...] = ()
     """Modules that the stage imports by name, which the fingerprint would otherwise miss."""
     threads: int = 1

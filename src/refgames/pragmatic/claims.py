@@ -28,10 +28,10 @@ def _methods(results: Results, *decoders: str, samples: int | None = None) -> li
 
 
 def _by_game(results: Results, metric: str, difficulties: Sequence[str] = _DIFFICULTIES) -> pd.DataFrame:
-    """Averaged over those of the difficulties that were played."""
-    played = [results.by_game(metric, each) for each in difficulties if each in results.settings.difficulties]
-    if not played:
-        raise Undecidable(f"the grid has no {' or '.join(difficulties)} games")
+    """Averaged over the difficulties."""
+    if lacking := [each for each in difficulties if each not in results.settings.difficulties]:
+        raise Undecidable(f"the grid has no {' or '.join(lacking)} games")
+    played = [results.by_game(metric, each) for each in difficulties]
     return sum(played[1:], played[0]) / len(played)
 
 

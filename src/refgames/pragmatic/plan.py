@@ -3,12 +3,16 @@
 from dataclasses import asdict
 from pathlib import Path
 
+from refgames.errors import UserError
 from refgames.jobs.job import Job, Plan
 from refgames.pragmatic.corpus.coco import COCO_FILES
+from refgames.pragmatic.corpus.layouts import find_layout
+from refgames.pragmatic.corpus.readers import read_entries
 from refgames.pragmatic.decoders import DECODERS
 from refgames.pragmatic.grid import Method, methods
 from refgames.pragmatic.models import cache_name, is_on_hub
-from refgames.pragmatic.settings import Pragmatic
+from refgames.pragmatic.settings import Pragmatic, check_split
+from refgames.schema import Conflict
 from refgames.seeds import seed_from
 
 ROLES = ("speaker", "listener", "judge")
@@ -19,6 +23,16 @@ def corpus_root(settings: Pragmatic, work: Path, cache: Path) -> Path:
     if settings.corpus.path:
         return Path(settings.corpus.path)
     return work / "scenes" if settings.corpus.synthetic else cache / "coco2017"
+
+
+def own_corpus_files(settings: Pragmatic, root: Path) -> list[Path]:
+    """The caption and split files of a user's corpus, once it is known to be large enough for the games."""
+    hard_pool = settings.hard_pool if "hard" in settings.difficulties else None
+    try:
+        check_split(len(read_entries(root, ["dev"])), settings.distractors, hard_pool)
+    except Conflict as conflict:
+        raise UserError(f"pragmatic.{conflict.key}: {conflict}") from None
+    return find_layout(root)[1]
 
 
 def encoders(settings: Pragmatic) -> dict[str, str]:
@@ -84,7 +98,9 @@ def _data_jobs(settings: Pragmatic, root: Path, threads: int) -> Plan:
         "index_corpus": {
             "": Job(
                 f"{_STAGES}.corpus.index:index_corpus",
-                {"root": root, "max_left_out": corpus.max_left_out},
+                {"max_left_out": corpus.max_left_out},
+                sources=[corpus.path or corpus.builtin],
+                locations={"root": root},
                 memory_mb=2000 + count / 100,
                 cpu_minutes=3 + count / 1500,
             )
@@ -101,8 +117,9 @@ def _data_jobs(settings: Pragmatic, root: Path, threads: int) -> Plan:
         "extract_features": {
             f"{name}/{shard}": Job(
                 f"{_STAGES}.features:extract_features",
-                {"root": root, "size": images.size, "shard": shard, "shards": images.shards},
+                {"size": images.size, "shard": shard, "shards": images.shards},
                 sources=[model],
+                locations={"root": root},
                 threads=threads,
                 memory_mb=4000,
                 cpu_minutes=5 + count / images.shards * (images.size / 224) ** 2 / 200,
@@ -191,8 +208,9 @@ def _game_jobs(settings: Pragmatic, root: Path, threads: int) -> Plan:
         "pick_samples": {
             "": Job(
                 f"{_STAGES}.samples:pick_samples",
-                {"root": root, "methods": shown_methods(settings), **choice},
+                {"methods": shown_methods(settings), **choice},
                 sources=settings.seeds[:1],
+                locations={"root": root},
             )
         },
     }

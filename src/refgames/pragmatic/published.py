@@ -12,6 +12,10 @@ def published(difficulty: str, method: Method, column: str) -> float | None:
     return float(row[column]) if row else None
 
 
+def published_methods() -> set[Method]:
+    return {method for _, method in _rows()}
+
+
 @cache
 def _rows() -> dict[tuple[str, Method], dict[str, str]]:
     rows = {}

@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from refgames.pragmatic.grid import Method, methods
+from refgames.pragmatic.published import published_methods
 from refgames.pragmatic.settings import Pragmatic
 from refgames.report.results import StudyResults, counted
 from refgames.storage.files import read_json
@@ -56,12 +57,16 @@ class Results(StudyResults):
         )
 
     @property
-    def too_small(self) -> str | None:
+    def shortfall(self) -> str | None:
         if self.settings.corpus.synthetic:
             return "the scenes and their captions are synthetic"
+        if any(method not in self.methods for method in published_methods()):
+            return "the grid lacks some of the thesis's decoder settings"
+        if self.settings.games > read_json(self.aggregates / "corpus.json")["images"]["dev"]:
+            return "there are more games than development images, so targets repeat and intervals are too narrow"
         return f"there are fewer than {MIN_GAMES} games" if self.settings.games < MIN_GAMES else None
 
     @property
     def caveats(self) -> list[str]:
-        found = [f"The claims stay undecided, since {self.too_small}."] if self.too_small else []
+        found = [f"The claims stay undecided, since {self.shortfall}."] if self.shortfall else []
         return [*found, "The thesis's agents are not available, so these are our own: compare patterns, not digits."]

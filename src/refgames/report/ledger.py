@@ -35,7 +35,7 @@ class Claim:
     """Names of the study's tables and figures."""
     judge: Callable[[Any], Finding]
     at_any_scale: bool = False
-    """Whether small or synthetic data can decide it."""
+    """Whether small, partial or synthetic data can decide it."""
 
 
 class Claims(list[Claim]):
@@ -88,11 +88,11 @@ def points(estimate: Estimate) -> str:
 
 
 def decide(claim: Claim, results: Any) -> dict[str, Any]:
-    """A row of the ledger. `results.too_small` says why the study cannot speak for its paper, if it cannot."""
+    """A row of the ledger. `results.shortfall` says why the study cannot speak for its paper, if it cannot."""
     try:
         holds, measured = claim.judge(results)
-        if results.too_small and not claim.at_any_scale:
-            holds, measured = None, f"{measured}. Not decided: {results.too_small}"
+        if results.shortfall and not claim.at_any_scale:
+            holds, measured = None, f"{measured}. Not decided: {results.shortfall}"
         elif holds is None:
             measured += ". Not decided: an interval spans the rule's bound"
     except Undecidable as lack:

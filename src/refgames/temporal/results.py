@@ -66,16 +66,19 @@ class Results(StudyResults):
         return f"{self.origin}: {runs} of {counted(self.settings.epochs, 'epoch')}{left_out}."
 
     @property
-    def too_small(self) -> str | None:
+    def shortfall(self) -> str | None:
         sizes = {"game", "agents", "train_rounds", "eval_rounds", "batch_size", "learning_rate"}
         if self.settings.model_dump(include=sizes) != Temporal().model_dump(include=sizes):
             return "the game or the agents are not of the published size"
+        for axis in ("architectures", "losses", "train_envs"):
+            if lacking := [value for value in getattr(Temporal(), axis) if value not in getattr(self.settings, axis)]:
+                return f"the grid's {axis} lack {', '.join(lacking)}"
         return f"the agents trained for fewer than {MIN_EPOCHS} epochs" if self.settings.epochs < MIN_EPOCHS else None
 
     @property
     def caveats(self) -> list[str]:
         epochs, full = self.settings.epochs, Temporal().epochs
-        found = [f"Most claims stay undecided, since {self.too_small}."] if self.too_small else []
+        found = [f"Most claims stay undecided, since {self.shortfall}."] if self.shortfall else []
         found += [f"The verdicts are on agents trained for {epochs} epochs, and the paper's on {full}."] * (
             epochs != full
         )

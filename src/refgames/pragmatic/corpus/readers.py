@@ -4,6 +4,7 @@ import csv
 import json
 import zipfile
 from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,14 +21,15 @@ class Entry(NamedTuple):
     captions: list[str]
 
 
-def read_entries(root: Path) -> list[Entry]:
+def read_entries(root: Path, splits: Sequence[str] = ("train", "dev")) -> list[Entry]:
     kind, files = find_layout(root)
-    return _read_coco(root, files[0]) if kind == "coco" else _read_flickr(root, files[0])
+    return (_read_coco if kind == "coco" else _read_flickr)(root, files[0], splits)
 
 
-def _read_coco(root: Path, annotations: Path) -> list[Entry]:
+def _read_coco(root: Path, annotations: Path, splits: Sequence[str]) -> list[Entry]:
     entries = []
-    for split, folder in COCO_SPLITS.items():
+    for split in splits:
+        folder = COCO_SPLITS[split]
         file = (zipfile.Path(annotations) if annotations.suffix == ".zip" else root) / coco_captions(split)
         zipped = not (root / folder).is_dir() and (root / f"{folder}.zip").is_file()
         prefix = f"{folder}.zip/{folder}" if zipped else folder
@@ -44,15 +46,15 @@ def _read_coco(root: Path, annotations: Path) -> list[Entry]:
     return entries
 
 
-def _read_flickr(root: Path, captions_file: Path) -> list[Entry]:
+def _read_flickr(root: Path, captions_file: Path, splits: Sequence[str]) -> list[Entry]:
     folder = next((name for name in _FLICKR_IMAGE_FOLDERS if (root / name).is_dir()), None)
     if folder is None:
         raise UserError(f"{root} needs its photographs in a folder named {' or '.join(_FLICKR_IMAGE_FOLDERS)}")
     captions = _read_flickr_captions(captions_file)
     return [
         Entry(f"{folder}/{name}", split, captions[name])
-        for split, list_file in FLICKR_SPLITS.items()
-        for name in filter(None, map(str.strip, _lines(root / list_file)))
+        for split in splits
+        for name in filter(None, map(str.strip, _lines(root / FLICKR_SPLITS[split])))
     ]
 
 
