@@ -21,8 +21,8 @@ rule all:
         exhibit_files(),
 
 
+# All that needs the network.
 rule download:
-    """All that needs the network."""
     input:
         downloads(),
 
