@@ -12,9 +12,9 @@ include: "workflow/rules/pragmatic.smk"
 include: "workflow/rules/report.smk"
 
 
+# Both studies, every table and figure, the ledger and the page.
 rule all:
     default_target: True
-    """Both studies, every table and figure, the ledger and the page."""
     input:
         rules.write_page.output,
         rules.write_ledger.output,

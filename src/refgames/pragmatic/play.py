@@ -3,6 +3,7 @@
 import pkgutil
 import time
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -67,9 +68,11 @@ def play_games(
     ranker = Hearer(Listener.load(listener, device), read_features(features))
     referee = Hearer(Listener.load(judge, device), read_features(judge_features))
     targets = torch.tensor(table.drop_duplicates("game")["target"].to_numpy())
+    pictures, decode = ranker.features[targets].to(device), partial(decode, captioner.step, bos=BOS, eos=EOS, **options)
+    decode(captioner.start(pictures[:1]))  # so that loading kernels is not timed
 
     started = time.perf_counter()
-    found = decode(captioner.step, captioner.start(ranker.features[targets].to(device)), bos=BOS, eos=EOS, **options)
+    found = decode(captioner.start(pictures))
     for_ranker = ranker.encode(found.tokens)
     by_difficulty = table.groupby("difficulty", sort=False)
     candidates = {name: getattr(found, name).flatten().cpu().numpy() for name in ("lengths", "log_prob", "entropy")}
