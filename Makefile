@@ -13,10 +13,10 @@ demo: $(INSTALLED)
 	@echo "Open results/demo/index.html"
 
 test: $(INSTALLED)
-	$(BIN)/pytest -n 2 --dist loadgroup -m "not slow"
+	$(BIN)/pytest -n 2 --dist worksteal -m "not slow"
 
 test-slow: $(INSTALLED)
-	$(BIN)/pytest -n 2 --dist loadgroup -m slow
+	$(BIN)/pytest -n 2 --dist worksteal -m slow
 
 bench: $(INSTALLED) $(VENV)/baselines
 	@for name in training metrics decoding group_beam scaling; do \

@@ -77,6 +77,7 @@ def test_the_real_coco_sample(index, real_data):
     assert not table["captions"].explode().str.contains("\n").any()
 
 
+@pytest.mark.slow
 def test_real_flickr8k_is_the_same_from_either_caption_file(index, real_data, tmp_path):
     source, summaries = real_data / "flickr8k", []
     for captions in ("Flickr8k.token.txt", "captions.txt"):

@@ -1,3 +1,4 @@
+import fcntl
 import json
 
 import pytest
@@ -14,9 +15,18 @@ def cache(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def finished(tmp_path_factory, cache):
-    """A project, at a path with a space, that has run the tiny configuration on captions that look like code."""
-    project = copy_project(tmp_path_factory.mktemp("tiny") / "my project")
+def finished(tmp_path_factory, worker_id, cache):
+    """A project, at a path with a space, that has run the tiny configuration. All workers share it."""
+    own = tmp_path_factory.getbasetemp()
+    project = (own if worker_id == "master" else own.parent) / "my project"
+    with project.with_suffix(".lock").open("w") as lock:
+        fcntl.lockf(lock, fcntl.LOCK_EX)
+        if not project.exists():
+            run_on_captions_that_look_like_code(copy_project(project), cache)
+    return project
+
+
+def run_on_captions_that_look_like_code(project, cache):
     corpus = project / "Ann's $photos"
     draw_scenes(40, 12, corpus)
     for file in corpus.glob("annotations/*.json"):
@@ -34,4 +44,3 @@ def finished(tmp_path_factory, cache):
         pragmatic__speaker__learning_rate=0.02,
     )
     snakemake(project)
-    return project

@@ -16,6 +16,8 @@ from refgames.storage.tensors import write_tensors
 from refgames.temporal.plan import plan
 from refgames.temporal.settings import Temporal
 
+pytestmark = pytest.mark.slow
+
 
 def temporal_job(folder, **changes):
     settings = Temporal(

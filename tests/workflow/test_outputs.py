@@ -14,8 +14,6 @@ from projects import snakemake
 from refgames.cli import main
 from refgames.storage.files import checksum, read_json
 
-pytestmark = pytest.mark.xdist_group("tiny")
-
 
 @pytest.fixture(scope="module")
 def results(finished):
@@ -96,7 +94,7 @@ def test_the_page_works_offline_in_a_browser(results, width):
 
 
 def test_snakemakes_own_report_holds_the_figures(finished, tmp_path):
-    snakemake(finished, "--report", str(tmp_path / "report.html"))
+    snakemake(shutil.copytree(finished, tmp_path / "copy"), "--report", str(tmp_path / "report.html"))
     assert "figure_8.png" in (tmp_path / "report.html").read_text()
 
 

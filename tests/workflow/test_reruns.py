@@ -5,8 +5,6 @@ import shutil
 import pytest
 from projects import configure, jobs, snakemake
 
-pytestmark = pytest.mark.xdist_group("tiny")
-
 REPORTING = ("write_", "draw_figure", "judge_claims", "save_settings", "tally_compute")
 NEW_RUNS = {"train_pack": 1, "evaluate_pack": 1, "measure_pack": 1, "aggregate_runs": 1}
 
