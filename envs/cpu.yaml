@@ -1,7 +1,6 @@
 # Written by `make lock`.
 channels:
   - conda-forge
-  - nodefaults
 dependencies:
   - _openmp_mutex=4.5=8_kmp_llvm # sha256:b8de006376660eb12c7fc40803c97e1480bf4bc1253f0d59694b12f81b52fe14
   - _python_abi3_support=1.0=hd8ed1ab_3 # sha256:2a7204314663eeda5dec482a956f0e2eaf289bd5b9953eaaaad0e81aa64638f2

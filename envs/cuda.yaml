@@ -1,7 +1,6 @@
 # Written by `make lock`.
 channels:
   - conda-forge
-  - nodefaults
 dependencies:
   - _openmp_mutex=4.5=20_gnu # sha256:1dd3fffd892081df9726d7eb7e0dea6198962ba775bd88842135a4ddb4deb3c9
   - binutils_impl_linux-64=2.46.1=default_hfdba357_103 # sha256:98f9ddc6dc5d56a824b7eaea5bab6ad4bb47642288fc70d6b1b4024ac39d5595

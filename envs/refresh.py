@@ -56,7 +56,7 @@ def main() -> None:
     hashed = ["--constraint", pins, "--generate-hashes", "--python-platform", "x86_64-manylinux_2_28"]
     write(ENVS / "snakemake.txt", solve_pip(for_driver, *hashed))
 
-    start = ["channels:", "  - conda-forge", "  - nodefaults", "dependencies:"]
+    start = ["channels:", "  - conda-forge", "dependencies:"]
     base = ["python=3.11", "pip", "gcc"]  # the compiler is for the training kernels
     specs = [line.replace(name, CONDA_NAMES.get(name, name)) for name, line in for_jobs.items()]
     write(ENVS / "cpu.yaml", [*start, *solve_conda([*base, *specs, "libparquet"])])

@@ -11,7 +11,7 @@ from refgames.storage.files import read_json
 def test_a_lock_pins_every_package_with_a_hash_and_names_no_server(name):
     text = (ROOT / "envs" / name).read_text()
     lines = [line.lstrip(" -") for line in text.splitlines()[1:]]
-    packages = [line for line in lines if not line.endswith(":") and line not in ("conda-forge", "nodefaults")]
+    packages = [line for line in lines if not line.endswith(":") and line != "conda-forge"]
     assert len(packages) > 50
     assert [line for line in packages if not re.match(r"\S+=\S*=\S+ (# |--hash=)sha256:\w{64}", line)] == []
     assert "://" not in text
