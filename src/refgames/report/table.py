@@ -21,6 +21,7 @@ _LATEX = {
 }  # fmt: skip
 _LATEX_ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0308\u030a\u030c\u0327", "`'^~\"rvc", strict=True))
 _LATEX_PAGE_ROWS = 45
+_STACK = r"\\"
 
 
 def p_value(p: float) -> str:
@@ -76,7 +77,12 @@ class Printed:
     def as_latex(self) -> str:
         """It needs the packages booktabs, graphicx and longtable."""
         columns = "".join("r" if numeric else "l" for numeric in self.numeric)
-        header, *body = (" & ".join(map(_latex, row)) + r" \\" for row in [self.header, *self.cells])
+        # A long name over short numbers is stacked, or it would shrink the whole table.
+        names = [
+            rf"\shortstack[r]{{{_STACK.join(map(_latex, name.split(maxsplit=1)))}}}" if numeric else _latex(name)
+            for name, numeric in zip(self.header, self.numeric, strict=True)
+        ]
+        header, *body = (" & ".join(row) + r" \\" for row in [names, *(map(_latex, row) for row in self.cells)])
         caption, note = rf"\caption{{{_latex(self.caption)}}}", rf"{{\footnotesize {_latex(self.note)}\par}}"
         top = [r"\toprule", header, r"\midrule"]
         if len(body) > _LATEX_PAGE_ROWS:
