@@ -41,7 +41,7 @@ def features_of(images: int, folder: Path) -> Callable:
     from refgames.pragmatic.features import extract_features
 
     draw_scenes(images - 2, 2, folder)
-    index_corpus(folder, 1, folder / "corpus", folder / "summary")
+    index_corpus(folder, 1, 0.2, 0, folder / "corpus", folder / "summary")
     save_file(torchvision.models.resnet18().state_dict(), folder / "model.safetensors")
     training = {"interpolation": "bicubic", "mean": [0.5] * 3, "std": [0.25] * 3}
     (folder / "config.json").write_text(json.dumps({"architecture": "resnet18", "pretrained_cfg": training}))

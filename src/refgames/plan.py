@@ -5,6 +5,7 @@ from pathlib import Path
 from refgames.config import Config
 from refgames.jobs.job import Job, Plan
 from refgames.pragmatic import plan as pragmatic
+from refgames.pragmatic import sources
 from refgames.report.exhibit import Exhibit
 from refgames.studies import STUDIES, all_exhibits
 from refgames.temporal import plan as temporal
@@ -16,8 +17,8 @@ def results_folder(config: Config) -> Path:
     return Path("results", config.name)
 
 
-def corpus_root(config: Config) -> Path:
-    return pragmatic.corpus_root(config.pragmatic, results_folder(config) / "work", Path(config.cache))
+def corpus_source(config: Config) -> Path:
+    return sources.corpus_source(config.pragmatic, results_folder(config) / "work", Path(config.cache))
 
 
 def table_families(config: Config) -> dict[str, list[Exhibit]]:
@@ -30,7 +31,7 @@ def table_families(config: Config) -> dict[str, list[Exhibit]]:
 
 def plan(config: Config) -> Plan:
     studies = temporal.plan(config.temporal, config.threads) | pragmatic.plan(
-        config.pragmatic, corpus_root(config), config.threads
+        config.pragmatic, corpus_source(config), config.threads
     )
     return studies | _exhibit_jobs(config) | _report_jobs(config)
 

@@ -19,7 +19,7 @@ from refgames.storage.frames import read_parquet
 @pytest.fixture
 def index(tmp_path):
     def of(root, max_left_out=0.05):
-        index_corpus(root, max_left_out, tmp_path / "corpus.parquet", tmp_path / "corpus.json")
+        index_corpus(root, max_left_out, 0.2, 0, tmp_path / "corpus.parquet", tmp_path / "corpus.json")
         return read_parquet(tmp_path / "corpus.parquet"), read_json(tmp_path / "corpus.json")
 
     return of
@@ -66,7 +66,7 @@ def test_unusable_images_are_left_out_and_named(index, scenes):
 def test_a_folder_without_a_corpus_says_what_it_needs(index, tmp_path):
     with pytest.raises(UserError, match="there is no folder"):
         index(tmp_path / "absent")
-    with pytest.raises(UserError, match=r"holds no corpus: it needs annotations/captions_train2017\.json"):
+    with pytest.raises(UserError, match=r"holds no corpus: it needs COCO's annotations folder"):
         index(tmp_path)
 
 

@@ -15,8 +15,9 @@ from refgames.config import load_config
 from refgames.device import card_is_present
 from refgames.errors import UserError
 from refgames.jobs.receipts import is_current
-from refgames.plan import corpus_root, plan, results_folder, table_families
+from refgames.plan import corpus_source, plan, results_folder, table_families
 from refgames.pragmatic import plan as pragmatic_plan
+from refgames.pragmatic import sources
 from refgames.pragmatic.grid import methods
 from refgames.pragmatic.models import cache_name, is_on_hub
 from refgames.studies import STUDIES, all_exhibits
@@ -36,7 +37,7 @@ CONFIG = or_stop(load_config, workflow.overwrite_configfiles, workflow.config_se
 RESULTS = str(results_folder(CONFIG))
 WORK = f"{RESULTS}/work"
 LOGS = f"{RESULTS}/logs"
-CORPUS_ROOT = corpus_root(CONFIG)
+CORPUS = corpus_source(CONFIG)
 EXHIBITS = all_exhibits(CONFIG)
 PLAN = plan(CONFIG)
 
@@ -147,10 +148,22 @@ def feature_shards(model):
 def corpus_files(wildcards):
     corpus = CONFIG.pragmatic.corpus
     if corpus.path:
-        return list(map(str, or_stop(pragmatic_plan.own_corpus_files, CONFIG.pragmatic, CORPUS_ROOT)))
-    return (
-        str(CORPUS_ROOT) if corpus.synthetic else [ancient(str(CORPUS_ROOT / name)) for name in PLAN["download_coco"]]
-    )
+        if workflow.is_main_process:
+            or_stop(sources.check_corpus, CONFIG.pragmatic, CORPUS)
+        return or_stop(sources.caption_files, CORPUS)
+    return str(CORPUS) if corpus.synthetic else [ancient(str(CORPUS / name)) for name in PLAN["download_coco"]]
+
+
+def trained_on(name):
+    """A file that was made in training the agents of `agents_from`, if that is set."""
+
+    def file(wildcards):
+        if not CONFIG.pragmatic.agents_from:
+            return []
+        or_stop(sources.check_agents, CONFIG.pragmatic, Path(RESULTS))
+        return str(Path(CONFIG.pragmatic.agents_from, "work", name))
+
+    return file
 
 
 def agent_features(wildcards):
@@ -162,7 +175,7 @@ def downloads():
     corpus = CONFIG.pragmatic.corpus
     archives = [] if corpus.path or corpus.synthetic else PLAN["download_coco"]
     models = [f"{CONFIG.cache}/models/{name}" for name in PLAN["download_model"]]
-    return models + [str(CORPUS_ROOT / name) for name in archives]
+    return models + [str(CORPUS / name) for name in archives]
 
 
 def measurements(study):

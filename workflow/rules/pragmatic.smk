@@ -2,6 +2,7 @@
 
 STUDY = CONFIG.pragmatic
 METHODS = [method.name for method in methods(STUDY)]
+AGENTS = Path(STUDY.agents_from or RESULTS, "work", "agents")
 
 
 wildcard_constraints:
@@ -66,7 +67,8 @@ rule index_corpus:
     """Check every image, and list the usable ones."""
     input:
         receipt_check("index_corpus"),
-        sources=corpus_files,
+        captions=corpus_files,
+        trained_on=trained_on("corpus.parquet"),
     output:
         corpus=f"{WORK}/corpus.parquet",
         summary=f"{RESULTS}/pragmatic/aggregates/corpus.json",
@@ -90,6 +92,7 @@ rule tokenize_captions:
         receipt_check("tokenize_captions"),
         corpus=rules.index_corpus.output.corpus,
         tokenizer=model_folder(STUDY.text.tokenizer),
+        trained_on=trained_on("captions.safetensors"),
     output:
         captions=f"{WORK}/captions.safetensors",
         tokenizer_copy=f"{WORK}/tokenizer.json",
@@ -208,9 +211,9 @@ rule play_games:
         tokenizer=rules.tokenize_captions.output.tokenizer_copy,
         features=feature_shards(STUDY.images.encoder),
         judge_features=feature_shards(STUDY.images.judge_encoder),
-        speaker=f"{WORK}/agents/{{seed}}/speaker.safetensors",
-        listener=f"{WORK}/agents/{{seed}}/listener.safetensors",
-        judge=f"{WORK}/agents/{{seed}}/judge.safetensors",
+        speaker=f"{AGENTS}/{{seed}}/speaker.safetensors",
+        listener=f"{AGENTS}/{{seed}}/listener.safetensors",
+        judge=f"{AGENTS}/{{seed}}/judge.safetensors",
     output:
         record=f"{WORK}/play/{{seed}}/{{method}}.parquet",
         timing=f"{WORK}/play/{{seed}}/{{method}}.json",
@@ -236,7 +239,7 @@ rule play_corpus_captions:
         games=rules.draw_games.output.games,
         captions=rules.tokenize_captions.output.captions,
         judge_features=feature_shards(STUDY.images.judge_encoder),
-        judge=f"{WORK}/agents/{{seed}}/judge.safetensors",
+        judge=f"{AGENTS}/{{seed}}/judge.safetensors",
     output:
         record=f"{WORK}/corpus_play/{{seed}}.parquet",
     log:

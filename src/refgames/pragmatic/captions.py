@@ -7,19 +7,30 @@ import torch
 from refgames.pragmatic.vocabulary import BOS, PAD, SPECIAL_TOKENS, UNKNOWN, Vocabulary, load_tokenizer, token_ids
 from refgames.storage.files import write_text
 from refgames.storage.frames import read_parquet
-from refgames.storage.tensors import write_tensors
+from refgames.storage.tensors import read_tensors, write_tensors
 
 
 def tokenize_captions(
-    corpus: Path, tokenizer: Path, whole_vocabulary: bool, max_tokens: int, captions: Path, tokenizer_copy: Path
+    corpus: Path,
+    tokenizer: Path,
+    whole_vocabulary: bool,
+    max_tokens: int,
+    captions: Path,
+    tokenizer_copy: Path,
+    trained_on: Path | None = None,
 ) -> None:
-    """The tokenizer is copied beside the captions, so that playing needs nothing from the cache."""
+    """The tokenizer is copied beside the captions, so that playing needs nothing from the cache.
+
+    `trained_on` is another corpus's tokenized captions, whose vocabulary is then kept.
+    """
     table = read_parquet(corpus).explode("captions")
     is_training = (table["split"] == "train").to_numpy()
     pieces = load_tokenizer(tokenizer / "tokenizer.json")
     write_text(tokenizer_copy, pieces.to_str())
     special = {token: added.content for token, added in pieces.get_added_tokens_decoder().items() if added.special}
-    if whole_vocabulary:
+    if trained_on:
+        known = read_tensors(trained_on)["known"].tolist()
+    elif whole_vocabulary:
         replaced = sorted(special)[:SPECIAL_TOKENS]
         known = sorted(set(range(pieces.get_vocab_size())) - set(replaced))
     else:

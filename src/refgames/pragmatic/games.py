@@ -6,10 +6,8 @@ import numpy as np
 import pandas as pd
 import torch
 
-from refgames.errors import UserError
-from refgames.pragmatic.settings import Difficulty, check_split
+from refgames.pragmatic.settings import Difficulty, require_split
 from refgames.pragmatic.shards import read_features
-from refgames.schema import Conflict
 from refgames.seeds import seed_from
 from refgames.storage.frames import read_parquet, write_parquet
 from refgames.storage.tensors import read_tensors
@@ -28,10 +26,7 @@ def draw_games(
 ) -> None:
     """Write a row per difficulty and game. Images are near by the mean cosine of the views that are given."""
     dev = np.flatnonzero(read_parquet(corpus)["split"] == "dev")
-    try:
-        check_split(len(dev), distractors, hard_pool if "hard" in difficulties else None)
-    except Conflict as conflict:
-        raise UserError(f"pragmatic.{conflict.key}: {conflict}") from None
+    require_split(len(dev), distractors, hard_pool if "hard" in difficulties else None)
     views = [read_features(features)[dev]] if features else []
     views += [read_tensors(embeddings)["embeddings"]] if embeddings else []
     targets = draw_targets(len(dev), count, seed)

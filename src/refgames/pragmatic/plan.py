@@ -3,36 +3,18 @@
 from dataclasses import asdict
 from pathlib import Path
 
-from refgames.errors import UserError
 from refgames.jobs.job import Job, Plan
 from refgames.pragmatic.corpus.coco import COCO_FILES
-from refgames.pragmatic.corpus.layouts import find_layout
-from refgames.pragmatic.corpus.readers import read_entries
+from refgames.pragmatic.corpus.layouts import corpus_folder
 from refgames.pragmatic.decoders import DECODERS
 from refgames.pragmatic.grid import Method, methods
 from refgames.pragmatic.models import cache_name, is_on_hub
-from refgames.pragmatic.settings import Pragmatic, check_split
-from refgames.schema import Conflict
+from refgames.pragmatic.settings import Pragmatic
+from refgames.pragmatic.sources import split_settings
 from refgames.seeds import seed_from
 
 ROLES = ("speaker", "listener", "judge")
 _STAGES = "refgames.pragmatic"
-
-
-def corpus_root(settings: Pragmatic, work: Path, cache: Path) -> Path:
-    if settings.corpus.path:
-        return Path(settings.corpus.path)
-    return work / "scenes" if settings.corpus.synthetic else cache / "coco2017"
-
-
-def own_corpus_files(settings: Pragmatic, root: Path) -> list[Path]:
-    """The caption and split files of a user's corpus, once it is known to be large enough for the games."""
-    hard_pool = settings.hard_pool if "hard" in settings.difficulties else None
-    try:
-        check_split(len(read_entries(root, ["dev"])), settings.distractors, hard_pool)
-    except Conflict as conflict:
-        raise UserError(f"pragmatic.{conflict.key}: {conflict}") from None
-    return find_layout(root)[1]
 
 
 def encoders(settings: Pragmatic) -> dict[str, str]:
@@ -67,8 +49,8 @@ def shown_methods(settings: Pragmatic) -> list[Method]:
     return [max((method for method in smallest if method.decoder == name), key=diversity) for name in decoders]
 
 
-def plan(settings: Pragmatic, root: Path, threads: int) -> Plan:
-    return _data_jobs(settings, root, threads) | _game_jobs(settings, root, threads)
+def plan(settings: Pragmatic, source: Path, threads: int) -> Plan:
+    return _data_jobs(settings, source, threads) | _game_jobs(settings, corpus_folder(source), threads)
 
 
 def _images(settings: Pragmatic) -> int:
@@ -81,7 +63,7 @@ def _feature_mb(settings: Pragmatic) -> float:
     return _images(settings) * 2048 * 4 / 1e6
 
 
-def _data_jobs(settings: Pragmatic, root: Path, threads: int) -> Plan:
+def _data_jobs(settings: Pragmatic, source: Path, threads: int) -> Plan:
     corpus, images, text, count = settings.corpus, settings.images, settings.text, _images(settings)
     scenes = {"train": corpus.train_scenes, "dev": corpus.dev_scenes}
     tokens = text.model_dump(exclude={"tokenizer"})
@@ -98,9 +80,9 @@ def _data_jobs(settings: Pragmatic, root: Path, threads: int) -> Plan:
         "index_corpus": {
             "": Job(
                 f"{_STAGES}.corpus.index:index_corpus",
-                {"max_left_out": corpus.max_left_out},
-                sources=[corpus.path or corpus.builtin],
-                locations={"root": root},
+                {"max_left_out": corpus.max_left_out, **split_settings(settings)},
+                sources=[corpus.path or corpus.builtin, settings.agents_from],
+                locations={"source": source},
                 memory_mb=2000 + count / 100,
                 cpu_minutes=3 + count / 1500,
             )
@@ -119,7 +101,7 @@ def _data_jobs(settings: Pragmatic, root: Path, threads: int) -> Plan:
                 f"{_STAGES}.features:extract_features",
                 {"size": images.size, "shard": shard, "shards": images.shards},
                 sources=[model],
-                locations={"root": root},
+                locations={"root": corpus_folder(source)},
                 threads=threads,
                 memory_mb=4000,
                 cpu_minutes=5 + count / images.shards * (images.size / 224) ** 2 / 200,

@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
+from refgames.errors import UserError
 from refgames.pragmatic.decoders import DECODERS
 from refgames.schema import Axis, Conflict, Count, NonNegative, Positive, Section, Seed, Share
 
@@ -26,15 +27,19 @@ Location = Annotated[str, Field(min_length=1), AfterValidator(_plain_path)]
 
 class Corpus(Section):
     path: Location | None = None
-    """A COCO or Flickr8k folder. It takes the place of `builtin`."""
+    """A corpus's folder, or its file of captions. It takes the place of `builtin`."""
     builtin: Literal["coco2017", "scenes"] = "coco2017"
     """The corpus to use without a path: COCO 2017, downloaded, or scenes that the workflow draws."""
     train_scenes: Annotated[Count, Field(ge=10)] = 1500
     """How many scenes to draw for training."""
     dev_scenes: Count = 400
     """How many scenes to draw for the games."""
+    dev_share: Annotated[Share, Field(gt=0, lt=1)] = 0.2
+    """In a corpus without a split, the share of the images that is kept for the games."""
+    split_seed: Seed = 0
+    """Seeds that split."""
     max_left_out: Share = 0.05
-    """The run stops if a larger share of the images is missing, unreadable, duplicate or without a caption."""
+    """The run stops if a larger share of the images, or of the captions, cannot be used."""
 
     @property
     def synthetic(self) -> bool:
@@ -146,6 +151,8 @@ class Pragmatic(Section):
     listener: Agent = Agent()
     seeds: Axis[Seed] = [0, 1, 2]
     """A speaker, a listener and a judge are trained for each."""
+    agents_from: Location | None = None
+    """A results folder whose agents play on this corpus, so that none is trained."""
     games: Annotated[Count, Field(le=100_000)] = 1000
     """Games in each cell."""
     game_seed: Seed = 517
@@ -194,3 +201,11 @@ def check_split(images: int, distractors: int, hard_pool: int | None) -> None:
         raise Conflict("distractors", f"{distractors} and a target are more than {split}: use at most {images - 1}")
     if hard_pool and hard_pool > images / 2:
         raise Conflict("hard_pool", f"{hard_pool} is over half of {split}, so not hard: use at most {images // 2}")
+
+
+def require_split(images: int, distractors: int, hard_pool: int | None) -> None:
+    """`check_split` for a corpus that is read once the configuration stands."""
+    try:
+        check_split(images, distractors, hard_pool)
+    except Conflict as conflict:
+        raise UserError(f"pragmatic.{conflict.key}: {conflict}") from None

@@ -2,10 +2,18 @@
 
 import io
 import zipfile
+import zlib
 from contextlib import ExitStack
 from pathlib import Path
 
 from PIL import Image, ImageOps
+
+MAX_MEGAPIXELS = 150
+
+
+class TooLarge(OSError):
+    def __init__(self) -> None:
+        super().__init__(f"over {MAX_MEGAPIXELS} megapixels")
 
 
 class ImageFolder(ExitStack):
@@ -17,9 +25,16 @@ class ImageFolder(ExitStack):
     def load(self, image: str) -> Image.Image:
         """Upright and in RGB, with white behind what is transparent. Raises OSError if it cannot be read."""
         try:
-            picture = ImageOps.exif_transpose(Image.open(io.BytesIO(self._read(image))))
-        except (zipfile.BadZipFile, Image.DecompressionBombError, SyntaxError, ValueError) as error:
+            picture: Image.Image = Image.open(io.BytesIO(self._read(image)))
+            if picture.width * picture.height > MAX_MEGAPIXELS * 1e6:
+                raise TooLarge
+            picture = ImageOps.exif_transpose(picture)
+        except Image.DecompressionBombError:
+            raise TooLarge from None
+        except (zipfile.BadZipFile, zlib.error, SyntaxError, ValueError) as error:
             raise OSError(error) from error
+        if picture.mode.startswith("I"):  # 16-bit grey, which a conversion would clip to white
+            picture = picture.convert("I").point(lambda level: level / 257)
         if picture.has_transparency_data:
             picture = Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture.convert("RGBA"))
         return picture.convert("RGB")

@@ -1,82 +1,114 @@
-"""Captions and splits, as each source stores them."""
+"""Images, their captions and their split, from any source."""
 
-import csv
 import json
+import math
+import re
 import zipfile
 from collections import defaultdict
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from refgames.errors import UserError
-from refgames.pragmatic.corpus.layouts import COCO_SPLITS, FLICKR_SPLITS, coco_captions, find_layout
-
-_FLICKR_IMAGE_FOLDERS = ("images", "Images", "Flicker8k_Dataset", "Flickr8k_Dataset")
+from refgames.pragmatic.corpus.captions import read_captions, split_named
+from refgames.pragmatic.corpus.layouts import corpus_folder, find_images, find_layout
+from refgames.seeds import seed_from
+from refgames.storage.delimited import read_lines
 
 
 class Entry(NamedTuple):
     image: str
     """Its path from the corpus's folder, which may lead through a zip file."""
-    split: str
+    split: str | None
     captions: list[str]
 
 
-def read_entries(root: Path, splits: Sequence[str] = ("train", "dev")) -> list[Entry]:
-    kind, files = find_layout(root)
-    return (_read_coco if kind == "coco" else _read_flickr)(root, files[0], splits)
+def read_entries(source: Path, dev_share: float, split_seed: int) -> list[Entry]:
+    """The training and development images. Test images serve for development where there are no others."""
+    root, (kind, files) = corpus_folder(source), find_layout(source)
+    entries = {"coco": _read_coco, "karpathy": _read_karpathy, "captions": _read_captions}[kind](root, files)
+    if not entries:
+        raise UserError(f"{files[0]} holds no captions")
+    if entries[0].split is None:
+        return _split_by_seed(entries, dev_share, split_seed)
+    dev = "dev" if any(entry.split == "dev" for entry in entries) else "test"
+    splits = {"train": "train", dev: "dev"}
+    return [entry._replace(split=splits[entry.split]) for entry in entries if entry.split in splits]
 
 
-def _read_coco(root: Path, annotations: Path, splits: Sequence[str]) -> list[Entry]:
-    entries = []
-    for split in splits:
-        folder = COCO_SPLITS[split]
-        file = (zipfile.Path(annotations) if annotations.suffix == ".zip" else root) / coco_captions(split)
-        zipped = not (root / folder).is_dir() and (root / f"{folder}.zip").is_file()
-        prefix = f"{folder}.zip/{folder}" if zipped else folder
-        captions = defaultdict(list)
-        try:
-            content = json.loads(file.read_bytes())
+def _split_by_seed(entries: list[Entry], dev_share: float, seed: int) -> list[Entry]:
+    """By a hash of each file's name, so that neither the order of the rows nor the images' folder matters."""
+    ranked = sorted(entries, key=lambda entry: (seed_from(seed, PurePosixPath(entry.image).name), entry.image))
+    count = math.ceil(round(dev_share * len(ranked), 6))
+    return [entry._replace(split="dev" if rank < count else "train") for rank, entry in enumerate(ranked)]
+
+
+@contextmanager
+def _expecting(file: object, form: str) -> Iterator[None]:
+    try:
+        yield
+    except KeyError as error:
+        raise UserError(f"{file} is not {form}: it lacks {error}") from None
+    except (ValueError, TypeError, AttributeError, zipfile.BadZipFile) as error:
+        raise UserError(f"{file} is not {form}: {error}") from None
+
+
+def _read_coco(root: Path, files: list[Path]) -> list[Entry]:
+    entries, year = [], re.sub(r"\D", "", files[0].name)
+    for split, folder in (("train", f"train{year}"), ("dev", f"val{year}")):
+        name, captions = f"annotations/captions_{folder}.json", defaultdict(list)
+        prefix = _coco_folder(root, folder)
+        with _expecting(root / name, "a COCO captions file"):
+            content = json.loads(((zipfile.Path(files[0]) if files[0].suffix == ".zip" else root) / name).read_bytes())
             for annotation in content["annotations"]:
-                captions[annotation["image_id"]].append(annotation["caption"])
-            entries += [
-                Entry(f"{prefix}/{each['file_name']}", split, captions[each["id"]]) for each in content["images"]
-            ]
-        except (ValueError, KeyError, TypeError) as error:
-            raise UserError(f"{file} is not a COCO captions file: {error!r}") from error
+                captions[annotation["image_id"]].append(annotation["caption"] or "")
+            entries += [Entry(prefix + each["file_name"], split, captions[each["id"]]) for each in content["images"]]
     return entries
 
 
-def _read_flickr(root: Path, captions_file: Path, splits: Sequence[str]) -> list[Entry]:
-    folder = next((name for name in _FLICKR_IMAGE_FOLDERS if (root / name).is_dir()), None)
-    if folder is None:
-        raise UserError(f"{root} needs its photographs in a folder named {' or '.join(_FLICKR_IMAGE_FOLDERS)}")
-    captions = _read_flickr_captions(captions_file)
+def _coco_folder(root: Path, folder: str) -> str:
+    forms = {folder: f"{folder}/", f"images/{folder}": f"images/{folder}/", f"{folder}.zip": f"{folder}.zip/{folder}/"}
+    return next((prefix for name, prefix in forms.items() if (root / name).exists()), forms[folder])
+
+
+def _read_karpathy(root: Path, files: list[Path]) -> list[Entry]:
+    with _expecting(files[0], "a split file in Karpathy's form"):
+        images = json.loads(files[0].read_bytes())["images"]
+        # Only his COCO file names a folder for each image.
+        folders = {name: _coco_folder(root, name) for name in {each.get("filepath") for each in images} if name}
+        entries = [
+            Entry(
+                folders.get(each.get("filepath"), "") + each["filename"],
+                split_named(each["split"], f"{files[0]}, image {each['filename']}"),
+                [sentence["raw"] or "" for sentence in each["sentences"]],
+            )
+            for each in images
+        ]
+    return entries if folders else _located(root, entries)
+
+
+def _read_captions(root: Path, files: list[Path]) -> list[Entry]:
+    captions: dict[tuple[str, str | None], list[str]] = defaultdict(list)
+    for image, split, text in read_captions(files[0]):
+        captions[image, split].append(text)
+    entries = [Entry(image, split, texts) for (image, split), texts in captions.items()]
+    if entries and entries[0].split is None and files[1:]:
+        entries = _listed(entries, files[1:])
+    return _located(root, entries)
+
+
+def _listed(entries: list[Entry], lists: list[Path]) -> list[Entry]:
+    """The images that the training and development lists name, with or without an extension."""
+    named = {str(PurePosixPath(entry.image).with_suffix("")): entry for entry in entries}
+    named |= {entry.image: entry for entry in entries}
     return [
-        Entry(f"{folder}/{name}", split, captions[name])
-        for split in splits
-        for name in filter(None, map(str.strip, _lines(root / FLICKR_SPLITS[split])))
+        named.get(name, Entry(name, None, []))._replace(split=split)
+        for split, file in zip(("train", "dev"), lists, strict=True)
+        for name in dict.fromkeys(filter(None, map(str.strip, read_lines(file))))
     ]
 
 
-def _read_flickr_captions(path: Path) -> dict[str, list[str]]:
-    """From `name#0<TAB>caption` lines, or from a table of image and caption."""
-    lines = _lines(path)
-    is_token_file = path.name.endswith(".token.txt")
-    rows = csv.reader(lines, delimiter="\t", quoting=csv.QUOTE_NONE) if is_token_file else csv.reader(lines)
-    captions = defaultdict(list)
-    for row in rows:
-        if not any(map(str.strip, row)):
-            continue
-        if len(row) != 2:
-            expected = "a tab" if is_token_file else "a comma, with quotes around a caption that holds one"
-            raise UserError(f"{path}, line {rows.line_num}: expected an image and a caption, separated by {expected}")
-        name = row[0].strip()
-        captions[name.partition("#")[0] if is_token_file else name].append(row[1])
-    return captions
-
-
-def _lines(path: Path) -> list[str]:
-    try:
-        return path.read_text(encoding="utf-8-sig").splitlines(keepends=True)
-    except UnicodeDecodeError as error:
-        raise UserError(f"{path} is not UTF-8 text: save it as UTF-8") from error
+def _located(root: Path, entries: list[Entry]) -> list[Entry]:
+    prefix = find_images(root, [entry.image for entry in entries]) if entries else ""
+    return [entry._replace(image=prefix + entry.image) for entry in entries]

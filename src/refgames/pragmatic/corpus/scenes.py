@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from PIL import Image, ImageDraw
 
-from refgames.pragmatic.corpus.layouts import COCO_SPLITS, coco_captions
 from refgames.storage.files import write_text
 
 _SIDE = 128
@@ -30,16 +29,18 @@ class _Thing(NamedTuple):
 
 
 def draw_scenes(train: int, dev: int, folder: Path) -> None:
-    for split, count in (("train", train), ("dev", dev)):
-        (folder / COCO_SPLITS[split]).mkdir(parents=True, exist_ok=True)
+    for split, name, count in (("train", "train2017", train), ("dev", "val2017", dev)):
+        (folder / name).mkdir(parents=True, exist_ok=True)
         images, annotations = [], []
         for number in range(count):
             random = Random(f"{split} {number}")
             things = _arrange(random)
             images.append({"id": number, "file_name": f"{number:06d}.png"})
-            _draw(things).save(folder / COCO_SPLITS[split] / f"{number:06d}.png")
+            _draw(things).save(folder / name / f"{number:06d}.png")
             annotations += [{"image_id": number, "caption": _caption(things, random)} for _ in range(_CAPTIONS_EACH)]
-        write_text(folder / coco_captions(split), json.dumps({"images": images, "annotations": annotations}))
+        write_text(
+            folder / f"annotations/captions_{name}.json", json.dumps({"images": images, "annotations": annotations})
+        )
 
 
 def _arrange(random: Random) -> list[_Thing]:

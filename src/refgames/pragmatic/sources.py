@@ -1,0 +1,51 @@
+"""What the study takes from outside, checked while the workflow plans: a corpus, and agents trained elsewhere."""
+
+from operator import attrgetter
+from pathlib import Path
+from typing import Any
+
+from refgames.errors import UserError
+from refgames.pragmatic.corpus.layouts import find_layout
+from refgames.pragmatic.corpus.readers import read_entries
+from refgames.pragmatic.settings import Pragmatic, require_split
+from refgames.storage.files import read_json
+
+_AGENT_KEYS = ("images.encoder", "images.judge_encoder", "images.size", "text", "speaker", "listener")
+
+
+def corpus_source(settings: Pragmatic, work: Path, cache: Path) -> Path:
+    if settings.corpus.path:
+        return Path(settings.corpus.path)
+    return work / "scenes" if settings.corpus.synthetic else cache / "coco2017"
+
+
+def split_settings(settings: Pragmatic) -> dict[str, Any]:
+    """Agents from elsewhere need no training images, so they play on all of a corpus that has no split."""
+    corpus = settings.corpus
+    return {"dev_share": 1 if settings.agents_from else corpus.dev_share, "split_seed": corpus.split_seed}
+
+
+def check_corpus(settings: Pragmatic, source: Path) -> None:
+    """Refuse a faulty or too small corpus now, and not after hours of extracting its features."""
+    images = sum(entry.split == "dev" for entry in read_entries(source, **split_settings(settings)))
+    require_split(images, settings.distractors, settings.hard_pool if "hard" in settings.difficulties else None)
+
+
+def caption_files(source: Path) -> list[str]:
+    return list(map(str, find_layout(source).files))
+
+
+def check_agents(settings: Pragmatic, results: Path) -> None:
+    """The agents of `agents_from` must be those that these settings describe, since the results will say so."""
+    folder = Path(str(settings.agents_from))
+    saved = folder / "pragmatic" / "aggregates" / "settings.json"
+    if folder.resolve() == results.resolve():
+        raise UserError(f"pragmatic.agents_from: {folder} is this configuration's own folder: set another name")
+    if not saved.is_file() or not (folder / "work" / "agents").is_dir():
+        raise UserError(f"pragmatic.agents_from: {folder} holds no trained agents: run its pragmatic study first")
+    theirs = Pragmatic.model_validate(read_json(saved)["settings"])
+    for key in _AGENT_KEYS:
+        if (expected := attrgetter(key)(theirs)) != attrgetter(key)(settings):
+            raise UserError(f"pragmatic.{key}: the agents of {folder} were trained with {expected}: set the same")
+    if not set(settings.seeds) <= set(theirs.seeds):
+        raise UserError(f"pragmatic.seeds: {folder} has agents for the seeds {theirs.seeds} alone: use those")

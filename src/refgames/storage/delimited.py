@@ -1,0 +1,84 @@
+"""Text tables as people and spreadsheets save them."""
+
+import csv
+import re
+from collections.abc import Callable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from refgames.errors import UserError
+
+_SEPARATORS = "\t,;|"
+_MOST_TITLE_LINES = 50
+
+
+class Row(NamedTuple):
+    line: int
+    cells: dict[str, str]
+    """By the `plain_name` of each column, without the spaces around them."""
+
+
+def plain_name(name: str) -> str:
+    """
+    >>> plain_name(" File Name ")
+    'file_name'
+    """
+    return re.sub(r"\W+", "_", name.casefold()).strip("_")
+
+
+def read_lines(path: Path) -> Iterator[str]:
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        try:
+            yield from file
+        except UnicodeDecodeError:
+            raise UserError(f"{path} is not UTF-8 text: save it as UTF-8") from None
+
+
+def read_rows(path: Path, is_header: Callable[[list[str]], bool], expected: str) -> Iterator[Row]:
+    """The rows below the first line that `is_header` accepts under some separator. Empty rows are passed over.
+
+    `expected` says in words which columns that needs.
+    """
+    lines = read_lines(path)
+    above, separator, names = _find_header(path, lines, is_header, expected)
+    rows, line = _reader(lines, separator), above + 1
+    try:
+        for row in rows:
+            cells = _trimmed(row)
+            if len(cells) > len(names):
+                mend = f"put quotes around a cell that holds {separator!r}"
+                raise UserError(f"{path}, line {line}: {len(cells)} cells under {len(names)} columns: {mend}")
+            # Files that were joined repeat their header.
+            if cells and (plain_name(cells[0]) != names[0] or list(map(plain_name, cells)) != names):
+                yield Row(line, dict(zip(names, cells + [""] * (len(names) - len(cells)), strict=True)))
+            line = above + rows.line_num + 1
+    except csv.Error as error:
+        raise UserError(f"{path}, line {line}: a quote is misplaced or never closed ({error})") from None
+
+
+def _find_header(
+    path: Path, lines: Iterator[str], is_header: Callable[[list[str]], bool], expected: str
+) -> tuple[int, str, list[str]]:
+    for number, line in enumerate(islice(lines, _MOST_TITLE_LINES), 1):
+        for separator in _SEPARATORS:
+            cells = next(csv.reader([line[: csv.field_size_limit()]], delimiter=separator, skipinitialspace=True), [])
+            names = _trimmed(list(map(plain_name, cells)))
+            if is_header(names):
+                if twice := [name for name in names if name and names.count(name) > 1]:
+                    raise UserError(f"{path}, line {number}: there are two columns named {twice[0]}: rename one")
+                return number, separator, names
+    raise UserError(f"{path} has no header row that names {expected}")
+
+
+def _reader(lines: Iterator[str], separator: str) -> Any:
+    # Flickr30k's table has bars between its cells, and quotes that are part of a caption.
+    quoting: Any = csv.QUOTE_NONE if separator == "|" else csv.QUOTE_MINIMAL
+    return csv.reader(lines, delimiter=separator, quoting=quoting, skipinitialspace=True, strict=True)
+
+
+def _trimmed(row: list[str]) -> list[str]:
+    cells = [cell.strip() for cell in row]
+    while cells and not cells[-1]:
+        cells.pop()
+    return cells
