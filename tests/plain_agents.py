@@ -7,14 +7,22 @@ from torch import nn
 from torch.nn.functional import cross_entropy, one_hot
 
 
-class OneStep(nn.LSTM):
-    def forward(self, rounds):
-        return super().forward(rounds[None])[0][0]
+def recurrent(agents, inputs):
+    return {"lstm": nn.LSTM, "gru": nn.GRU}[agents.cell](inputs, agents.hidden)
 
 
-class Sequential(nn.LSTM):
+class OneStep(nn.Module):
+    def __init__(self, agents, inputs):
+        super().__init__()
+        self.stock = recurrent(agents, inputs)
+
     def forward(self, rounds):
-        return super().forward(rounds[:, None])[0][:, 0]
+        return self.stock(rounds[None])[0][0]
+
+
+class Sequential(OneStep):
+    def forward(self, rounds):
+        return self.stock(rounds[:, None])[0][:, 0]
 
 
 class Product(nn.Module):
@@ -49,7 +57,7 @@ class Sender(nn.Module):
     def __init__(self, architecture, game, agents):
         super().__init__()
         self.agents = agents
-        base, sequential = OneStep(game.attributes, agents.hidden), Sequential(game.attributes, agents.hidden)
+        base, sequential = OneStep(agents, game.attributes), Sequential(agents, game.attributes)
         self.meaning = {
             "base": base,
             "temporal": sequential,
@@ -58,14 +66,14 @@ class Sender(nn.Module):
         }[architecture]
         self.start = nn.Parameter(torch.zeros(agents.hidden))
         self.embedding = nn.Linear(agents.vocabulary, agents.hidden)
-        self.lstm = nn.LSTMCell(agents.hidden, agents.hidden)
+        self.cell = {"lstm": nn.LSTMCell, "gru": nn.GRUCell}[agents.cell](agents.hidden, agents.hidden)
         self.output = nn.Linear(agents.hidden, agents.vocabulary)
 
     def forward(self, targets, noise=None):
         h = self.meaning(targets)
         c, fed, symbols = torch.zeros_like(h), self.start.expand_as(h), []
         for t in range(self.agents.message_length):
-            h, c = self.lstm(fed, (h, c))
+            h, c = self.cell(fed, (h, c)) if self.agents.cell == "lstm" else (self.cell(fed, h), None)
             logits = self.output(h)
             if self.training:
                 gumbel = -torch.empty_like(logits).exponential_().log() if noise is None else noise[t]
@@ -79,14 +87,14 @@ class Sender(nn.Module):
 class Receiver(nn.Module):
     def __init__(self, architecture, game, agents):
         super().__init__()
-        self.lstm = nn.LSTM(agents.vocabulary, agents.hidden)
-        memory = Attention(agents) if architecture == "attention" else Sequential(agents.hidden, agents.hidden)
+        self.cell = recurrent(agents, agents.vocabulary)
+        memory = Attention(agents) if architecture == "attention" else Sequential(agents, agents.hidden)
         self.summary = nn.Identity() if architecture == "base" else Product(nn.Identity(), memory)
         self.embedding = nn.Linear(game.attributes, agents.hidden)
         self.lag = nn.Linear(agents.hidden, game.horizon + 1)
 
     def forward(self, symbols, candidates):
-        summary = self.summary(self.lstm(symbols)[0][-1])
+        summary = self.summary(self.cell(symbols)[0][-1])
         return (self.embedding(candidates).relu() @ summary[:, :, None])[:, :, 0], self.lag(summary)
 
 
@@ -98,12 +106,19 @@ class Pair(nn.Module):
         self.receiver = Receiver(run.architecture, game, agents)
 
     def forward(self, targets, candidates, position, label, noise=None):
-        choice, lag = self.receiver(self.sender(targets, noise), candidates)
-        return cross_entropy(choice, position) + (cross_entropy(lag, label) if self.predicts_lag else 0)
+        symbols = self.sender(targets, noise)
+        choice, lag = self.receiver(symbols, candidates)
+        loss = cross_entropy(choice, position) + (cross_entropy(lag, label) if self.predicts_lag else 0)
+        if not self.sender.agents.length_penalty:
+            return loss
+        expected, unended = 0, 1
+        for length, ends in enumerate(symbols[:, :, 0], 1):
+            expected, unended = expected + length * unended * ends, unended * (1 - ends)
+        return loss / len(symbols) + self.sender.agents.length_penalty * (expected + len(symbols) * unended).mean()
 
     def twins(self, pairs):
         """Each parameter of the packed model, with its twin here."""
-        own = {name.removesuffix("_l0"): parameter for name, parameter in self.named_parameters()}
+        own = {name.removesuffix("_l0").replace("stock.", ""): parameter for name, parameter in self.named_parameters()}
         return [(name, packed, own[name]) for name, packed in pairs.named_parameters()]
 
     def copy_from(self, pairs, index):

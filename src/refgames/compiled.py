@@ -20,8 +20,8 @@ class Library:
     def __init__(self, library: ctypes.CDLL) -> None:
         self._library = library
 
-    def call(self, name: str, *arguments: int | torch.Tensor) -> None:
-        """Integers are passed as `long`, and tensors, which must be contiguous, as pointers."""
+    def call(self, name: str, *arguments: int | torch.Tensor | None) -> None:
+        """Integers are passed as `long`, tensors, which must be contiguous, as pointers, and None as NULL."""
         getattr(self._library, name)(*map(_as_c, arguments))
 
 
@@ -30,7 +30,9 @@ def library_for(module_file: str, tensor: torch.Tensor) -> Library | None:
     return _build(module_file) if tensor.is_cpu and tensor.dtype == torch.float32 else None
 
 
-def _as_c(argument: int | torch.Tensor) -> ctypes.c_long | ctypes.c_void_p:
+def _as_c(argument: int | torch.Tensor | None) -> ctypes.c_long | ctypes.c_void_p | None:
+    if argument is None:
+        return None
     if isinstance(argument, int):
         return ctypes.c_long(argument)
     if not argument.is_contiguous():

@@ -33,7 +33,13 @@ def disturbed(pairs):
 @pytest.mark.parametrize("architecture", PUBLISHED_ARCHITECTURES)
 def test_losses_gradients_and_messages_match_plain_modules(architecture, backend):
     runs = pack(architecture)
-    for agents, rounds in [(AGENTS, ROUNDS), (AGENTS.model_copy(update={"message_length": 1, "vocabulary": 2}), 1)]:
+    for changes, rounds in [
+        ({}, ROUNDS),
+        ({"message_length": 1, "vocabulary": 2}, 1),
+        ({"cell": "gru", "length_penalty": 0.3}, ROUNDS),
+        ({"hidden": 3, "vocabulary": 40}, 17),
+    ]:
+        agents = AGENTS.model_copy(update=changes)
         pairs = disturbed(Pairs(runs, GAME, agents))
         (batch,) = training_batches(runs, GAME, rounds, rounds, "cpu")
         targets, candidates = batch[0].float(), batch[1].float()

@@ -24,7 +24,8 @@ void column_masses(long rows, long n, long depth, long columns, const float *log
 
 /* Put a score in its place among the first `last` of a descending list, and drop the one at `last`. */
 INLINE void insert(long last, float score, long token, float *values, int64_t *tokens) {
-    for (; last > 0 && values[last - 1] < score; last--) values[last] = values[last - 1], tokens[last] = tokens[last - 1];
+    for (; last > 0 && values[last - 1] < score; last--)
+        values[last] = values[last - 1], tokens[last] = tokens[last - 1];
     values[last] = score, tokens[last] = token;
 }
 

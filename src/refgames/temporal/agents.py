@@ -7,10 +7,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
+from refgames.temporal.fast_kernels import kernels_for
 from refgames.temporal.grid import Run
-from refgames.temporal.kernels import kernels_for
-from refgames.temporal.layers import Linear, LSTMWeights, Pack, Streams
-from refgames.temporal.recurrences import ReadSymbols, WriteSymbols
+from refgames.temporal.layers import Cell, Linear, Pack, Streams
+from refgames.temporal.recurrences import Unroll
 from refgames.temporal.settings import Agents, Game
 
 
@@ -21,39 +21,37 @@ class Sender(nn.Module):
         self.meaning = meaning
         self.start = pack.parameter(pack.hidden, 1, bound=0)
         self.embedding = Linear(pack, pack.agents.vocabulary, pack.hidden)
-        self.lstm = LSTMWeights(pack, pack.hidden)
+        self.cell = Cell(pack, pack.hidden)
         self.output = Linear(pack, pack.hidden, pack.agents.vocabulary)
 
     def forward(self, targets: Tensor) -> Tensor:
         """From targets[runs, attributes, rounds] to symbols[length, runs, vocabulary, rounds]."""
-        length, noise = self.agents.message_length, None
+        agents, cell, rounds = self.agents, self.cell, targets.shape[2]
+        offsets = self.output.bias.expand(agents.message_length, -1, -1, rounds)
         if self.training:
-            uniform = self.noise.uniform(length, self.agents.vocabulary, targets.shape[2]).clamp_(min=1e-12)
-            noise = uniform.log_().neg_().log_().neg_().transpose(0, 1)
-        # A symbol's shares sum to one, so its embedding and both biases fold into the LSTM's input weights.
-        embedded = torch.cat([self.start, self.embedding.weight + self.embedding.bias], 2)
-        opening, fed_back = torch.baddbmm(self.lstm.bias, self.lstm.weight_ih, embedded).tensor_split([1], 2)
-        weights = torch.cat([self.lstm.weight_hh, fed_back], 2)
-        output = self.output.weight, self.output.bias
-        return WriteSymbols.apply(
-            self.meaning(targets), opening, weights, *output, noise, length, self.agents.temperature
-        )
+            uniform = self.noise.uniform(agents.message_length, agents.vocabulary, rounds).clamp_(min=1e-12)
+            offsets = offsets - uniform.log_().neg_().log_().transpose(0, 1)  # Gumbel noise
+        # A symbol's shares sum to one, so its embedding and both biases fold into the cell's input weights.
+        embedded = torch.cat([self.embedding.weight + self.embedding.bias, self.start], 2)
+        weights = torch.cat([cell.state_weights, torch.baddbmm(cell.bias, cell.input_weights, embedded)], 2)
+        offsets, out_weights = offsets / agents.temperature, self.output.weight / agents.temperature
+        return Unroll.apply(cell.gru, not self.training, weights, offsets, self.meaning(targets), out_weights)
 
 
 class Receiver(nn.Module):
     def __init__(self, pack: Pack, summary: nn.Module, game: Game) -> None:
         super().__init__()
-        self.lstm = LSTMWeights(pack, pack.agents.vocabulary)
+        self.cell = Cell(pack, pack.agents.vocabulary)
         self.summary = summary
         self.embedding = Linear(pack, game.attributes, pack.hidden)
         self.lag = Linear(pack, pack.hidden, game.horizon + 1)
 
     def forward(self, symbols: Tensor, candidates: Tensor) -> tuple[Tensor, Tensor]:
         """Logits of the candidates[runs, attributes, candidates, rounds], and of the temporal label."""
-        weights = torch.cat([self.lstm.weight_hh, self.lstm.weight_ih + self.lstm.bias], 2)
-        summary = self.summary(ReadSymbols.apply(symbols, weights))
-        scores = kernels_for(summary).match(self.embedding.weight, self.embedding.bias, candidates, summary)
-        return scores, self.lag(summary)
+        weights = torch.cat([self.cell.state_weights, self.cell.input_weights + self.cell.bias], 2)
+        summary = self.summary(Unroll.apply(self.cell.gru, False, weights, symbols, None, None))
+        affine = torch.cat([self.embedding.weight, self.embedding.bias], 2)
+        return kernels_for(summary).match(affine, candidates, summary), self.lag(summary)
 
 
 class Pairs(nn.Module):
@@ -73,11 +71,23 @@ class Pairs(nn.Module):
 
     def forward(self, targets: Tensor, candidates: Tensor, position: Tensor, label: Tensor) -> tuple[Tensor, Tensor]:
         """Each run's mean loss on a batch, and its number of right choices."""
-        choice, lag = self.receiver(self.sender(targets), candidates)
+        symbols = self.sender(targets)
+        choice, lag = self.receiver(symbols, candidates)
         losses = cross_entropy(choice, position, reduction="none")
         losses = losses + self.predicts_lag[:, None] * cross_entropy(lag, label, reduction="none")
+        if penalty := self.sender.agents.length_penalty:
+            losses = losses / len(symbols) + penalty * expected_length(symbols)
         return losses.mean(1), (choice.detach().max(1).indices == position).sum(1)
 
     def diverged(self) -> list[bool]:
         finite = torch.stack([weight.flatten(1).isfinite().all(1) for weight in self.parameters()]).all(0)
         return (~finite).tolist()
+
+
+def expected_length(symbols: Tensor) -> Tensor:
+    """Up to and including the first symbol 0, which ends a message with the chance of its share."""
+    going_on = length = torch.ones_like(symbols[0, :, 0])
+    for symbol in symbols[:-1]:  # not `cumprod`, whose gradient waits for the device
+        going_on = going_on * (1 - symbol[:, 0])
+        length = length + going_on
+    return length

@@ -1,31 +1,45 @@
-"""The inner loops of the agents, in torch for any device, and compiled for a CPU where there is a C compiler."""
+"""The inner loops of the agents, in torch, for any device. `fast_kernels` has compiled versions for a CPU."""
 
 from typing import Any
 
 import torch
 from torch import Tensor
-
-from refgames.compiled import Library, library_for
+from torch.nn.functional import one_hot
 
 
 class Kernels:
-    """The LSTM's kernels work in place. Gates are in the order of `nn.LSTM`: input, forget, candidate, output."""
+    """A cell has four blocks of gates, and works in place.
+
+    An LSTM's are those of `nn.LSTM`: input, forget, candidate, output. A GRU's are reset, update, and the candidate's
+    shares from the input and from the state; its c is a copy of its h.
+    """
+
+    def __init__(self, gru: bool = False) -> None:
+        self.gru = gru
 
     def cell_forward(self, gates: Tensor, c_before: Tensor, c: Tensor, h: Tensor) -> None:
         """Activate gates[runs, 4 × hidden, ...], and write the new state, [runs, hidden, ...]."""
         i, f, g, o = gates.chunk(4, 1)
-        torch.addcmul(f.sigmoid_() * c_before, i.sigmoid_(), g.tanh_(), out=c)
-        torch.mul(o.sigmoid_(), c.tanh(), out=h)
+        if self.gru:
+            h.copy_(torch.lerp(g.addcmul_(i.sigmoid_(), o).tanh_(), c_before, f.sigmoid_(), out=c))
+        else:
+            torch.addcmul(f.sigmoid_() * c_before, i.sigmoid_(), g.tanh_(), out=c)
+            torch.mul(o.sigmoid_(), c.tanh(), out=h)
 
     def cell_backward(self, gates: Tensor, c_before: Tensor, c: Tensor, dh: Tensor, dc: Tensor) -> None:
         """Replace the activated gates by the gradient of their inputs, and dc by the gradient of c_before."""
         i, f, g, o = gates.chunk(4, 1)
-        shown = c.tanh()
-        total = dc + dh * o * (1 - shown * shown)
+        if self.gru:
+            total = dc + dh
+            dg = total * (1 - f) * (1 - g * g)
+            slopes = [dg * o * i * (1 - i), total * (c_before - g) * f * (1 - f), dg, dg * i]
+        else:
+            shown = c.tanh()
+            total = dc + dh * o * (1 - shown * shown)
+            kept, added = total * f, total * i
+            slopes = [added * g * (1 - i), kept * c_before * (1 - f), added * (1 - g * g), dh * shown * o * (1 - o)]
         torch.mul(total, f, out=dc)
-        slopes = gates * (1 - gates)
-        slopes.chunk(4, 1)[2].copy_(1 - g * g)
-        torch.mul(torch.cat([total * g, total * c_before, total * i, dh * shown], 1), slopes, out=gates)
+        gates.copy_(torch.cat(slopes, 1))
 
     def scan_forward(self, gates: Tensor, weights: Tensor, c: Tensor, h: Tensor) -> None:
         """Run along gates[runs, steps, 4 × hidden], which hold the inputs' share.
@@ -43,59 +57,56 @@ class Kernels:
             if t:
                 dh[:, t - 1, None] += gates[:, t, None] @ weights
 
-    def match(self, weights: Tensor, biases: Tensor, candidates: Tensor, summary: Tensor) -> Tensor:
+    def unroll_forward(
+        self, weights: Tensor, given: Tensor, meaning: Tensor | None, out_weights: Tensor | None, hard: bool
+    ) -> tuple[Tensor, Any]:
+        """The result of `recurrences.Unroll`, and a tape for the backward pass."""
+        (steps, runs, vocabulary, rounds), hidden = given.shape, weights.shape[1] // 4
+        stacked = given.new_zeros(steps + 1, runs, weights.shape[2], rounds)
+        h, symbols = stacked[:, :, :hidden], stacked[:, :, hidden : hidden + vocabulary]
+        gates, c = given.new_empty(steps, runs, 4 * hidden, rounds), given.new_zeros(h.shape)
+        if meaning is None:
+            symbols[:-1] = given
+        else:
+            h[0], c[0], stacked[0, :, -1] = meaning, meaning * self.gru, 1
+        for t in range(steps):
+            torch.bmm(weights, stacked[t], out=gates[t])
+            self.cell_forward(gates[t], c[t], c[t + 1], h[t + 1])
+            if out_weights is not None:
+                logits = torch.baddbmm(given[t], out_weights, h[t + 1])
+                symbols[t + 1] = one_hot(logits.max(1).indices, vocabulary).mT if hard else logits.softmax(1)
+        return (h[-1] if meaning is None else symbols[1:]).clone(), (h, symbols, stacked, gates, c)
+
+    def unroll_backward(
+        self, tape: Any, weights: Tensor, out_weights: Tensor | None, d_out: Tensor
+    ) -> tuple[Tensor | None, ...]:
+        """The gradients of the tensors that `unroll_forward` took, in their order."""
+        h, symbols, stacked, gates, c = tape
+        hidden, vocabulary = h.shape[2], symbols.shape[2]
+        d_weights, d_given = torch.zeros_like(weights), torch.empty_like(symbols[1:])
+        d_stacked, dc = torch.zeros_like(stacked[0]), torch.zeros_like(c[0])
+        dh, d_symbols = d_stacked[:, :hidden], d_stacked[:, hidden : hidden + vocabulary]
+        if out_weights is None:
+            dh += d_out
+        for t in reversed(range(len(gates))):
+            if out_weights is not None:
+                weighted = (d_out[t] + d_symbols) * symbols[t + 1]
+                d_given[t] = weighted - symbols[t + 1] * weighted.sum(1, keepdim=True)
+                dh += out_weights.mT @ d_given[t]
+            self.cell_backward(gates[t], c[t], c[t + 1], dh, dc)
+            d_weights.baddbmm_(gates[t], stacked[t].mT)
+            torch.bmm(weights.mT, gates[t], out=d_stacked)
+            if out_weights is None:
+                d_given[t] = d_symbols
+        if out_weights is None:
+            return d_weights, d_given, None, None
+        return d_weights, d_given, dh + dc * self.gru, (d_given @ h[1:].mT).sum(0)
+
+    def match(self, affine: Tensor, candidates: Tensor, summary: Tensor) -> Tensor:
         """The dot product of summary[runs, hidden, rounds] with each candidate, embedded by a layer and a ReLU.
 
-        The candidates are [runs, attributes, candidates, rounds]. This one can be differentiated.
+        The layer's bias is the last column of `affine`, and the candidates are [runs, attributes, candidates, rounds].
+        This one can be differentiated.
         """
-        embedded = torch.baddbmm(biases, weights, candidates.flatten(2)).relu_()
+        embedded = torch.baddbmm(affine[..., -1:], affine[..., :-1], candidates.flatten(2)).relu_()
         return (embedded.unflatten(2, candidates.shape[2:]) * summary[:, :, None]).sum(1)
-
-
-class _Compiled(Kernels):
-    """A cell's h and dh may have gaps between runs, so the first run's is passed with the stride to the next."""
-
-    def __init__(self, library: Library) -> None:
-        self.library = library
-
-    def cell_forward(self, gates: Tensor, c_before: Tensor, c: Tensor, h: Tensor) -> None:
-        self.library.call("cell_forward", len(c), c[0].numel(), h.stride(0), gates, c_before, c, h[0])
-
-    def cell_backward(self, gates: Tensor, c_before: Tensor, c: Tensor, dh: Tensor, dc: Tensor) -> None:
-        self.library.call("cell_backward", len(c), c[0].numel(), dh.stride(0), gates, c_before, c, dh[0], dc)
-
-    def scan_forward(self, gates: Tensor, weights: Tensor, c: Tensor, h: Tensor) -> None:
-        self.library.call("scan_forward", *gates.shape[:2], h.shape[2], gates, weights.mT.contiguous(), c, h)
-
-    def scan_backward(self, gates: Tensor, weights: Tensor, c: Tensor, dh: Tensor, dc: Tensor) -> None:
-        self.library.call("scan_backward", *dh.shape, gates, weights, c, dh, dc)
-
-    def match(self, weights: Tensor, biases: Tensor, candidates: Tensor, summary: Tensor) -> Tensor:
-        return _CompiledMatch.apply(self.library, weights, biases, candidates.contiguous(), summary.contiguous())
-
-
-class _CompiledMatch(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, library: Library, *inputs: Tensor) -> Tensor:
-        weights, _, candidates, summary = inputs
-        scores, scratch = summary.new_zeros(len(summary), *candidates.shape[2:]), torch.empty_like(summary[0, 0])
-        library.call("match_forward", *weights.shape, *candidates.shape[2:], *inputs, scores, scratch)
-        ctx.library = library
-        ctx.save_for_backward(*inputs)
-        return scores
-
-    @staticmethod
-    def backward(ctx: Any, d_scores: Tensor) -> tuple[Tensor | None, ...]:
-        weights, _, candidates, summary = ctx.saved_tensors
-        values = torch.nn.functional.pad(candidates.flatten(2), (0, 0, 0, 1), value=1)  # the ones are for the bias
-        d_affine, d_summary = values.new_empty(*values.shape[:2], weights.shape[1]), torch.zeros_like(summary)
-        d_embedded = values.new_empty(weights.shape[1], values.shape[2])
-        for run, own in enumerate(zip(*ctx.saved_tensors, d_scores.contiguous(), d_summary, strict=True)):
-            ctx.library.call("match_backward", *weights.shape[1:], *candidates.shape[2:], *own, d_embedded)
-            torch.mm(values[run], d_embedded.T, out=d_affine[run])
-        return None, d_affine[:, :-1].mT, d_affine[:, -1:].mT, None, d_summary
-
-
-def kernels_for(tensor: Tensor) -> Kernels:
-    library = library_for(__file__, tensor)
-    return _Compiled(library) if library else Kernels()

@@ -55,12 +55,16 @@ class Linear(nn.Module):
         return torch.baddbmm(self.bias, self.weight, inputs)
 
 
-class LSTMWeights(nn.Module):
-    """Both of torch's biases are kept, since Adam moves their sum twice as fast as it would move one."""
+class Cell(nn.Module):
+    """The weights of `nn.LSTM` or `nn.GRU`, and their layout for the kernels, in which either has four blocks of gates.
+
+    Both of torch's biases are kept, since Adam moves their sum twice as fast as it would move one.
+    """
 
     def __init__(self, pack: Pack, inputs: int, recurrent: bool = True) -> None:
         super().__init__()
-        gates, bound = 4 * pack.hidden, pack.hidden**-0.5
+        self.gru, self.hidden = pack.agents.cell == "gru", pack.hidden
+        gates, bound = (3 if self.gru else 4) * pack.hidden, pack.hidden**-0.5
         self.weight_ih = pack.parameter(gates, inputs, bound=bound)
         self.bias_ih = pack.parameter(gates, 1, bound=bound)
         self.bias_hh = pack.parameter(gates, 1, bound=bound)
@@ -68,25 +72,41 @@ class LSTMWeights(nn.Module):
             self.weight_hh = pack.parameter(gates, pack.hidden, bound=bound)
 
     @property
+    def input_weights(self) -> Tensor:
+        return self._blocks(self.weight_ih, unused=3)
+
+    @property
+    def state_weights(self) -> Tensor:
+        return self._blocks(self.weight_hh, unused=2)
+
+    @property
     def bias(self) -> Tensor:
-        return self.bias_ih + self.bias_hh
+        return self._blocks(self.bias_ih, unused=3) + self._blocks(self.bias_hh, unused=2)
+
+    def _blocks(self, weights: Tensor, unused: int) -> Tensor:
+        """A GRU's input and state have a block each for their share of the candidate, and zeros in the other's."""
+        if not self.gru:
+            return weights
+        blocks = list(weights.split(self.hidden, 1))
+        blocks.insert(unused, torch.zeros_like(blocks[0]))
+        return torch.cat(blocks, 1)
 
 
-class OneStepLSTM(LSTMWeights):
+class OneStepCell(Cell):
     """Reads each round alone, from a zero state, which the recurrent weights could not move."""
 
     def __init__(self, pack: Pack, inputs: int) -> None:
         super().__init__(pack, inputs, recurrent=False)
 
     def forward(self, inputs: Tensor) -> Tensor:
-        return ReadOnce.apply(torch.baddbmm(self.bias, self.weight_ih, inputs))
+        return ReadOnce.apply(self.gru, torch.baddbmm(self.bias, self.input_weights, inputs))
 
 
-class SequentialLSTM(LSTMWeights):
+class SequentialCell(Cell):
     """Reads a batch as one sequence of rounds."""
 
     def forward(self, inputs: Tensor) -> Tensor:
-        return ReadRounds.apply(inputs, self.weight_ih, self.weight_hh, self.bias)
+        return ReadRounds.apply(self.gru, inputs, self.input_weights, self.bias, self.state_weights)
 
 
 class Product(nn.Module):

@@ -31,7 +31,7 @@ def plan(settings: Temporal, threads: int) -> Plan:
 
 
 def _training(settings: Temporal, runs: list[Run], threads: int) -> Job:
-    seen = {"game", "agents", "epochs", "train_rounds", "batch_size", "learning_rate"}
+    seen = {"game", "agents", "epochs", "train_rounds", "batch_size", "learning_rate", "tf32"}
     return Job(
         f"{_STAGES}.training:train_pack",
         {"runs": runs, **settings.model_dump(include=seen)},

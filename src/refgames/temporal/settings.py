@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from refgames.schema import Axis, Conflict, Count, Positive, Section, Seed, Share
+from refgames.schema import Axis, Conflict, Count, NonNegative, Positive, Section, Seed, Share
 from refgames.temporal.names import architecture_names
 
 Loss = Literal["regular", "temporal"]
@@ -51,12 +51,16 @@ class Game(Section):
 class Agents(Section):
     hidden: Count = 128
     """Every hidden and embedding size."""
+    cell: Literal["lstm", "gru"] = "lstm"
+    """The recurrent cell, in every layer that has one."""
     vocabulary: Annotated[Count, Field(ge=2, le=255)] = 26
     """Symbols to choose from."""
     message_length: Annotated[Count, Field(le=100)] = 5
     """Symbols in a message."""
     temperature: Positive = 1.0
     """The Gumbel-softmax temperature."""
+    length_penalty: NonNegative = 0
+    """The cost of each symbol up to the first 0. Above zero, the cross-entropy is divided by the message length."""
     heads: Count = 8
     """Attention heads."""
     dropout: Annotated[Share, Field(lt=1)] = 0.1
@@ -86,6 +90,8 @@ class Temporal(Section):
     """Consecutive rounds in a batch, which is as far back as an agent can remember."""
     learning_rate: Positive = 0.001
     """Adam's learning rate."""
+    tf32: bool = False
+    """On a GPU, whether training may round the factors of matrix products to TF32, which is faster."""
     game: Game = Game()
     agents: Agents = Agents()
 

@@ -32,11 +32,13 @@ def train_pack(
     learning_rate: float,
     weights: Path,
     curves: Path,
+    tf32: bool = False,
     device: str = "cpu",
     checkpoints: Checkpoints | None = None,
 ) -> None:
     """Write the final weights, and each run's mean training loss and accuracy in every epoch."""
     torch.set_flush_denormal(True)
+    torch.backends.cuda.matmul.fp32_precision = "tf32" if tf32 else "ieee"
     trainer = Trainer(Pairs(runs, game, agents, device), learning_rate)
     data = training_batches(runs, game, train_rounds, batch_size, device)
     totals = torch.zeros(epochs, 2, len(runs), device=device)

@@ -1,6 +1,6 @@
 """A module here is an architecture, named after its file. It builds two layers:
 
-- `meaning(pack, attributes)` turns the sender's targets into the first state of its message LSTM;
+- `meaning(pack, attributes)` turns the sender's targets into the first state of its message cell;
 - `summary(pack)` turns the receiver's last state into the vector that scores the candidates.
 
 Neither may let a round see a later one.

@@ -2,11 +2,11 @@
 
 from torch import nn
 
-from refgames.temporal.layers import OneStepLSTM, Pack
+from refgames.temporal.layers import OneStepCell, Pack
 
 
 def meaning(pack: Pack, attributes: int) -> nn.Module:
-    return OneStepLSTM(pack, attributes)
+    return OneStepCell(pack, attributes)
 
 
 def summary(pack: Pack) -> nn.Module:

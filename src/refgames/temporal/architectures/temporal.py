@@ -2,12 +2,12 @@
 
 from torch import nn
 
-from refgames.temporal.layers import Pack, SequentialLSTM, gated_by
+from refgames.temporal.layers import Pack, SequentialCell, gated_by
 
 
 def meaning(pack: Pack, attributes: int) -> nn.Module:
-    return SequentialLSTM(pack, attributes)
+    return SequentialCell(pack, attributes)
 
 
 def summary(pack: Pack) -> nn.Module:
-    return gated_by(SequentialLSTM(pack, pack.hidden))
+    return gated_by(SequentialCell(pack, pack.hidden))
