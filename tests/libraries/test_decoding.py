@@ -14,7 +14,7 @@ from refgames.decoding import (
     nucleus,
     stochastic_beam_search,
 )
-from refgames.decoding.vocabulary import entropies, top_tokens
+from refgames.decoding.vocabulary import entropies, top_tokens, top_tokens_and_entropies
 
 ENDS = {"bos": BOS, "eos": EOS}
 
@@ -83,6 +83,19 @@ def test_passes_over_the_vocabulary_match_plain_torch(vocabulary, count, backend
     assert torch.equal(values, log_probs.gather(1, tokens))
     assert {len(set(row)) for row in tokens.tolist()} == {min(count, vocabulary)}
     torch.testing.assert_close(entropies(log_probs), torch.special.entr(log_probs.exp()).sum(1), rtol=1e-4, atol=1e-6)
+    assert all(map(torch.equal, top_tokens_and_entropies(log_probs, count), (values, tokens, entropies(log_probs))))
+
+
+def test_beams_with_the_same_tokens_share_a_step():
+    step, rows = recurrent_model(12, seed=1), []
+
+    def counted(tokens, state):
+        rows.append(len(tokens))
+        return step(tokens, state)
+
+    # Without a penalty, every group follows the same greedy path.
+    hamming_beam_search(counted, games(3), samples=4, groups=4, penalty=0, max_length=5, **ENDS)
+    assert rows == [3] * 5
 
 
 def test_multinomial_follows_the_model_and_reports_its_log_probabilities():

@@ -13,8 +13,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from refgames.decoding.core import CHUNK_ROWS, NEVER, Found, Hypotheses, State, Step, follow, in_chunks, pick
-from refgames.decoding.vocabulary import entropies, top_tokens
+from refgames.decoding.core import CHUNK_ROWS, NEVER, Found, Hypotheses, State, Step, in_chunks, pick
+from refgames.decoding.vocabulary import top_tokens_and_entropies
 
 
 def beam_search(
@@ -177,16 +177,19 @@ class _Search:
     def run(self, state: State) -> Found:
         beams = Hypotheses.empty(state, self.max_length, self.eos)
         scores, token = beams.log_prob, beams.lengths + self.bos
-        # A beam's twin is the first beam with the same tokens. It tells when two finished utterances are one.
-        twins = beams.lengths
+        # A beam's twin is the first beam with the same tokens. Twins share a row of the model's step, and two finished
+        # utterances with one twin are one.
+        twins, rows = beams.lengths, torch.arange(len(token), device=token.device)[:, None]
+        fed = token[:, 0]
         finished: list[Hypotheses] = []
         finished_scores: list[Tensor] = []
         finished_twins: list[Tensor] = []
         for position in range(self.max_length):
-            log_probs, state = self.step(token.flatten(), state)
-            entropy = entropies(log_probs).view_as(scores)
-            going_on, tokens, ending = self._best_tokens(log_probs, position, scores.shape)
-            options = _Options(scores[..., None] + going_on, tokens, scores + ending, log_probs.shape[1], position == 0)
+            log_probs, state = self.step(fed, state)
+            going_on, tokens, ending, entropy = (part[rows] for part in self._survey(log_probs, position))
+            vocabulary = log_probs.shape[1]
+            del log_probs  # the largest tensor by far, whose memory the next step can then reuse
+            options = _Options(scores[..., None] + going_on, tokens, scores + ending, vocabulary, position == 0)
             choice = self.choose(options, self.groups)
 
             finished_twins.append(twins + sum(earlier.shape[1] for earlier in finished_twins))
@@ -198,25 +201,28 @@ class _Search:
             beams = beams.select(choice.parents).extend(
                 position, token, pick(going_on.flatten(1), index), pick(entropy, choice.parents)
             )
-            state = follow(state, choice.parents)
-            spelling = pick(twins, choice.parents) * log_probs.shape[1] + token
+            spelling = pick(twins, choice.parents) * vocabulary + token
             twins = (spelling[:, :, None] == spelling[:, None]).byte().argmax(2)
+            is_first = twins == torch.arange(twins.shape[1], device=twins.device)
+            fed, parent_rows = token[is_first], pick(rows, choice.parents)[is_first]
+            state = tuple(part[parent_rows] for part in state)
+            rows = pick(is_first.flatten().cumsum(0).view_as(twins) - 1, twins)
 
         pool = Hypotheses(*(torch.cat(field, 1) for field in zip(*finished, beams, strict=True)))
         unfinished_scores = scores / self.max_length**self.alpha
         return self._collect(pool, torch.cat(finished_scores, 2), torch.cat(finished_twins, 1), unfinished_scores)
 
-    def _best_tokens(self, log_probs: Tensor, position: int, shape: torch.Size) -> tuple[Tensor, Tensor, Tensor]:
-        """Each beam's best log-probabilities short of the end token, those tokens, and the end token's own."""
+    def _survey(self, log_probs: Tensor, position: int) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """Each row's best log-probabilities short of the end token, those tokens, the end token's own, the entropy."""
         # No group reaches further down one beam's tokens than this.
         needed = self.groups[0].stop if self.shares_beams and position else self.groups[-1].stop
-        values, tokens = top_tokens(log_probs, min(needed + 1, self.top_k or needed + 1))
+        values, tokens, entropy = top_tokens_and_entropies(log_probs, min(needed + 1, self.top_k or needed + 1))
         ends = tokens == self.eos
         ending = values.masked_fill(~ends, NEVER).amax(1)
         padded = torch.nn.functional.pad(values.masked_fill(ends, NEVER), (0, needed + 1 - ends.shape[1]), value=NEVER)
         values, order = padded.topk(needed)
         tokens = tokens.gather(1, order.clamp(max=ends.shape[1] - 1))
-        return values.unflatten(0, shape), tokens.unflatten(0, shape), ending.view(shape)
+        return values, tokens, ending, entropy
 
     def _collect(self, pool: Hypotheses, finished: Tensor, twins: Tensor, unfinished: Tensor) -> Found:
         """Each group's best, from a pool of every finished extension followed by the last beams."""

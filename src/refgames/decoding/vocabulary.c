@@ -6,12 +6,22 @@ enum { BLOCK = 32 };
 /* Below e^-60, a probability counts as none. */
 INLINE float probability(float log_prob) { return log_prob < -60.0f ? 0 : exponential(log_prob); }
 
+/* The floor keeps 0 × −inf away, and adds nothing that a float can see. */
+INLINE float entropy_term(float log_prob) { return exponential(log_prob) * (log_prob < -60.0f ? -60.0f : log_prob); }
+
 void entropies(long rows, long n, const float *log_probs, float *out) {
     for (long row = 0; row < rows; row++, log_probs += n) {
-        float sum = 0;
-#pragma omp simd reduction(+ : sum)
-        for (long k = 0; k < n; k++) sum += probability(log_probs[k]) * (log_probs[k] < -60.0f ? 0 : log_probs[k]);
-        out[row] = -sum;
+        float sums[BLOCK] = {0};
+        long start = 0;
+        for (; start + BLOCK <= n; start += BLOCK) {
+            /* The processor's own prefetching stops at the end of each page. */
+            for (int k = 0; k < BLOCK; k += 16) __builtin_prefetch(log_probs + start + 1024 + k);
+#pragma omp simd
+            for (int k = 0; k < BLOCK; k++) sums[k] += entropy_term(log_probs[start + k]);
+        }
+        for (; start < n; start++) sums[0] += entropy_term(log_probs[start]);
+        out[row] = 0;
+        for (int k = 0; k < BLOCK; k++) out[row] -= sums[k];
     }
 }
 
@@ -29,9 +39,9 @@ INLINE void insert(long last, float score, long token, float *values, int64_t *t
     values[last] = score, tokens[last] = token;
 }
 
-/* The count-th largest of the maxima of 4 × count columns: at least `count` scores reach it, and few more. */
+/* The count-th largest of the maxima of about 4 × count columns: at least `count` scores reach it, and few more. */
 static float threshold(long n, long count, const float *scores) {
-    long columns = 4 * count < n ? 4 * count : n;
+    long wanted = (4 * count + BLOCK - 1) / BLOCK * BLOCK, columns = wanted < n ? wanted : n;
     float maxima[columns], found = -INFINITY;
     memcpy(maxima, scores, sizeof maxima);
     for (long start = columns; start + columns <= n; start += columns)
@@ -45,8 +55,9 @@ static float threshold(long n, long count, const float *scores) {
 }
 
 /* Of equal scores, the earlier token comes first. */
-void top_tokens(long rows, long n, long count, const float *scores, float *values, int64_t *tokens) {
+void top_tokens(long rows, long n, long count, const float *scores, float *values, int64_t *tokens, float *entropy) {
     for (long row = 0; row < rows; row++, scores += n, values += count, tokens += count) {
+        if (entropy) entropies(1, n, scores, entropy + row);
         float least = threshold(n, count, scores);
         long held = 0;
         for (long start = 0; start < n; start += BLOCK) {

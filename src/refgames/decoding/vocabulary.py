@@ -30,9 +30,21 @@ def column_masses(log_probs: Tensor, depth: int, columns: int) -> Tensor:
 
 def top_tokens(scores: Tensor, count: int) -> tuple[Tensor, Tensor]:
     """Each row's best scores in order, and their tokens: `count` of them, or all that there are."""
+    return _top_tokens(scores, count, None)
+
+
+def top_tokens_and_entropies(log_probs: Tensor, count: int) -> tuple[Tensor, Tensor, Tensor]:
+    """Both at once, so that a row is fetched from memory only once."""
+    entropy = log_probs.new_empty(len(log_probs))
+    return *_top_tokens(log_probs, count, entropy), entropy
+
+
+def _top_tokens(scores: Tensor, count: int, entropy: Tensor | None) -> tuple[Tensor, Tensor]:
     count = min(count, scores.shape[1])
     if count <= _MOST_FOR_COMPILED and (library := library_for(__file__, scores)):
         values, tokens = scores.new_empty(len(scores), count), torch.empty(len(scores), count, dtype=torch.int64)
-        library.call("top_tokens", *scores.shape, count, scores.contiguous(), values, tokens)
+        library.call("top_tokens", *scores.shape, count, scores.contiguous(), values, tokens, entropy)
         return values, tokens
+    if entropy is not None:
+        entropy.copy_(entropies(scores))
     return scores.topk(count)
