@@ -8,7 +8,7 @@ import pytest
 from scipy.stats import spearmanr
 
 from refgames.metrics import bosdis, distinct_ngrams, posdis, temporality, topsim
-from refgames.metrics.controls import run_controls
+from refgames.metrics.controls import ablate_history, passes, weigh_evidence
 from refgames.metrics.rows import row_ids
 from refgames.temporal.games import draw_rounds
 from refgames.temporal.settings import Game
@@ -102,25 +102,26 @@ def scripted_controls(speak):
         return correct
 
     played, shuffled = listen(range(2000)), listen(rng.permutation(2000))
-    return run_controls(row_ids(rounds.targets), row_ids(np.array(messages)), played, shuffled, LAG, lags=8)
+    log = row_ids(rounds.targets), row_ids(np.array(messages)), LAG
+    return weigh_evidence(*log), ablate_history(*log, played, shuffled)
 
 
 def test_a_real_word_for_as_before_passes_the_controls():
-    found = scripted_controls(lambda target, repeated, rng: AS_BEFORE if repeated else (*target, 0))
-    assert (found.messages, found.supported, found.passes) == (1, 1, True)
+    found, ablation = scripted_controls(lambda target, repeated, rng: AS_BEFORE if repeated else (*target, 0))
+    assert (found.messages, found.supported, passes(found, ablation, 8)) == (1, 1, True)
     assert found.held_out_repeats == found.held_out_uses > 50
-    assert found.right == found.rounds > 5 * found.right_shuffled
+    assert ablation.right == ablation.rounds > 5 * ablation.right_shuffled
 
 
 def test_a_jittered_description_meets_the_criterion_but_fails_every_control():
-    found = scripted_controls(lambda target, repeated, rng: (*target, rng.integers(5)))
+    found, ablation = scripted_controls(lambda target, repeated, rng: (*target, rng.integers(5)))
     assert found.messages > 20
-    assert (found.supported, found.held_out_p, found.ablation_p, found.passes) == (0, 1, 1, False)
+    assert (found.supported, found.held_out_p, ablation.ablation_p, passes(found, ablation, 8)) == (0, 1, 1, False)
 
 
 def test_a_word_that_the_receiver_does_not_need_fails_the_ablation_alone():
     objects = np.repeat(np.arange(100), 2)
     words = np.where(np.arange(200) % 2, 0, objects + 1)
-    found = run_controls(objects, words, np.ones(200, bool), np.ones(200, bool), lag=1, lags=8)
-    assert (found.supported, found.ablation_p, found.passes) == (1, 1, False)
+    found, ablation = weigh_evidence(objects, words, 1), ablate_history(objects, words, 1, *np.ones((2, 200), bool))
+    assert (found.supported, ablation.ablation_p, passes(found, ablation, 8)) == (1, 1, False)
     assert found.held_out_p == pytest.approx(0.5**50)

@@ -1,6 +1,7 @@
 """topsim (Brighton and Kirby, 2006), and posdis and bosdis (Chaabouni et al., 2020).
 
-Each is NaN where it is undefined, as on a language of one message.
+Each is NaN where it is undefined, as on a language of one message. Where messages differ in length, `padding` is the
+value that fills their rows.
 """
 
 import math
@@ -16,7 +17,7 @@ from refgames.metrics.rows import as_rows
 _BLOCK_ROUNDS = 128
 
 
-def topsim(meanings: ArrayLike, messages: ArrayLike) -> float:
+def topsim(meanings: ArrayLike, messages: ArrayLike, *, padding: int | None = None) -> float:
     """Spearman's correlation between the Hamming distances of meanings and the edit distances of messages.
 
     It is exact over all pairs of rounds: distances take few values, so a table of their counts holds everything.
@@ -25,7 +26,9 @@ def topsim(meanings: ArrayLike, messages: ArrayLike) -> float:
     1.0
     """
     meaning_rows, message_rows = as_rows(meanings, messages)
-    counts = _count_distances(_recode(meaning_rows), _recode(message_rows))
+    rows = zip(_recode(message_rows), message_rows != padding, strict=True)
+    texts = ["".join(map(chr, codes[said].tolist())) for codes, said in rows]
+    counts = _count_distances(_recode(meaning_rows), texts, message_rows.shape[1])
     if min(np.count_nonzero(counts.sum(axis)) for axis in (0, 1)) < 2:
         return math.nan
     shares = counts / counts.sum()
@@ -37,7 +40,7 @@ def topsim(meanings: ArrayLike, messages: ArrayLike) -> float:
 
 
 def posdis(meanings: ArrayLike, messages: ArrayLike) -> float:
-    """How far each position of a message tells of one attribute alone.
+    """How far each position of a message tells of one attribute alone. Padding counts as a symbol.
 
     >>> posdis([[0, 0], [0, 1], [1, 0], [1, 1]], [[7, 3], [7, 4], [8, 3], [8, 4]])
     1.0
@@ -46,10 +49,11 @@ def posdis(meanings: ArrayLike, messages: ArrayLike) -> float:
     return _disentanglement(meaning_rows, message_rows.T)
 
 
-def bosdis(meanings: ArrayLike, messages: ArrayLike) -> float:
+def bosdis(meanings: ArrayLike, messages: ArrayLike, *, padding: int | None = None) -> float:
     """How far each symbol's count in a message tells of one attribute alone. Symbol 0 counts like any other."""
     meaning_rows, message_rows = as_rows(meanings, messages)
-    return _disentanglement(meaning_rows, ((message_rows == symbol).sum(1) for symbol in np.unique(message_rows)))
+    symbols = np.unique(message_rows[message_rows != padding])
+    return _disentanglement(meaning_rows, ((message_rows == symbol).sum(1) for symbol in symbols))
 
 
 def _recode(values: np.ndarray) -> np.ndarray:
@@ -58,13 +62,12 @@ def _recode(values: np.ndarray) -> np.ndarray:
     return codes.reshape(values.shape).astype(np.min_scalar_type(len(distinct)))
 
 
-def _count_distances(meanings: np.ndarray, messages: np.ndarray) -> np.ndarray:
+def _count_distances(meanings: np.ndarray, texts: list[str], longest: int) -> np.ndarray:
     """counts[h, e]: the ordered pairs of different rounds at Hamming distance h and edit distance e."""
-    shape = (meanings.shape[1] + 1, messages.shape[1] + 1)
+    shape = (meanings.shape[1] + 1, longest + 1)
     counts = np.zeros(math.prod(shape), dtype=np.int64)
     code = np.min_scalar_type(len(counts))
     attributes = np.ascontiguousarray(meanings.T)
-    texts = ["".join(map(chr, message)) for message in messages.tolist()]
     for start in range(0, len(texts), _BLOCK_ROUNDS):
         stop = start + _BLOCK_ROUNDS
         edits = cdist(texts[start:stop], texts[start:], scorer=Levenshtein.distance, dtype=code)
@@ -97,6 +100,7 @@ def _disentanglement(meanings: np.ndarray, features: Iterable[np.ndarray]) -> fl
 
 
 def _entropy(codes: np.ndarray) -> float:
-    counts = np.bincount(codes)
+    # Counting is the faster, unless the codes are far apart.
+    counts = np.bincount(codes) if codes.max() < 10 * len(codes) else np.unique(codes, return_counts=True)[1]
     shares = counts[counts > 0] / len(codes)
     return float(-(shares * np.log(shares)).sum())

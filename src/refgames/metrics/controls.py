@@ -1,4 +1,4 @@
-"""Checks on whether a message with M = 100% really means "the same as n rounds ago"."""
+"""Checks on whether a message with M = 100% really means "the same as n rounds ago", on ids of targets and messages."""
 
 from typing import NamedTuple
 
@@ -12,7 +12,9 @@ MIN_OBJECTS = 3
 ALPHA = 0.05
 
 
-class Controls(NamedTuple):
+class Evidence(NamedTuple):
+    """The controls that a log alone can answer."""
+
     messages: int
     """Messages with M = 100%: the paper's criterion is that there is one."""
     used_once: int
@@ -24,48 +26,49 @@ class Controls(NamedTuple):
     base_rate: float
     """The share of repeats in the second half."""
     held_out_p: float
+
+
+class Ablation(NamedTuple):
+    """The control that needs the receiver, to play the rounds again in a random order."""
+
     rounds: int
     """Rounds of the messages with M = 100%."""
     right: int
     right_shuffled: int
     ablation_p: float
-    passes: bool
 
 
-def run_controls(
-    objects: np.ndarray, words: np.ndarray, correct: np.ndarray, correct_shuffled: np.ndarray, lag: int, lags: int
-) -> Controls:
-    """The controls at one lag, on ids of targets and messages.
-
-    A log gets a chance to pass at each of `lags` lags, so the level of both one-sided tests is divided among them.
-    """
+def weigh_evidence(objects: np.ndarray, words: np.ndarray, lag: int) -> Evidence:
     repeated, uses = is_repeat(objects, lag), np.bincount(words)
     perfect = count_by_message(words, repeated) == uses
-    supported = int((perfect & (uses >= MIN_USES) & (objects_by_message(words, objects) >= MIN_OBJECTS)).sum())
-
     early = np.arange(len(words)) < len(words) // 2
     early_uses = count_by_message(words, early)
     picked = (early_uses > 0) & (count_by_message(words, early & repeated) == early_uses)
     later, base_rate = repeated[picked[words] & ~early], float(repeated[~early].mean())
-    held_out_p = _at_least(later.sum(), len(later), base_rate)
-
-    # McNemar's exact test: of the rounds on which shuffling mattered, those on which it hurt.
-    played, shuffled = correct[perfect[words]], correct_shuffled[perfect[words]]
-    ablation_p = _at_least((played & ~shuffled).sum(), (played != shuffled).sum(), 0.5)
-    return Controls(
+    return Evidence(
         messages=int(perfect.sum()),
         used_once=int((perfect & (uses == 1)).sum()),
-        supported=supported,
+        supported=int((perfect & (uses >= MIN_USES) & (objects_by_message(words, objects) >= MIN_OBJECTS)).sum()),
         held_out_uses=len(later),
         held_out_repeats=int(later.sum()),
         base_rate=base_rate,
-        held_out_p=held_out_p,
-        rounds=len(played),
-        right=int(played.sum()),
-        right_shuffled=int(shuffled.sum()),
-        ablation_p=ablation_p,
-        passes=supported > 0 and max(held_out_p, ablation_p) < ALPHA / lags,
+        held_out_p=_at_least(later.sum(), len(later), base_rate),
     )
+
+
+def ablate_history(
+    objects: np.ndarray, words: np.ndarray, lag: int, correct: np.ndarray, correct_shuffled: np.ndarray
+) -> Ablation:
+    """McNemar's exact test: of the rounds on which shuffling mattered, those on which it hurt."""
+    perfect = count_by_message(words, is_repeat(objects, lag)) == np.bincount(words)
+    played, shuffled = correct[perfect[words]], correct_shuffled[perfect[words]]
+    p = _at_least((played & ~shuffled).sum(), (played != shuffled).sum(), 0.5)
+    return Ablation(len(played), int(played.sum()), int(shuffled.sum()), p)
+
+
+def passes(evidence: Evidence, ablation: Ablation, lags: int) -> bool:
+    """A log gets a chance to pass at each of `lags` lags, so the level of both one-sided tests is divided among them."""
+    return evidence.supported > 0 and max(evidence.held_out_p, ablation.ablation_p) < ALPHA / lags
 
 
 def _at_least(successes: int, trials: int, chance: float) -> float:

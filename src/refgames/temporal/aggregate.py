@@ -22,7 +22,7 @@ def aggregate_runs(horizon: int, measures: list[Path], curves: list[Path], runs:
     grid = all_curves[COORDINATES].drop_duplicates().merge(pd.Series(list(ENVIRONMENTS), name="eval_env"), how="cross")
     scores = _gather(measures, "scores.parquet").set_index([*COORDINATES, "eval_env"])
     by_lag = [f"{kind}_m_{lag}" for kind, lag in product(("max", "mean"), range(1, horizon + 1))]
-    columns = ["accuracy", "topsim", "posdis", "bosdis", *by_lag, "messages", "repeated_targets"]
+    columns = ["accuracy", "topsim", "posdis", "bosdis", *by_lag, "messages", "repeated_targets", "message_length"]
     table = scores.reindex(pd.MultiIndex.from_frame(grid), columns=columns).astype(float).reset_index()
     table["diverged"] = table["accuracy"].isna()
     for coordinates in table.loc[table["diverged"], COORDINATES].drop_duplicates().itertuples(index=False):

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from refgames.metrics.compositionality import bosdis, posdis, topsim
-from refgames.metrics.controls import run_controls
-from refgames.metrics.repetition import count_by_message, is_repeat, temporality
+from refgames.metrics.controls import ablate_history, passes, weigh_evidence
+from refgames.metrics.repetition import count_by_message, is_repeat, most_used_temporal
 from refgames.metrics.rows import row_ids
 from refgames.storage.frames import write_parquet
 from refgames.temporal.names import REPEATING_ENVIRONMENTS
@@ -58,18 +58,24 @@ def _measure(log: Log, horizon: int) -> Iterator[tuple[str, dict[str, Any]]]:
     scores = {metric.__name__: metric(log.target, log.message) for metric in (topsim, posdis, bosdis)}
     scores |= {f"max_m_{lag}": (100 * each / uses).max() for lag, each in repeats.items()}
     scores |= {f"mean_m_{lag}": (100 * each / uses).mean() for lag, each in repeats.items()}
-    repeated = 1 - (objects.max() + 1) / len(objects)
-    yield "scores", {"accuracy": log.correct.mean(), **scores, "messages": len(uses), "repeated_targets": repeated}
+    scores["repeated_targets"] = 1 - (objects.max() + 1) / len(objects)
+    scores["message_length"] = 1 + (log.message[:, :-1] != 0).cumprod(1).sum(1).mean()  # up to the first symbol 0
+    yield "scores", {"accuracy": log.correct.mean(), **scores, "messages": len(uses)}
 
     for lag, each in repeats.items():
         perfect = each == uses
         yield from (("usage", {"lag": lag, **row}) for row in _count(uses, each, "repeats"))
         yield from (("correctness", {"lag": lag, **row}) for row in _count(uses[perfect], right[perfect], "right"))
         if log.correct_shuffled is not None:
-            controls = run_controls(objects, words, log.correct, log.correct_shuffled, lag, horizon)
-            yield "controls", {"lag": lag, **controls._asdict()}
+            evidence = weigh_evidence(objects, words, lag)
+            ablation = ablate_history(objects, words, lag, log.correct, log.correct_shuffled)
+            verdict = {"passes": passes(evidence, ablation, horizon)}
+            yield "controls", {"lag": lag, **evidence._asdict(), **ablation._asdict(), **verdict}
     if log.eval_env in REPEATING_ENVIRONMENTS:
-        yield from (("top_messages", row) for row in _top_messages(log, uses, right, repeats))
+        for word, lag in most_used_temporal(objects, words, horizon, _TOP_MESSAGES):
+            own = words == word
+            counts = {"uses": int(uses[word]), "objects": len(set(objects[own])), "right": int(right[word])}
+            yield "top_messages", {"lag": lag, "message": _spell(log.message[own][0]), **counts}
     if log.eval_env in ("always_same", "never_same"):
         for number in range(min(_SAMPLE_ROUNDS, len(words))):
             shown = {"target": _spell(log.target[number]), "message": _spell(log.message[number])}
@@ -83,27 +89,6 @@ def _count(uses: np.ndarray, marked: np.ndarray, name: str) -> list[dict[str, in
     return [
         {"uses": int(pair // base), name: int(pair % base), "messages": int(count)}
         for pair, count in zip(pairs, messages, strict=True)
-    ]
-
-
-def _top_messages(
-    log: Log, uses: np.ndarray, right: np.ndarray, repeats: dict[int, np.ndarray]
-) -> list[dict[str, Any]]:
-    """The most used messages with M = 100%, each under its shortest such lag."""
-    perfect = np.stack([each == uses for each in repeats.values()])
-    found = np.flatnonzero(perfect.any(0))
-    if not len(found):
-        return []
-    described = temporality(log.target, log.message, 1)
-    return [
-        {
-            "lag": int(perfect[:, word].argmax()) + 1,
-            "message": _spell(described["message"][word]),
-            "uses": int(uses[word]),
-            "objects": int(described["objects"][word]),
-            "right": int(right[word]),
-        }
-        for word in found[np.argsort(-uses[found], kind="stable")[:_TOP_MESSAGES]]
     ]
 
 
