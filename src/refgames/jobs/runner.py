@@ -96,6 +96,7 @@ def _run(name: str, options: argparse.Namespace) -> None:
             "models": [read_json(source) for path in inputs if (source := Path(path, SOURCE_FILE)).is_file()],
             "finished": datetime.now(UTC).isoformat(),
             "seconds": round(time.monotonic() - started, 2),
+            "cpu_seconds": round(time.process_time(), 2),
             "peak_memory_mb": round(peak / 1e6),
             "threads": call["threads"],
             "environment": environment(arguments.get("device", "cpu")),

@@ -67,7 +67,7 @@ def ablate_history(
 
 
 def passes(evidence: Evidence, ablation: Ablation, lags: int) -> bool:
-    """A log gets a chance to pass at each of `lags` lags, so the level of both one-sided tests is divided among them."""
+    """A log can pass at each of `lags` lags, so the level of both one-sided tests is divided among them."""
     return evidence.supported > 0 and max(evidence.held_out_p, ablation.ablation_p) < ALPHA / lags
 
 

@@ -11,7 +11,7 @@ def tally_compute(receipts: Path, runs: Path, compute: Path) -> None:
     training = [job for job in jobs if job["job"].startswith("train_pack ")]
     totals = {
         "training_seconds": sum(job["seconds"] for job in training),
-        "seconds": sum(job["seconds"] for job in jobs),
+        **{key: sum(job[key] for job in jobs) for key in ("seconds", "cpu_seconds")},
         **{key: max((job[key] for job in jobs), default=None) for key in ("threads", "peak_memory_mb")},
     }
     write_json(compute, hardware | totals)

@@ -7,8 +7,8 @@ from refgames.storage.files import read_json
 from refgames.temporal.results import Results
 from refgames.temporal.settings import Temporal
 
-# The paper gives a count of runs, and not our seeds or packs.
-_OURS_ALONE = {"seeds", "seeds_per_pack"}
+# The paper gives a count of runs, and not our seeds, packs or precision.
+_OURS_ALONE = {"seeds", "seeds_per_pack", "tf32"}
 
 
 def settings(results: Results) -> Table:
@@ -35,6 +35,7 @@ def compute(results: Results) -> Table:
         ("GPU", "; ".join(used["gpu"]) or "none", "1 NVIDIA Quadro RTX 8000"),
         ("Hours of training, summed over jobs", used["training_seconds"] / 3600, None),
         ("Hours of all jobs", used["seconds"] / 3600, "28 of wall time"),
+        ("Hours of processor time, in all jobs", used["cpu_seconds"] / 3600, None),
         ("Peak memory of a job, MB", used["peak_memory_mb"], None),
     ]
     cells = [dict(zip(("Resource", "Used", "Published"), row, strict=True)) for row in rows]
