@@ -5,13 +5,13 @@ import time
 from collections.abc import Callable
 from functools import cache
 
-import torch
-
 from refgames.jobs.runner import keep_freed_memory
 
 
 def like_a_job() -> None:
     """Both sides of every comparison get the settings that the workflow's jobs have."""
+    import torch  # not at the top, since topsim's memory is measured without it, as in the workflow
+
     keep_freed_memory()
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
@@ -34,6 +34,8 @@ def side_by_side(*works: Callable[[], object], turns: int) -> list[float]:
 @cache
 def peak_flops() -> float:
     """Of this core, on a matrix product that fits its cache."""
+    import torch
+
     a, b, out = torch.randn(3, 768, 768)
     return 2 * 768**3 / min(seconds(lambda: torch.mm(a, b, out=out)) for _ in range(20))
 

@@ -10,6 +10,8 @@ from pathlib import Path
 
 from measuring import like_a_job, report, seconds
 
+from refgames.jobs.runner import keep_freed_memory
+
 
 def topsim_on(rounds: int, _: Path) -> Callable:
     import numpy as np
@@ -27,9 +29,12 @@ def decoding_of(games: int, _: Path) -> Callable:
     from refgames.pragmatic.agents import Speaker
 
     speaker = Speaker(64, 50_265, 256).eval().requires_grad_(False)
-    return lambda: beam_search(
-        speaker.step, speaker.start(torch.randn(games, 64)), samples=100, max_length=3, bos=0, eos=2
-    )
+
+    def decode(count: int) -> None:
+        beam_search(speaker.step, speaker.start(torch.randn(count, 64)), samples=100, max_length=3, bos=0, eos=2)
+
+    decode(1)  # compiles
+    return lambda: decode(games)
 
 
 def features_of(images: int, folder: Path) -> Callable:
@@ -49,8 +54,8 @@ def features_of(images: int, folder: Path) -> Callable:
 
 
 def measure(prepare: Callable, size: int) -> tuple[float, float]:
-    """Seconds, and the whole process's peak in MB, with torch imported."""
-    like_a_job()
+    """Seconds, and the whole process's peak in MB."""
+    (keep_freed_memory if prepare is topsim_on else like_a_job)()
     with tempfile.TemporaryDirectory() as folder:
         taken = seconds(prepare(size, Path(folder)))
     return taken, int(re.search(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())[1]) * 1024 / 1e6

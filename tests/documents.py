@@ -1,9 +1,16 @@
+import re
 import shutil
 import subprocess
 
 import pytest
+from projects import ROOT
 
 HOSTILE = "=1+1 <script>alert(1)</script> & a_b 5% $x$"
+
+
+def blocks(page, language):
+    """The fenced examples of a page of the manual."""
+    return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(encoding="utf-8"), re.M | re.S)
 
 
 def program(*names):

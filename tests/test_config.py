@@ -47,9 +47,28 @@ def test_a_file_as_people_type_it(load):
     assert typed == load("temporal: {learning_rate: 0.001, losses: [regular], seeds: [1, 2]}")
 
 
+def test_names_as_the_papers_spell_them(load):
+    spelt = """
+        temporal: {architectures: [TemporalR, temporal_r], train_envs: RG Hard, losses: Regular, agents: {cell: GRU}}
+        pragmatic: {corpus: photos, difficulties: Easy, decoders: {decoder: Stochastic beam, samples: 5}}
+    """
+    plain = """
+        temporal: {architectures: [temporal_r], train_envs: [rg_hard], losses: [regular], agents: {cell: gru}}
+        pragmatic: {corpus: {path: photos}, difficulties: [easy], decoders: [{decoder: stochastic_beam, samples: [5]}]}
+    """
+    assert load(spelt) == load(plain)
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
+        ("epochs: 3", "epochs: unknown key: did you mean temporal.epochs or pragmatic.speaker.epochs"),
+        ("temporal: {architectures: atention}", "'atention' is no architecture: did you mean attention?"),
+        ("temporal:\n  seeds: 0, 1", "temporal.seeds: '0, 1' has a comma: put a list in square brackets"),
+        ("temporal:\n\tepochs: 3", "line 2: indent with spaces"),
+        (f"temporal: {{seeds: {list(range(500))}}}", "temporal.seeds: the grid has 24,000 runs, and the limit is"),
+        (f"temporal: {{seeds: {list(range(1001))}}}", "temporal.seeds: has 1,001 values, and the limit is 1,000"),
+        (f"pragmatic: {{seeds: {list(range(200))}}}", "pragmatic.decoders: with the seeds, these make 7,800"),
         ("temporal: {epocs: 3}", "temporal.epocs: unknown key: did you mean epochs?"),
         ("temporal: {epochs: many}", "temporal.epochs: should be a valid integer"),
         ("temporal: {epochs: true}", "temporal.epochs: should be a number"),
@@ -80,6 +99,7 @@ def test_a_file_as_people_type_it(load):
         ("name: a\nname: b", 'line 2: found duplicate key "name"'),
         ("- a", "expected `key: value` lines"),
     ],
+    ids=lambda value: value[:40],
 )
 def test_a_mistake_gets_one_line_with_the_key_and_the_mend(load, text, message):
     with pytest.raises(UserError, match=re.escape(message)) as caught:

@@ -10,7 +10,7 @@ from refgames.errors import UserError
 from refgames.jobs.fingerprint import PACKAGE, imports
 
 STUDIES = {"temporal", "pragmatic"}
-ABOVE_THE_STUDIES = {"cli", "config", "plan", "redraw", "studies"}
+ABOVE_THE_STUDIES = {"cli", "compare", "config", "plan", "redraw", "studies"}
 
 
 def test_a_study_imports_only_libraries_and_a_library_no_study():

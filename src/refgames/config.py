@@ -3,7 +3,8 @@
 import difflib
 import json
 import re
-from collections.abc import Mapping, Sequence
+import unicodedata
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
 
@@ -13,7 +14,7 @@ from ruamel.yaml import YAML, YAMLError
 
 from refgames.errors import UserError
 from refgames.pragmatic.settings import Location, Pragmatic
-from refgames.schema import Conflict, Count, NonNegative, Section
+from refgames.schema import Conflict, Count, NonNegative, OneOf, Section
 from refgames.temporal.settings import Temporal
 
 _PACKAGE = Path(__file__).parent
@@ -30,7 +31,7 @@ class Config(Section):
     """The preset whose settings this file stands on."""
     cache: Location = "cache"
     """The folder for downloaded models and corpora."""
-    device: Literal["auto", "cpu", "cuda"] = "auto"
+    device: Annotated[str, OneOf("device", ("auto", "cpu", "cuda"))] = "auto"
     """`auto` takes CUDA where there is a card."""
     threads: Annotated[Count, Field(le=256)] = 1
     """Threads of a numerical job, whatever `--cores` is. It sways rounding, so a change reruns those jobs."""
@@ -44,7 +45,7 @@ class Config(Section):
     def _is_a_folder_of_its_own(cls, name: str) -> str:
         if name.casefold() == "reference":
             raise ValueError("results/reference/ is kept for the published results: set another name")
-        if not re.fullmatch(r"\w([\w .+-]*\w)?", name):
+        if not re.fullmatch(r"\w([\w .+-]*\w)?", unicodedata.normalize("NFC", name)):
             raise ValueError(f"{name!r} cannot name a folder: set a name of letters, digits, spaces and . _ + -")
         return name
 
@@ -56,14 +57,14 @@ def preset_file(preset: str) -> Path:
 def load_config(files: Sequence[str | Path] = (), overrides: Mapping[str, Any] | None = None) -> Config:
     """The files, later over earlier, and then the overrides, on the preset that they extend. No file means the demo."""
     overrides = dict(overrides or {})
-    if not files and overrides.get("extends", "demo") in get_args(Preset):
-        files = [preset_file(overrides.pop("extends", "demo"))]
-    paths = [Path(file) for file in files] or [preset_file("demo")]
+    if not files:
+        files = [preset_file(overrides.pop("extends") if overrides.get("extends") in get_args(Preset) else "demo")]
+    paths = [Path(file) for file in files]
     given: dict[str, Any] = {"name": paths[-1].stem}
-    for content in [*map(_read, paths), overrides]:
+    for content in [*map(read_file, paths), overrides]:
         given = _merge(given, content)
     if given.get("extends") in get_args(Preset):
-        given = _merge(_read(preset_file(given["extends"])), given)
+        given = _merge(read_file(preset_file(given["extends"])), given)
     try:
         config = Config.model_validate(given)
     except ValidationError as error:
@@ -78,7 +79,7 @@ def schema() -> str:
     return json.dumps(Config.model_json_schema(), indent=1, ensure_ascii=False) + "\n"
 
 
-def _read(path: Path) -> dict[str, Any]:
+def read_file(path: Path) -> dict[str, Any]:
     """YAML 1.2, in which `1e-3` is a number, and a key that stands twice is an error."""
     try:
         content = YAML(typ="safe", pure=True).load(path.read_bytes())
@@ -87,6 +88,7 @@ def _read(path: Path) -> dict[str, Any]:
     except YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         problem = " ".join(str(getattr(error, "problem", error)).split())
+        problem = "indent with spaces, and not with tabs" if "'\\t'" in problem else problem
         raise UserError(f"{path}{f', line {mark.line + 1}' if mark else ''}: {problem}") from None
     if not isinstance(content, dict | None):
         raise UserError(f"{path}: expected `key: value` lines")
@@ -112,12 +114,20 @@ def _explain(error: ErrorDetails) -> str:
         location.append(cause.key)
     if error["type"] == "extra_forbidden":
         keys = _keys_of(location[:-1])
-        nearest = difflib.get_close_matches(str(location[-1]), keys, 1)
-        mend = f"unknown key: did you mean {nearest[0]}?" if nearest else f"unknown key: use one of {', '.join(keys)}"
+        nearest = difflib.get_close_matches(str(location[-1]).casefold(), keys, 1)
+        # The right name, at the wrong depth.
+        nearest = [key for key in _all_keys(Config) if key.rpartition(".")[2] == location[-1]] or nearest
+        mend = (
+            f"unknown key: did you mean {' or '.join(nearest)}?"
+            if nearest
+            else f"unknown key: use one of {', '.join(keys)}"
+        )
     elif error["type"] == "missing":
         mend = "is required: add it"
     elif error["type"] == "model_type":
         mend = f"should hold `key: value` pairs ({', '.join(_keys_of(location))}), not {error['input']!r}"
+    elif error["type"] == "too_long":
+        mend = f"has {len(error['input']):,} values, and the limit is {error['ctx']['max_length']:,}"
     elif error["type"] == "too_short":
         mend = "is empty: list at least one value"
     else:
@@ -133,3 +143,10 @@ def _keys_of(section: Sequence[str | int]) -> list[str]:
             annotation: Any = model.model_fields[key].annotation
             model = (get_args(annotation) or [annotation])[0]
     return list(model.model_fields)
+
+
+def _all_keys(model: type[BaseModel]) -> Iterator[str]:
+    for name, field in model.model_fields.items():
+        yield name
+        if isinstance(field.default, BaseModel):
+            yield from (f"{name}.{key}" for key in _all_keys(type(field.default)))

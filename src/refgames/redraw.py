@@ -20,8 +20,8 @@ _LEDGER = "claims.csv"
 
 def redraw(results: Path, targets: Sequence[str], out: Path) -> list[Path]:
     """Write the targets, or all that can be written, under `out`. Returns the files."""
-    if out.resolve() == results.resolve():
-        raise UserError(f"--out must not be {results} itself, whose files its provenance vouches for")
+    if out.resolve() == results.resolve() or (out / "provenance.json").exists():
+        raise UserError(f"--out must not be the results folder {out}, whose files its provenance vouches for")
     catalogues = _catalogues(results)
     exhibits = [exhibit for catalogue in catalogues.values() for exhibit in catalogue]
     named = [_resolve(target, exhibits) for target in targets if target not in ("claims", _LEDGER)]
@@ -29,9 +29,8 @@ def redraw(results: Path, targets: Sequence[str], out: Path) -> list[Path]:
 
     lacking = [each for each in chosen if each.needs_pictures and not (results / each.study / "pictures").is_dir()]
     if lacking:
-        message = (
-            f"{', '.join(each.stem for each in lacking)}: these need the photographs, which {results} does not hold"
-        )
+        names = ", ".join(each.stem for each in lacking)
+        message = f"{names}: these need the photographs of the sample games, which {results} does not hold"
         if any(all(each in lacking for each in matches) for matches in named):
             raise UserError(message)
         print(f"Left out {message}", file=sys.stderr)

@@ -1,9 +1,13 @@
 """The building blocks of the configuration model."""
 
+import difflib
+import re
 from collections.abc import Hashable
+from dataclasses import dataclass
 from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic_core import CoreSchema, core_schema
 
 T = TypeVar("T", bound=Hashable)
 
@@ -20,6 +24,29 @@ class Conflict(ValueError):
         self.key = key
 
 
+@dataclass(frozen=True)
+class OneOf:
+    """Marks a text setting as one of some names, in any case and spacing, so that `RG Hard` is `rg_hard`."""
+
+    kind: str
+    names: tuple[str, ...]
+
+    def __get_pydantic_core_schema__(self, *_: object) -> CoreSchema:
+        return core_schema.no_info_before_validator_function(self._known, core_schema.literal_schema([*self.names]))
+
+    def _known(self, given: object) -> str:
+        spellings = {_letters(name): name for name in self.names}
+        if _letters(given) in spellings:
+            return spellings[_letters(given)]
+        nearest = difflib.get_close_matches(_letters(given), spellings, 1, cutoff=0.75)
+        mend = f"did you mean {spellings[nearest[0]]}?" if nearest else f"use one of {', '.join(self.names)}"
+        raise ValueError(f"{given!r} is no {self.kind}: {mend}")
+
+
+def _letters(name: object) -> str:
+    return re.sub(r"[\s_-]", "", str(name).casefold())
+
+
 def _refuse_truth_value(value: Any) -> Any:
     if isinstance(value, bool):
         raise ValueError("should be a number")
@@ -27,6 +54,8 @@ def _refuse_truth_value(value: Any) -> Any:
 
 
 def _as_list(value: Any) -> Any:
+    if isinstance(value, str) and "," in value:
+        raise ValueError(f"{value!r} has a comma: put a list in square brackets, and write decimals with a point")
     return value if isinstance(value, list | tuple) else [value]
 
 
@@ -34,6 +63,7 @@ def _without_repeats(values: list[T]) -> list[T]:
     return list(dict.fromkeys(values))
 
 
+AS_LIST = BeforeValidator(_as_list)
 _NUMBER = BeforeValidator(_refuse_truth_value)
 
 Count = Annotated[int, Field(ge=1), _NUMBER]
@@ -42,4 +72,4 @@ Positive = Annotated[float, Field(gt=0), _NUMBER]
 NonNegative = Annotated[float, Field(ge=0), _NUMBER]
 Share = Annotated[float, Field(ge=0, le=1), _NUMBER]
 # An axis of a grid. A single value stands for a list of one, and a value listed twice counts once.
-Axis = Annotated[list[T], Field(min_length=1), BeforeValidator(_as_list), AfterValidator(_without_repeats)]
+Axis = Annotated[list[T], Field(min_length=1, max_length=1000), AS_LIST, AfterValidator(_without_repeats)]

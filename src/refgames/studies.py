@@ -22,6 +22,10 @@ class Study(NamedTuple):
     def claims(self) -> str:
         return f"refgames.{self.name}.claims:CLAIMS"
 
+    @property
+    def agreement(self) -> str:
+        return f"refgames.{self.name}.agreement:agreement"
+
 
 STUDIES = {"temporal": Study("temporal", temporal_catalogue), "pragmatic": Study("pragmatic", pragmatic_catalogue)}
 

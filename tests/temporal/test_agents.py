@@ -3,7 +3,7 @@ import torch
 from plain_agents import Pair, next_noise, own_batch
 from torch.testing import assert_close
 
-from refgames.temporal.agents import Pairs
+from refgames.temporal.agents import Pairs, expected_length
 from refgames.temporal.architectures.attention import CausalAttention
 from refgames.temporal.grid import Run
 from refgames.temporal.layers import Pack, Streams
@@ -104,7 +104,22 @@ def test_no_agent_sees_a_later_round_and_only_base_forgets_earlier_ones(architec
     ]:
         assert torch.equal(before[..., :changed], after[..., :changed])
         assert not torch.equal(before[..., changed], after[..., changed])
-        assert torch.equal(before[..., changed + 1 :], after[..., changed + 1 :]) == (architecture == "base")
+        if architecture in PUBLISHED_ARCHITECTURES:
+            assert torch.equal(before[..., changed + 1 :], after[..., changed + 1 :]) == (architecture == "base")
+
+
+def test_the_expected_length_by_hand():
+    # Symbol 0 has half of each of three places: lengths 1, 2 and 3 have the chances 1/2, 1/4 and 1/4.
+    assert expected_length(torch.full((3, 1, 2, 1), 0.5)).item() == 1.75
+
+
+def test_evaluation_without_a_tape_for_each_run_plays_alike():
+    runs = pack("base")
+    pairs = disturbed(Pairs(runs, GAME, AGENTS)).eval()
+    targets, candidates, *_ = (part.float() for part in training_batches(runs, GAME, ROUNDS, ROUNDS, "cpu")[0])
+    taped = pairs.receiver(pairs.sender(targets), candidates)
+    with torch.no_grad():
+        assert all(map(torch.equal, pairs.receiver(pairs.sender(targets), candidates), taped))
 
 
 def test_attention_dropout_keeps_the_mean_and_is_off_in_evaluation():

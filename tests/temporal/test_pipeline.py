@@ -59,6 +59,21 @@ def analyse(weights, curves, folder):
     return Results(study)
 
 
+def test_the_smallest_game_can_be_trained_and_measured(tmp_path):
+    """One symbol of two, one distractor, and a last batch of one round, in every architecture, with the variants."""
+    agents = {"hidden": 4, "heads": 2, "vocabulary": 2, "message_length": 1, "cell": "gru", "length_penalty": 0.001}
+    settings = Temporal(losses="temporal", train_envs="trg", repeat_chances=0.5, seeds=0, agents=agents)
+    shared = {"game": settings.game.model_copy(update={"distractors": 1}), "agents": settings.agents, "batch_size": 8}
+    weights, records = tmp_path / "weights", tmp_path / "records"
+    for runs in packs(settings).values():
+        train_pack(runs, **shared, epochs=1, train_rounds=9, learning_rate=0.01, weights=weights, curves=tmp_path / "c")
+        evaluate_pack(runs, **shared, eval_rounds=9, weights=weights, records=records)
+        measure_pack(2, records, tmp_path)
+        scores = read_parquet(tmp_path / "scores.parquet")
+        assert (len(scores), set(scores["message_length"])) == (8, {1})
+        assert scores["accuracy"].between(0, 1).all()
+
+
 def test_agents_learn_and_the_aggregates_agree_with_their_records(trained, tmp_path):
     results = analyse(trained / "weights", trained / "curves", tmp_path)
     curves = read_parquet(trained / "curves").groupby("epoch")["train_accuracy"].mean()

@@ -106,7 +106,7 @@ def test_redraw_gives_the_same_files_from_the_aggregates_alone(results, tmp_path
     targets = ["tables", "claims", "figure_8", "results/tiny/pragmatic/figures/accuracy_by_size.pdf"]
     assert main(["redraw", str(kept), *targets, "--out", str(out)]) == 0
     written = [os.path.relpath(line, out) for line in capsys.readouterr().out.splitlines()]
-    assert len(written) == len(list(results.glob("*/tables/*"))) + 5
+    assert len(written) == len([file for file in results.glob("*/tables/*") if file.stem != "sample_games"]) + 5
     assert [name for name in written if (out / name).read_bytes() != (results / name).read_bytes()] == []
 
     assert main(["redraw", str(kept), "--out", str(out), "table_5.2"]) == 2  # and never the temporal Table 5

@@ -25,7 +25,8 @@ def catalogue(settings: Pragmatic) -> list[Exhibit]:
 
 
 def _table(name: str, caption: str, function: str, **arguments: Any) -> Exhibit:
-    return Exhibit("pragmatic", "table", name, caption, f"refgames.pragmatic.tables.{function}", arguments)
+    pictures = function.endswith(":sample_games")  # what was said goes wherever the pictures go
+    return Exhibit("pragmatic", "table", name, caption, f"refgames.pragmatic.tables.{function}", arguments, pictures)
 
 
 def _figure(name: str, caption: str, function: str, **arguments: Any) -> Exhibit:

@@ -1,7 +1,13 @@
-"""The decoders that a grid can name. A new one needs a function like those in `refgames.decoding`, and a line here."""
+"""The decoders that a grid can name: those of `refgames.decoding`, and each module of `own_decoders/`."""
 
-from collections.abc import Mapping
+import ast
+from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import NamedTuple
+
+from refgames.errors import UserError
+
+OFFERED = ("groups", "penalty", "top_p", "temperature", "length_alpha", "top_k", "seed")
 
 
 class Decoder(NamedTuple):
@@ -10,6 +16,22 @@ class Decoder(NamedTuple):
     options: Mapping[str, str]
     """The function's own arguments, each with the setting that gives its value."""
     penalty_label: str = "penalty"
+
+
+def _own_decoders() -> Iterator[tuple[str, Decoder]]:
+    """Their source is read and not imported, since the workflow plans without torch."""
+    for file in sorted(Path(__file__).with_name("own_decoders").glob("[!_.]*.py")):
+        functions = {
+            each.name: each for each in ast.parse(file.read_bytes(), file).body if type(each) is ast.FunctionDef
+        }
+        if "decode" not in functions:
+            raise UserError(f"{file} needs a function named decode")
+        named = [each.arg for each in (*functions["decode"].args.args, *functions["decode"].args.kwonlyargs)]
+        label, function = (
+            file.stem.replace("_", " ").capitalize(),
+            f"refgames.pragmatic.own_decoders.{file.stem}:decode",
+        )
+        yield file.stem, Decoder(label, function, {name: name for name in named if name in OFFERED})
 
 
 _SEARCH = {"alpha": "length_alpha", "top_k": "top_k"}
@@ -33,4 +55,5 @@ DECODERS = {
     "stochastic_beam": Decoder(
         "Stochastic beam", "refgames.decoding.stochastic:stochastic_beam_search", {"seed": "seed"}
     ),
+    **dict(_own_decoders()),
 }

@@ -1,17 +1,19 @@
 """The `pragmatic` section of a configuration. Its defaults are the `paper` preset."""
 
+import math
 import re
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Self
 
-from pydantic import AfterValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from refgames.errors import UserError
 from refgames.pragmatic.decoders import DECODERS
-from refgames.schema import Axis, Conflict, Count, NonNegative, Positive, Section, Seed, Share
+from refgames.schema import AS_LIST, Axis, Conflict, Count, NonNegative, OneOf, Positive, Section, Seed, Share
 
-Difficulty = Literal["easy", "hard", "nearest"]
-Similarity = Literal["both", "visual", "text"]
+Difficulty = Annotated[str, OneOf("difficulty", ("easy", "hard", "nearest"))]
+Similarity = Annotated[str, OneOf("similarity", ("both", "visual", "text"))]
+MAX_DECODINGS = 5000
 COCO_DEV_IMAGES = 5000
 
 
@@ -28,7 +30,7 @@ Location = Annotated[str, Field(min_length=1), AfterValidator(_plain_path)]
 class Corpus(Section):
     path: Location | None = None
     """A corpus's folder, or its file of captions. It takes the place of `builtin`."""
-    builtin: Literal["coco2017", "scenes"] = "coco2017"
+    builtin: Annotated[str, OneOf("corpus of ours", ("coco2017", "scenes"))] = "coco2017"
     """The corpus to use without a path: COCO 2017, downloaded, or scenes that the workflow draws."""
     train_scenes: Annotated[Count, Field(ge=10)] = 1500
     """How many scenes to draw for training."""
@@ -40,6 +42,11 @@ class Corpus(Section):
     """Seeds that split."""
     max_left_out: Share = 0.05
     """The run stops if a larger share of the images, or of the captions, cannot be used."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _path_alone(cls, given: object) -> object:
+        return {"path": given} if isinstance(given, str) else given
 
     @property
     def synthetic(self) -> bool:
@@ -86,7 +93,7 @@ class Agent(Section):
 class DecoderGrid(Section):
     """A cell for every combination of the listed values."""
 
-    decoder: str = Field(json_schema_extra={"enum": [*DECODERS]})
+    decoder: Annotated[str, OneOf("decoder", tuple(DECODERS))]
     """The decoder's name."""
     samples: Axis[Annotated[Count, Field(le=1000)]]
     """B, the number of candidates."""
@@ -96,13 +103,6 @@ class DecoderGrid(Section):
     """γ for `diverse_beam`, where smaller is more diverse; the cost of a token for `hamming_beam`, where larger is."""
     top_p: Axis[Annotated[Share, Field(gt=0)]] | None = None
     """The mass that `nucleus` keeps."""
-
-    @field_validator("decoder")
-    @classmethod
-    def _is_known(cls, name: str) -> str:
-        if name not in DECODERS:
-            raise ValueError(f"{name!r} is no decoder: use one of {', '.join(DECODERS)}")
-        return name
 
     @model_validator(mode="after")
     def _suits_decoder(self) -> Self:
@@ -167,7 +167,7 @@ class Pragmatic(Section):
     """What makes images near: ResNet features, caption embeddings, or the mean of both cosines."""
     caption_encoder: Location = "FacebookAI/roberta-base"
     """The model that embeds captions for that."""
-    decoders: Annotated[list[DecoderGrid], Field(min_length=1)] = _PAPER_DECODERS
+    decoders: Annotated[list[DecoderGrid], Field(min_length=1), AS_LIST] = _PAPER_DECODERS
     """The decoder settings to play with."""
     max_length: Annotated[Count, Field(le=100)] = 10
     """The most tokens in an utterance, its end token included."""
@@ -185,6 +185,11 @@ class Pragmatic(Section):
 
     @model_validator(mode="after")
     def _can_be_played(self) -> Self:
+        axes: list[list] = [[grid.samples, grid.groups, grid.penalty, grid.top_p] for grid in self.decoders]
+        decodings = len(self.seeds) * sum(math.prod(map(len, filter(None, own))) for own in axes)
+        if decodings > MAX_DECODINGS:
+            mend = f"the limit is {MAX_DECODINGS:,}: use fewer"
+            raise Conflict("decoders", f"with the seeds, these make {decodings:,} decodings, and {mend}")
         if "hard" in self.difficulties and self.hard_pool < self.distractors:
             mend = f"use at least {self.distractors}"
             raise Conflict("hard_pool", f"a pool of {self.hard_pool} cannot fill a game: {mend}")

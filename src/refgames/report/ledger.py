@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from refgames.report.table import Table
 from refgames.stats.intervals import Estimate
+from refgames.storage.delimited import read_rows
 from refgames.storage.files import read_json, write_json, write_text
 
 VERDICTS = {True: "reproduced", False: "not reproduced", None: "inconclusive"}
@@ -116,3 +117,7 @@ def judge_claims(reader: str, claims: str, folder: Path, verdicts: Path) -> None
 def write_ledger(verdicts: list[Path], ledger: Path) -> None:
     rows = [{column: row[column] for column in _COLUMNS} for file in verdicts for row in read_json(file)["claims"]]
     write_text(ledger, Table(rows).as_csv())
+
+
+def read_ledger(ledger: Path) -> list[dict[str, str]]:
+    return [row.cells for row in read_rows(ledger, set(_COLUMNS).issubset, ", ".join(_COLUMNS))]

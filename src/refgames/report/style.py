@@ -1,10 +1,12 @@
 """One look for every figure: the width of a page's text, and Okabe and Ito's colour-blind safe palette."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal
 
+import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -15,7 +17,7 @@ from refgames.storage.files import atomic
 WIDTH = 7.0
 _COLOURS = ("#0072B2", "#56B4E9", "#D55E00", "#E69F00", "#009E73", "#CC79A7", "#555555", "#F0E442")
 _MARKERS = "osD^vPX*"
-STYLE: dict[Any, Any] = {
+_STYLE: dict[Any, Any] = {
     "font.size": 8, "axes.titlesize": 9, "legend.frameon": False, "lines.linewidth": 1.2, "lines.markersize": 4,
     "axes.spines.top": False, "axes.spines.right": False, "axes.linewidth": 0.6, "axes.axisbelow": True,
     "axes.grid": True, "axes.grid.axis": "y", "grid.color": "#e4e4e4", "grid.linewidth": 0.5,
@@ -23,6 +25,14 @@ STYLE: dict[Any, Any] = {
     "pdf.fonttype": 42,
     "text.parse_math": False,  # a $ in a caption is a dollar
 }  # fmt: skip
+
+
+@contextmanager
+def styled() -> Iterator[None]:
+    with matplotlib.rc_context():
+        matplotlib.rcdefaults()  # a user's own matplotlibrc must not change a published figure
+        matplotlib.rcParams.update(_STYLE)
+        yield
 
 
 def colour(index: int) -> str:

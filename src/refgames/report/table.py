@@ -68,6 +68,14 @@ class Printed:
     cells: list[list[str]]
     numeric: list[bool]
 
+    def as_text(self) -> str:
+        """The cells alone, lined up for a terminal."""
+        columns = [
+            [cell.rjust(max(map(len, column))) if numeric else cell.ljust(max(map(len, column))) for cell in column]
+            for column, numeric in zip(zip(self.header, *self.cells, strict=True), self.numeric, strict=True)
+        ]
+        return "\n".join("  ".join(row).rstrip() for row in zip(*columns, strict=True))
+
     def as_markdown(self) -> str:
         header, *body = ([*map(_markdown, row)] for row in [self.header, *self.cells])
         rule = ["--:" if numeric else "---" for numeric in self.numeric]

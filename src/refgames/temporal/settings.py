@@ -1,28 +1,18 @@
 """The `temporal` section of a configuration. Its defaults are the `paper` preset."""
 
 import math
-from typing import Annotated, Literal, Self
+from typing import Annotated, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import Field, model_validator
 
-from refgames.schema import Axis, Conflict, Count, NonNegative, Positive, Section, Seed, Share
-from refgames.temporal.names import architecture_names
+from refgames.schema import Axis, Conflict, Count, NonNegative, OneOf, Positive, Section, Seed, Share
+from refgames.temporal.names import ENVIRONMENTS, LOSSES, architecture_names
 
-Loss = Literal["regular", "temporal"]
-Environment = Literal[
-    "rg", "trg", "rg_hard", "trg_hard", "always_same", "never_same", "rg_hard_walk", "trg_hard_walk"
-]  # fmt: skip
+MAX_RUNS = 20_000
 
-
-def _known_architecture(name: str) -> str:
-    if name not in architecture_names():
-        raise ValueError(f"{name!r} is no architecture: use one of {', '.join(architecture_names())}")
-    return name
-
-
-Architecture = Annotated[
-    str, AfterValidator(_known_architecture), Field(json_schema_extra={"enum": [*architecture_names()]})
-]
+Architecture = Annotated[str, OneOf("architecture", tuple(architecture_names()))]
+Loss = Annotated[str, OneOf("loss", tuple(LOSSES))]
+Environment = Annotated[str, OneOf("environment", tuple(ENVIRONMENTS))]
 
 
 class Game(Section):
@@ -49,9 +39,9 @@ class Game(Section):
 
 
 class Agents(Section):
-    hidden: Count = 128
+    hidden: Annotated[Count, Field(le=4096)] = 128
     """Every hidden and embedding size."""
-    cell: Literal["lstm", "gru"] = "lstm"
+    cell: Annotated[str, OneOf("cell", ("lstm", "gru"))] = "lstm"
     """The recurrent cell, in every layer that has one."""
     vocabulary: Annotated[Count, Field(ge=2, le=255)] = 26
     """Symbols to choose from."""
@@ -80,7 +70,7 @@ class Temporal(Section):
     """An axis of the grid."""
     seeds_per_pack: Count = 10
     """A job trains every loss and training environment for a block of so many seeds, counted from 0."""
-    epochs: Count = 600
+    epochs: Annotated[Count, Field(le=100_000)] = 600
     """Passes over the training rounds."""
     train_rounds: Annotated[Count, Field(le=1_000_000)] = 16_000
     """Rounds to train on."""
@@ -97,6 +87,9 @@ class Temporal(Section):
 
     @model_validator(mode="after")
     def _can_be_played(self) -> Self:
+        axes: list[list] = [self.architectures, self.losses, self.train_envs, self.repeat_chances, self.seeds]
+        if (runs := math.prod(map(len, axes))) > MAX_RUNS:
+            raise Conflict("seeds", f"the grid has {runs:,} runs, and the limit is {MAX_RUNS:,}: use fewer")
         objects = self.game.values**self.game.attributes
         needed = [("eval_rounds", "never_same", self.eval_rounds)]
         needed += [("train_rounds", "never_same", self.train_rounds)] * ("never_same" in self.train_envs)

@@ -1,8 +1,17 @@
 """COCO 2017 (Lin et al., 2014), kept in its zip files."""
 
+import hashlib
+import logging
+import shutil
+from http import HTTPStatus
+from http.client import HTTPException
 from pathlib import Path
+from urllib.error import HTTPError
+from urllib.request import Request, urlopen
 
 from refgames.errors import UserError
+
+log = logging.getLogger(__name__)
 
 _SERVER = "http://images.cocodataset.org"
 # Each file's address and MD5.
@@ -14,13 +23,44 @@ COCO_FILES = {
     "train2017.zip": (f"{_SERVER}/zips/train2017.zip", "cced6f7f71b7629ddf16f17bbcfab6b2"),
     "val2017.zip": (f"{_SERVER}/zips/val2017.zip", "442b8da7639aecaf257c1dceb8ba8c80"),
 }
+_ATTEMPTS = 5
+_TIMEOUT_S = 60
 
 
 def download_file(url: str, md5: str, file: Path) -> None:
-    """The file takes its name only once its checksum is right."""
-    import pooch
+    """The file takes its name only once its checksum is right. What has arrived is kept for the next attempt."""
+    partial = file.with_name(f"{file.name}.partial")
+    file.parent.mkdir(parents=True, exist_ok=True)
+    for attempt in range(1, _ATTEMPTS + 1):
+        try:
+            _fetch_rest(url, partial)
+            break
+        except (OSError, HTTPException) as error:
+            if attempt == _ATTEMPTS:
+                raise UserError(f"{url} could not be downloaded whole: {error}. Run again to go on") from None
+            log.warning("%s: %s; trying again", url, error)
+    with partial.open("rb") as content:
+        found = hashlib.file_digest(content, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()
+    if found != md5:
+        partial.unlink()
+        raise UserError(f"{url} arrived with the checksum {found}, and not {md5}: run again to fetch it anew")
+    partial.replace(file)
 
+
+def _fetch_rest(url: str, partial: Path) -> None:
+    from tqdm import tqdm  # planning imports this module, and needs no progress bar
+
+    held = partial.stat().st_size if partial.exists() else 0
     try:
-        pooch.retrieve(url, f"md5:{md5}", fname=file.name, path=file.parent, progressbar=True)
-    except (ValueError, OSError) as error:
-        raise UserError(f"{url} could not be downloaded whole: {error}") from error
+        response = urlopen(Request(url, headers={"Range": f"bytes={held}-"}), timeout=_TIMEOUT_S)
+    except HTTPError as error:
+        if error.code == HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE and held:
+            return  # nothing is left to fetch
+        raise
+    held = held if response.status == HTTPStatus.PARTIAL_CONTENT else 0
+    total = response.length and held + response.length
+    with response, partial.open("ab" if held else "wb") as out:
+        with tqdm.wrapattr(out, "write", total=total, initial=held, desc=partial.stem, mininterval=2) as counted:
+            shutil.copyfileobj(response, counted)
+        if response.length:
+            raise ConnectionError(f"the connection closed {response.length:,} bytes short")

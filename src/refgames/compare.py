@@ -1,0 +1,78 @@
+"""Whether two results folders agree on what they share."""
+
+import pkgutil
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from refgames.errors import UserError
+from refgames.report.agreement import DIFFERENT, IDENTICAL, VERDICTS, Agreement, compare_tables
+from refgames.report.ledger import read_ledger
+from refgames.studies import STUDIES
+
+_SHOWN = 15
+
+
+def compare(first: Path, second: Path) -> tuple[bool, list[str]]:
+    """Whether they agree, and the lines that say how far and where not."""
+    for folder in (first, second):
+        if not any((folder / name).is_dir() for name in STUDIES):
+            raise UserError(f"{folder} is not a results folder: it has no folder {' or '.join(STUDIES)}")
+    parts: dict[str, Agreement] = {}
+    lines: list[str] = []
+    exact = set()
+    for name in STUDIES:
+        changed: list[str] = []
+        if all((folder / name / "aggregates").is_dir() for folder in (first, second)):
+            found, changed = _compare_cells(name, first / name, second / name)
+            lines += [f"Setting {name}.{change}" for change in changed]
+            parts |= {name: found} if found else {}
+            # Tables sum up a whole grid, so they can be held to account only where that is one and the same.
+            if not found or not (found.identical and found.whole) or changed:
+                continue
+        exact.add(name)
+        tables = sorted(file for file in (first / name / "tables").glob("*.csv") if file.stem != "table_4")
+        if pairs := [(file, twin) for file in tables if (twin := second / file.relative_to(first)).is_file()]:
+            parts[f"{name} tables"] = compare_tables(pairs, lambda _, column: column == "Runtime, s")
+    parts |= _compare_claims(first, second, exact)
+    if not parts:
+        raise UserError(f"{first} and {second} share no cell and no table")
+
+    for label, part in parts.items():
+        lines += [f"{label}: {part.verdict} ({part.shared})", *(f"  {each}" for each in part.differences[:_SHOWN])]
+        lines += [f"  and {len(part.differences) - _SHOWN} more"] * (len(part.differences) > _SHOWN)
+    verdict = max((part.verdict for part in parts.values()), key=VERDICTS.index)
+    aside = ", timing aside" * (verdict == IDENTICAL)
+    return verdict != DIFFERENT, [*lines, f"The results are {verdict}{aside}."]
+
+
+def _compare_cells(study: str, *folders: Path) -> tuple[Agreement | None, list[str]]:
+    """Also the settings in which they differ."""
+    try:
+        results = [pkgutil.resolve_name(STUDIES[study].reader)(folder) for folder in folders]
+        found = pkgutil.resolve_name(STUDIES[study].agreement)(*results)
+    except (ValueError, KeyError, TypeError) as error:
+        cause = f"{type(error).__name__}: {error}".partition("\n")[0]
+        raise UserError(f"{folders[0]} or {folders[1]} holds a damaged file ({cause})") from None
+    return found, list(_changes(*(each.settings.model_dump() for each in results)))
+
+
+def _changes(first: dict[str, Any], second: dict[str, Any]) -> Iterator[str]:
+    for key, value in first.items():
+        if isinstance(value, dict):
+            yield from (f"{key}.{change}" for change in _changes(value, second[key]))
+        elif value != second[key]:
+            yield f"{key} differs" if key == "decoders" else f"{key}: {value} against {second[key]}"
+
+
+def _compare_claims(first: Path, second: Path, studies: set[str]) -> dict[str, Agreement]:
+    def claims(folder: Path) -> dict[str, str]:
+        rows = read_ledger(folder / "claims.csv") if (folder / "claims.csv").is_file() else []
+        return {row["id"]: f"{row['verdict']} ({row['measured']})" for row in rows if row["study"] in studies}
+
+    ours, theirs = claims(first), claims(second)
+    shared = [claim for claim in ours if claim in theirs and claim != "P9"]
+    differences = [
+        f"{claim}: {ours[claim]} against {theirs[claim]}" for claim in shared if ours[claim] != theirs[claim]
+    ]
+    return {"claims": Agreement(f"{len(shared)} claims", not differences, differences)} if shared else {}

@@ -1,0 +1,1 @@
+"""Anyone's message log: files → rounds → analysis → text, JSON or a picture."""

@@ -1,0 +1,126 @@
+"""Which columns of a log hold what, and what their cells mean."""
+
+import ast
+import math
+import re
+import unicodedata
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from refgames.errors import UserError
+
+EXPECTED = "the columns `target` and `message`"
+# The first that a log has is taken.
+_TARGET = ("target", "targets", "meaning", "meanings", "sender_input", "object", "attribute")
+_MESSAGE = ("message", "messages", "msg", "utterance", "symbols", "symbol")
+_CORRECT = ("correct", "is_correct", "success", "acc", "accuracy")
+_TRUTH = {"true": 1.0, "yes": 1.0, "y": 1.0, "t": 1.0, "false": 0.0, "no": 0.0, "n": 0.0, "f": 0.0}
+_DECIMAL = re.compile(r"-?\d{1,15}(\.\d*|(\.\d*)?[eE]\+\d\d?)")
+_NOTHING = ("", "NA", "N/A", "NaN", "nan", "NULL", "null", "None", "#N/A")
+
+
+class Row(NamedTuple):
+    place: str
+    cells: Mapping[str, Any]
+
+
+class Columns(NamedTuple):
+    """A target or a message is in one column, or in several that are numbered."""
+
+    target: list[str]
+    message: list[str]
+    correct: str | None
+
+    def target_of(self, cells: Mapping[str, Any]) -> list[str]:
+        if not (values := _sequence(cells, self.target)):
+            raise ValueError("the target is empty")
+        return values
+
+    def message_of(self, cells: Mapping[str, Any]) -> list[str]:
+        if (symbols := _sequence(cells, self.message)) is None:
+            raise ValueError("the message is missing: write [] for one without symbols")
+        return symbols
+
+    def correct_of(self, cells: Mapping[str, Any]) -> float:
+        """NaN where the log does not say."""
+        if self.correct is None:
+            guess, target = word(cells.get("guess")), word(cells.get("target_id"))
+            return float(guess == target) if guess and target else math.nan
+        if (given := word(cells.get(self.correct))) in _NOTHING:
+            return math.nan
+        number = given.replace(",", ".")
+        share = (
+            float(number) if re.fullmatch(r"\d*\.?\d+([eE]-\d+)?", number) else _TRUTH.get(given.casefold(), math.inf)
+        )
+        if share > 1:
+            raise ValueError(f"{self.correct} is {given!r}: use 1 or 0, or true or false")
+        return share
+
+
+def has_log_columns(names: Sequence[str]) -> bool:
+    return bool(_named(names, _TARGET) and _named(names, _MESSAGE))
+
+
+def find_columns(names: Sequence[str], place: str) -> Columns:
+    if not has_log_columns(names):
+        raise UserError(f"{place}: expected {EXPECTED}, but found {', '.join(names[:20]) or 'none'}")
+    return Columns(_named(names, _TARGET), _named(names, _MESSAGE), next((n for n in _CORRECT if n in names), None))
+
+
+def word(value: Any) -> str:
+    """A symbol or an attribute's value as text, so that 3, 3.0 and "3" are one.
+
+    >>> word(3), word(3.0), word("3.0e+00"), word(" red "), word(None)
+    ('3', '3', '3', 'red', '')
+    """
+    if value is None or value != value:
+        return ""
+    if isinstance(value, list | tuple | dict):
+        raise ValueError("a list holds lists, where it should hold symbols or values")
+    text = str(value).strip()
+    if _DECIMAL.fullmatch(text) and float(text).is_integer():
+        return str(int(float(text)))
+    return text if text.isascii() else unicodedata.normalize("NFC", text)
+
+
+def is_wanted(cell: Any, value: str) -> bool:
+    return word(str(cell)).casefold() == word(value).casefold()
+
+
+def _named(names: Sequence[str], spellings: Sequence[str]) -> list[str]:
+    for spelling in spellings:
+        if spelling in names:
+            return [spelling]
+        numbered = {int(found[1]): name for name in names if (found := re.fullmatch(rf"{spelling}_?(\d+)", name))}
+        if numbered:
+            return [numbered[number] for number in sorted(numbered)]
+    return []
+
+
+def _sequence(cells: Mapping[str, Any], columns: list[str]) -> list[str] | None:
+    """None where the cells are empty, as against an empty list."""
+    values = cells.get(columns[0]) if len(columns) == 1 else [cells.get(name) for name in columns]
+    if not isinstance(values, list | tuple):
+        if (text := word(values)) in _NOTHING:
+            return None
+        values = _split(text)
+    words = list(map(word, values))
+    while len(columns) > 1 and words and words[-1] in _NOTHING:
+        words.pop()
+    if "" in words:
+        raise ValueError(f"place {words.index('') + 1} of {columns[0]} is empty")
+    return words
+
+
+def _split(text: str) -> Sequence[Any]:
+    """
+    >>> _split("4 2 14"), _split("tensor([4, 2])"), _split("4-2"), _split("['dark red', 'big']")
+    (['4', '2', '14'], ['4', '2'], ['4', '2'], ['dark red', 'big'])
+    """
+    if listed := re.fullmatch(r"(?:\w+\()?[\[({](.*?)[\])}](?:,.*\)|\))?", text, re.DOTALL):
+        text = listed[1]
+        if quoted := re.findall(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""", text):
+            return list(map(ast.literal_eval, quoted))
+        if re.search(r"[\[\]]|\.\.\.", text):
+            raise ValueError("a list is nested, or was cut short with `...` when it was printed")
+    return text.split("-") if re.fullmatch(r"\d+(-\d+)+", text) else re.findall(r"[^\s,;|]+", text)

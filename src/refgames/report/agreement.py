@@ -1,0 +1,70 @@
+"""How far two results agree: the outcome of a comparison, and the comparison of tables."""
+
+import csv
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from itertools import zip_longest
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from refgames.errors import UserError
+from refgames.storage.delimited import read_lines
+
+IDENTICAL, WITHIN_SPREAD, DIFFERENT = VERDICTS = ("identical", "equal within the spread", "different")
+TOLERANCE = 1e-6
+LEVEL = 0.01
+"""The chance of a false alarm that each family of tests may take, shared among its tests."""
+
+
+@dataclass(frozen=True)
+class Agreement:
+    shared: str
+    """What was compared, such as "48 runs"."""
+    identical: bool
+    differences: list[str] = field(default_factory=list)
+    """Where they differ by more than the spread, the worst first."""
+    whole: bool = False
+    """Whether neither has a cell or a seed that the other lacks."""
+
+    @property
+    def verdict(self) -> str:
+        return DIFFERENT if self.differences else IDENTICAL if self.identical else WITHIN_SPREAD
+
+
+def are_identical(first: pd.DataFrame, second: pd.DataFrame) -> bool:
+    """On the rows and columns that they share, of which there must be some."""
+    first, second = first.align(second, join="inner")
+    close = np.isclose(first.to_numpy(float), second.to_numpy(float), TOLERANCE, TOLERANCE, equal_nan=True)
+    return bool(close.size and close.all())
+
+
+def compare_tables(files: list[tuple[Path, Path]], is_timing: Callable[[dict[str, str], str], bool]) -> Agreement:
+    """Tables as CSV, cell by cell. `is_timing` tells from a row and a column's name which cells to pass over."""
+    differences = [
+        f"{first.name}, {found}" for first, second in files if (found := next(_unequal(first, second, is_timing), None))
+    ]
+    return Agreement(f"{len(files)} tables", not differences, differences)
+
+
+def _unequal(first: Path, second: Path, is_timing: Callable[[dict[str, str], str], bool]) -> Iterator[str]:
+    try:
+        tables = [list(csv.DictReader(read_lines(path))) for path in (first, second)]
+    except csv.Error as error:
+        raise UserError(f"{first} or {second} is not a table: {error}") from None
+    for number, (ours, theirs) in enumerate(zip_longest(*tables), 1):
+        if ours is None or theirs is None or list(ours) != list(theirs):
+            yield f"row {number}: the rows or the columns are not the same"
+            return
+        for column, value in ours.items():
+            if not is_timing(ours, column) and not _same_cell(value, theirs[column]):
+                yield f"row {number}, {column}: {value} against {theirs[column]}"
+
+
+def _same_cell(first: str, second: str) -> bool:
+    try:
+        return first == second or math.isclose(float(first), float(second), rel_tol=TOLERANCE, abs_tol=TOLERANCE)
+    except (ValueError, TypeError):
+        return False

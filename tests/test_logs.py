@@ -1,0 +1,244 @@
+import json
+import os
+import random
+import sys
+import types
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from PIL import Image
+from rapidfuzz.distance import Levenshtein
+from scipy.stats import spearmanr
+
+from refgames.cli import main
+from refgames.logs.limits import MAX_ROUNDS
+from refgames.metrics import bosdis, posdis, temporality, topsim
+from refgames.temporal.grid import Run
+from refgames.temporal.records import Log, write_logs
+
+RNG = np.random.default_rng(0)
+TARGETS = RNG.integers(3, size=(20, 3))[RNG.integers(20, size=60) // 2]
+MESSAGES = 4 * TARGETS + RNG.integers(1, 3, (60, 3))
+CORRECT = RNG.random(60) < 0.8
+ROUNDS = list(zip(TARGETS.tolist(), MESSAGES.tolist(), CORRECT.tolist(), strict=True))
+
+
+def spaced(values):
+    return " ".join(map(str, values))
+
+
+def table(header="target,message,correct", row=lambda t, m, c: f"{spaced(t)},{spaced(m)},{int(c)}"):
+    return "\n".join([header, *(row(*each) for each in ROUNDS)]) + "\n"
+
+
+@pytest.fixture
+def run(tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def command(content, *options, name="log.csv"):
+        if content is not None:
+            (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return main(["analyse", str(name), *options]), *capsys.readouterr()
+
+    return command
+
+
+@pytest.fixture
+def analyse(run):
+    def as_json(content, *options, **named):
+        status, out, error = run(content, "--json", *options, **named)
+        assert status == 0, error
+        return json.loads(out)
+
+    return as_json
+
+
+@pytest.fixture
+def refusal(run):
+    def message(content, *options, **named):
+        status, out, error = run(content, *options, **named)
+        assert (status, out, error.count("\n")) == (2, "", 1)
+        return error
+
+    return message
+
+
+@pytest.fixture
+def save_interaction(tmp_path, monkeypatch):
+    """Saves as EGG does, with a class of its name that is gone when the file is read."""
+
+    def save(**fields):
+        with monkeypatch.context() as patch:
+            for name in ("egg", "egg.core", "egg.core.interaction"):
+                patch.setitem(sys.modules, name, module := types.ModuleType(name))
+            module.Interaction = type("Interaction", (), {"__module__": name})
+            interaction = module.Interaction()
+            vars(interaction).update(fields)
+            torch.save(interaction, tmp_path / "interaction_gpu0")
+        return "interaction_gpu0"
+
+    return save
+
+
+def test_the_numbers_are_those_of_the_metrics(analyse):
+    found, by_message = analyse(table()), temporality(TARGETS, MESSAGES, 2)
+    expected = [metric(TARGETS, MESSAGES) for metric in (topsim, posdis, bosdis)]
+    assert [found[name] for name in ("topsim", "posdis", "bosdis")] == pytest.approx(expected)
+    assert (found["rounds"], found["accuracy"], found["notes"]) == (60, CORRECT.mean(), [])
+    assert found["messages_at_100"]["2"] == (by_message["percent"] == 100).sum() > 0
+    assert found["mean_m"]["2"] == pytest.approx(by_message["percent"].mean())
+
+
+def test_the_three_real_logs_give_the_released_codes_numbers(analyse, real_data):
+    names = ("rounds.csv", "trg-interactions.json", "egg-interaction.pt")
+    first, *others = (analyse(None, name=real_data / "logs" / name) for name in names)
+    assert others == [first, first]
+    for key, value in json.loads((real_data / "logs" / "expected.json").read_text()).items():
+        assert first[key] == pytest.approx(value, abs=1e-8)
+
+
+AS_OBJECTS = [{"target": t, "message": m, "correct": c} for t, m, c in ROUNDS]
+EXCHANGES = {
+    f"exchange_{number}": {"target": t, "message": m, "guess": 2, "target_id": 2 if c else 0}
+    for number, (t, m, c) in enumerate(ROUNDS)
+}
+FORMS = {
+    "windows": "\ufeff" + table().replace("\n", "\r\n"),
+    "semicolons": "sep=;\n" + table().replace(",", ";"),
+    "tabs": table().replace(",", "\t"),
+    "title and empty rows": "My log,,\n,,\n" + table(" Target ,MESSAGE,Correct").replace("1\n", "1\n,,\n\n"),
+    "joined files": table().replace("0\n", "0\ntarget,message,correct\n"),
+    "lists": table(",message,correct,target", lambda t, m, c: f'7,"{m}",{c},"tensor({[float(v) for v in t]})"'),
+    "numbered columns": table(
+        "target_1,target_2,target_10,msg0,msg1,msg2,acc", lambda t, m, c: ",".join(f"{v:e}" for v in [*t, *m, c])
+    ),
+    "json lines": "\n".join(map(json.dumps, AS_OBJECTS)),
+    "json list": json.dumps(AS_OBJECTS, indent=1),
+    "exchanges in the alphabet's order": json.dumps(EXCHANGES, sort_keys=True),
+    "parquet": pd.DataFrame(AS_OBJECTS).to_parquet(),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_gives_the_clean_files_result(analyse, form):
+    assert analyse(FORMS[form], name="log") == analyse(table())
+
+
+def test_a_sorted_sheet_is_put_back_in_the_order_of_its_rounds(analyse):
+    rows = [f"{line},{number}" for number, line in enumerate(table().splitlines()[1:])]
+    found = analyse("\n".join(["target,message,correct,round", *sorted(rows)]))
+    assert found == analyse(table()) | {"notes": ["The rounds were put in the order of the column `round`."]}
+
+
+def test_words_serve_as_well_as_numbers(analyse):
+    def spelt(target, message, correct):
+        values, symbols = [["dark red", "blé", "1,5"][value] for value in target], [f"w{each:02}" for each in message]
+        return f'"{values}",{spaced(symbols)},{correct}'
+
+    words, numbers = analyse(table(row=spelt)), analyse(table())
+    first = numbers.pop("temporal_messages")[0]["message"]
+    assert words.pop("temporal_messages")[0]["message"] == [f"w{int(symbol):02}" for symbol in first]
+    assert words == numbers
+
+
+def test_an_end_symbol_cuts_messages(analyse):
+    log = "target,message\na,1 0 5\na,1 0 7\nb,0 2 2\n"
+    assert (analyse(log)["messages"], analyse(log, "--eos", "0")["messages"]) == (3, 2)
+    assert analyse(log, "--eos", "0") == analyse("target,message\na,1\na,1\nb,[]\n")
+    assert analyse(log, "--eos", "9")["notes"] == ["The end symbol 9 is in no message."]
+
+
+def test_messages_of_any_length_match_a_plain_count(analyse):
+    rng = random.Random(0)
+    messages = [message[: rng.randint(1, 3)] for message in MESSAGES.tolist()]
+    found = analyse(json.dumps([{"target": t, "message": m} for t, m in zip(TARGETS.tolist(), messages, strict=True)]))
+    pairs = [(i, j) for i in range(60) for j in range(i)]
+    edits = [Levenshtein.distance(messages[i], messages[j]) for i, j in pairs]
+    assert found["topsim"] == pytest.approx(spearmanr([(TARGETS[i] != TARGETS[j]).sum() for i, j in pairs], edits)[0])
+    counts = [[message.count(symbol) for symbol in range(12)] for message in messages]
+    assert found["bosdis"] == pytest.approx(posdis(TARGETS, counts))
+    assert found["accuracy"] is None
+
+
+def test_one_log_is_picked_from_the_workflows_records(analyse, refusal, tmp_path):
+    def log(seed, environment, trained, messages):
+        return Log(Run("base", "regular", "rg", 0.5, seed), environment, trained, TARGETS, messages, CORRECT, None)
+
+    others = [log(0, "trg", True, 0 * MESSAGES), log(1, "rg", True, 0 * MESSAGES), log(1, "trg", False, 0 * MESSAGES)]
+    write_logs(tmp_path / "records.parquet", [*others, log(1, "trg", True, MESSAGES)])
+    assert "--where seed=0 --where eval_env=trg" in refusal(None, name="records.parquet")
+    assert analyse(None, "--where", "seed=1", "--where", "eval_env=TRG", name="records.parquet") == analyse(table())
+
+
+def test_pooled_runs_are_pointed_out(analyse):
+    log = "seed,target,message\n0,a,1\n0,b,2\n1,a,3\n1,b,4\n"
+    assert analyse(log)["notes"] == ["The rounds of 2 values of seed are pooled: --where seed=0 picks one."]
+    assert analyse(log, "--where", "seed=1")["rounds"] == 2
+
+
+def test_eggs_one_hot_inputs_soft_symbols_and_lengths(analyse, save_interaction):
+    ended = torch.nn.functional.pad(torch.tensor(MESSAGES), (0, 1), value=11)
+    name = save_interaction(
+        sender_input=torch.eye(3)[TARGETS].flatten(1),
+        message=(9 * torch.eye(12)[ended]).softmax(2).requires_grad_(),
+        message_length=torch.full((60,), 3.0),
+        aux={"acc": torch.tensor(CORRECT).float()},
+    )
+    note = "sender_input is one-hot, and was read as 3 attributes of 3 values."
+    assert analyse(None, name=name) == analyse(table()) | {"notes": [note]}
+
+
+def test_an_egg_file_runs_no_code_and_needs_discrete_inputs(refusal, save_interaction, tmp_path):
+    class MakesAFolder:
+        def __reduce__(self):
+            return os.makedirs, (str(tmp_path / "made"),)
+
+    message = torch.tensor(MESSAGES)
+    assert "os.makedirs" in refusal(None, name=save_interaction(message=message, aux=MakesAFolder()))
+    assert not (tmp_path / "made").exists()
+    assert "holds no sender_input" in refusal(None, name=save_interaction(message=message))
+    assert "holds fractions" in refusal(None, name=save_interaction(message=message, sender_input=message / 7))
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("1 2,3 4\n", "has no header row that names the columns `target` and `message`"),
+        ("target,message\n1 2,3\n1,3\n", "line 3: the target has 1 attributes, but the first has 2"),
+        ("target,message\n1,3\n\n2,\n", "line 4: the message is missing"),
+        ("target,message\n1,3\n2,3,4\n", "line 3: 3 cells under 2 columns"),
+        ('target,message\n1,"3\n2,4\n', "line 2: a quote is misplaced or never closed"),
+        ("target,message\n1,[1 2 ... 9]\n", "line 2: a list is nested, or was cut short"),
+        ("target,message,correct\n1,3,1\n2,4,maybe\n", "line 3: correct is 'maybe'"),
+        ("target,message,correct\n1,3,1\n2,4,\n", "line 3: `correct` is empty here"),
+        ("target,message,Message\n1,3,4\n", "line 1: there are two columns named message"),
+        ("target,message\n1,3\n", "has 1 rounds, but 2 are needed"),
+        ("target,message\n1," + "3 " * 201, "line 2: a target or a message is longer than 200"),
+        (table().encode("utf-16"), "is not UTF-8 text"),
+        ('{"target": [1], "message": [2]}\n{"target": [1]}', "line 2: expected the columns `target` and `message`"),
+        ('{"target": [1], "message": [2]}\n{"target": [1],', "line 2: this is not JSON"),
+        ('{"target": [1], "message": [[0.1, 0.9]]}', "line 1: a list holds lists"),
+        (FORMS["parquet"][:-20], "cannot be read as Parquet"),
+        (b"PK\x03\x04 a workbook", "If it is a spreadsheet, save it as CSV"),
+        (None, "No such file"),
+    ],
+    ids=lambda value: str(value)[:30],
+)
+def test_a_mistake_gets_one_line_with_the_file_the_row_and_the_cause(refusal, content, message):
+    error = refusal(content)
+    assert message in error
+    assert error.startswith("refgames: log.csv")
+
+
+def test_too_many_rounds_are_refused_without_reading_on(refusal):
+    assert "over 200,000 rounds" in refusal("target,message\n" + "1,2\n" * (MAX_ROUNDS + 1) + "a,row,never,read")
+
+
+def test_the_text_and_the_picture_keep_a_logs_words_as_text(run, refusal, tmp_path):
+    status, out, _ = run("target,message\na,x y\na,\x1b[2J $z$\n", "--plot", name="my $log$.csv")
+    assert (status, "\x1b" in out, r"\x1b[2J $z$" in out) == (0, False, True)
+    assert Image.open(tmp_path / "my $log$.png").width == 1400
+    assert "must end in .png" in refusal(table(), "--plot", "log.csv")
+    assert (tmp_path / "log.csv").read_text() == table()

@@ -1,0 +1,42 @@
+"""The manual's examples. Those in `pycon` blocks are doctests, and `workflow/test_own.py` runs the extensions."""
+
+import doctest
+import re
+import shlex
+
+import pytest
+from documents import blocks
+from projects import ROOT
+
+from refgames.cli import main
+from refgames.config import load_config
+
+PAGES = [str(page.relative_to(ROOT)) for pattern in ("*.md", "docs/*.md", "config/*.md") for page in ROOT.glob(pattern)]
+
+
+def test_the_log_gives_the_output_that_is_shown(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    (log,), (session,) = (blocks("docs/own-data.md", language) for language in ("csv", "console"))
+    (tmp_path / "log.csv").write_text(log)
+    command, _, shown = session.partition("\n")
+    assert main(shlex.split(command)[2:]) == 0
+    printed = capsys.readouterr().out
+    assert doctest.OutputChecker().check_output(shown, printed, doctest.ELLIPSIS), printed
+
+
+def test_every_configuration_loads(tmp_path):
+    examples = [text for page in PAGES if page != "docs/extending.md" for text in blocks(page, "yaml")]
+    assert len(examples) >= 4
+    for text in examples:
+        (tmp_path / "example.yaml").write_text(text)
+        assert load_config([tmp_path / "example.yaml"]).name in ("example", *re.findall(r"name: (\w+)", text))
+
+
+@pytest.mark.parametrize("page", sorted(PAGES))
+def test_every_link_leads_somewhere(page):
+    for path, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", (ROOT / page).read_text(encoding="utf-8")):
+        target = (ROOT / page).parent / path if path else ROOT / page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings], anchor
