@@ -47,6 +47,10 @@ def test_a_file_as_people_type_it(load):
     assert typed == load("temporal: {learning_rate: 0.001, losses: [regular], seeds: [1, 2]}")
 
 
+def test_an_empty_section_and_none_set_nothing(load):
+    assert load("temporal:\npragmatic: {top_k: none, corpus: {path: None}, games: 1e3}") == load("")
+
+
 def test_names_as_the_papers_spell_them(load):
     spelt = """
         temporal: {architectures: [TemporalR, temporal_r], train_envs: RG Hard, losses: Regular, agents: {cell: GRU}}
@@ -62,6 +66,10 @@ def test_names_as_the_papers_spell_them(load):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
+        ("name: 1.10", "name: should be text: put it in quotes"),
+        ("name: 2025-31-01", "month must be in"),
+        ("temporal: {train_rounds: 16.000}", "temporal.train_rounds: should be a whole number, without a point"),
+        ("temporal: {seeds: 0-9}", "and not a range: found '0-9'"),
         ("epochs: 3", "epochs: unknown key: did you mean temporal.epochs or pragmatic.speaker.epochs"),
         ("temporal: {architectures: atention}", "'atention' is no architecture: did you mean attention?"),
         ("temporal:\n  seeds: 0, 1", "temporal.seeds: '0, 1' has a comma: put a list in square brackets"),

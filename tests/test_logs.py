@@ -117,6 +117,10 @@ FORMS = {
     "json lines": "\n".join(map(json.dumps, AS_OBJECTS)),
     "json list": json.dumps(AS_OBJECTS, indent=1),
     "exchanges in the alphabet's order": json.dumps(EXCHANGES, sort_keys=True),
+    "bars, quoted as by R": table('"target"|"message"|"correct"', lambda t, m, c: f'"{spaced(t)}"|"{spaced(m)}"|{c}'),
+    "named attributes": table(
+        row=lambda t, m, c: f'"{ {"c": t[2], "a": t[0], "b": t[1]} }","{(m[0], str(m[1]), m[2])}",{c}'
+    ),
     "parquet": pd.DataFrame(AS_OBJECTS).to_parquet(),
 }
 
@@ -172,6 +176,12 @@ def test_one_log_is_picked_from_the_workflows_records(analyse, refusal, tmp_path
     assert analyse(None, "--where", "seed=1", "--where", "eval_env=TRG", name="records.parquet") == analyse(table())
 
 
+def test_a_saved_index_does_not_move_the_rows_that_are_picked(analyse):
+    frame = pd.DataFrame(AS_OBJECTS * 2, index=range(120)[::-1]).assign(seed=[0] * 60 + [1] * 60)
+    frame.loc[frame["seed"] == 1, "correct"] = False
+    assert analyse(frame.to_parquet(), "--where", "seed=0") == analyse(table())
+
+
 def test_pooled_runs_are_pointed_out(analyse):
     log = "seed,target,message\n0,a,1\n0,b,2\n1,a,3\n1,b,4\n"
     assert analyse(log)["notes"] == ["The rounds of 2 values of seed are pooled: --where seed=0 picks one."]
@@ -214,6 +224,9 @@ def test_an_egg_file_runs_no_code_and_needs_discrete_inputs(refusal, save_intera
         ("target,message,correct\n1,3,1\n2,4,maybe\n", "line 3: correct is 'maybe'"),
         ("target,message,correct\n1,3,1\n2,4,\n", "line 3: `correct` is empty here"),
         ("target,message,Message\n1,3,4\n", "line 1: there are two columns named message"),
+        ("target,message,message.1\n1,3,4\n", "line 2: there are columns message and message_1"),
+        ("round,target,message\n1,1,3\n,2,4\n", "line 3: `round` is no whole number"),
+        ('target\tmessage\n1\t"3\n2\t4"\n', "line 2: a quote opens a cell that takes in the next rows"),
         ("target,message\n1,3\n", "has 1 rounds, but 2 are needed"),
         ("target,message\n1," + "3 " * 201, "line 2: a target or a message is longer than 200"),
         (table().encode("utf-16"), "is not UTF-8 text"),

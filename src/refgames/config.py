@@ -25,7 +25,7 @@ Preset = Literal["demo", "reduced", "paper"]
 
 
 class Config(Section):
-    name: Annotated[str, Field(coerce_numbers_to_str=True)] = "paper"
+    name: str = "paper"
     """Results go to `results/<name>/`. It defaults to the file's stem, and is never inherited."""
     extends: Preset = "paper"
     """The preset whose settings this file stands on."""
@@ -40,9 +40,11 @@ class Config(Section):
     temporal: Temporal = Temporal()
     pragmatic: Pragmatic = Pragmatic()
 
-    @field_validator("name")
+    @field_validator("name", mode="before")
     @classmethod
-    def _is_a_folder_of_its_own(cls, name: str) -> str:
+    def _is_a_folder_of_its_own(cls, name: object) -> str:
+        if not isinstance(name, str):
+            raise ValueError("should be text: put it in quotes")
         if name.casefold() == "reference":
             raise ValueError("results/reference/ is kept for the published results: set another name")
         if not re.fullmatch(r"\w([\w .+-]*\w)?", unicodedata.normalize("NFC", name)):
@@ -85,7 +87,7 @@ def read_file(path: Path) -> dict[str, Any]:
         content = YAML(typ="safe", pure=True).load(path.read_bytes())
     except OSError as error:
         raise UserError(f"{path}: {error.strerror}") from None
-    except YAMLError as error:
+    except (YAMLError, ValueError) as error:  # the second is for a date that does not exist
         mark = getattr(error, "problem_mark", None)
         problem = " ".join(str(getattr(error, "problem", error)).split())
         problem = "indent with spaces, and not with tabs" if "'\\t'" in problem else problem

@@ -6,7 +6,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Annotated, Any, TypeVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 from pydantic_core import CoreSchema, core_schema
 
 T = TypeVar("T", bound=Hashable)
@@ -14,6 +14,15 @@ T = TypeVar("T", bound=Hashable)
 
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _as_typed(cls, given: Any) -> Any:
+        """An empty section sets nothing, and `none`, which YAML takes for a word, unsets a key that can be unset."""
+        if not isinstance(given, dict):
+            return {} if given is None else given
+        optional = [name for name, field in cls.model_fields.items() if field.default is None]
+        return given | {name: None for name in optional if str(given.get(name)).casefold() == "none" and name in given}
 
 
 class Conflict(ValueError):
@@ -53,6 +62,13 @@ def _refuse_truth_value(value: Any) -> Any:
     return value
 
 
+def _refuse_doubtful_integer(value: Any) -> Any:
+    # 16.000 may be sixteen thousand, while 1e3 cannot be misread.
+    if (isinstance(value, float) and value < 1000) or (isinstance(value, str) and "-" in value[1:]):
+        raise ValueError(f"should be a whole number, without a point, and not a range: found {value!r}")
+    return value
+
+
 def _as_list(value: Any) -> Any:
     if isinstance(value, str) and "," in value:
         raise ValueError(f"{value!r} has a comma: put a list in square brackets, and write decimals with a point")
@@ -64,10 +80,10 @@ def _without_repeats(values: list[T]) -> list[T]:
 
 
 AS_LIST = BeforeValidator(_as_list)
-_NUMBER = BeforeValidator(_refuse_truth_value)
+_NUMBER, _WHOLE = BeforeValidator(_refuse_truth_value), BeforeValidator(_refuse_doubtful_integer)
 
-Count = Annotated[int, Field(ge=1), _NUMBER]
-Seed = Annotated[int, Field(ge=0), _NUMBER]
+Count = Annotated[int, Field(ge=1), _NUMBER, _WHOLE]
+Seed = Annotated[int, Field(ge=0), _NUMBER, _WHOLE]
 Positive = Annotated[float, Field(gt=0), _NUMBER]
 NonNegative = Annotated[float, Field(ge=0), _NUMBER]
 Share = Annotated[float, Field(ge=0, le=1), _NUMBER]

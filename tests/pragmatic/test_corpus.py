@@ -165,10 +165,17 @@ def spreadsheet(root):
     write_table(root / "Book1.CSV", [*title, *rows, ("",) * 4], delimiter=";")
 
 
+def lists_from_pandas(root):
+    for name, split in list(SPLITS.items())[:5]:
+        photos(root / ("val" if split == "val" else "train"), [name])
+    rows = [(number, name, texts, SPLITS[name]) for number, (name, texts) in enumerate(CAPTIONS.items())]
+    write_table(root / "data.csv", [("", "image", "captions", "split"), *rows])
+
+
 def a_column_a_caption(root):
     photos(root)
     header = ["image", "split", *(f"caption {number}" for number in range(7))]
-    rows = [[name, SPLITS[name], *texts] for name, texts in CAPTIONS.items()]
+    rows = [[name, SPLITS[name], *[*texts, "NA"][:7]] for name, texts in CAPTIONS.items()]
     write_table(root / "wide.tsv", [header, *rows], delimiter="\t")
 
 
@@ -182,6 +189,7 @@ def a_column_a_caption(root):
         flickr30k_with_bars,
         flickr30k_with_lists,
         spreadsheet,
+        lists_from_pandas,
         a_column_a_caption,
     ],
 )
@@ -243,6 +251,7 @@ def test_borrowed_agents_never_play_on_an_image_that_they_were_trained_on(index,
         ("photo 0.jpg,A dog\n", "has no header row that names the columns `image` and `caption`"),
         ("image,caption\nphoto 0.jpg,A dog, running\n", "line 2: 3 cells under 2 columns: put quotes"),
         ("image,caption\nA dog,photo 0.jpg\n", "does not hold the images that its captions name, such as 'A dog'"),
+        (f"image,caption\n{'long ' * 60},photo 0.jpg\n", "does not hold the images"),
         ("image,caption\nphoto 0.jpg,A dog\n,running\n", "line 3: the image cell is empty"),
         ("image,caption,split\nphoto 0.jpg,A dog,holdout\n", "line 2: 'holdout' is no split"),
         ("image,text,comment\nphoto 0.jpg,A dog,blurred\n", "the captions could be in text or comment"),

@@ -62,7 +62,7 @@ def test_an_edit_to_a_metric_recomputes_metrics_without_training(project):
 
 
 @pytest.mark.parametrize(
-    ("module", "addition"), [("temporal/architectures/base.py", "EDITED = True\n"), ("temporal/kernels.c", "\n")]
+    ("module", "addition"), [("temporal/architectures/base.py", "EDITED = True\n"), ("temporal/fast_kernels.c", "\n")]
 )
 def test_an_edit_to_a_temporal_agent_retrains_that_study_alone(project, module, addition):
     edit(project, module, addition)

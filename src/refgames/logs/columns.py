@@ -64,6 +64,10 @@ def has_log_columns(names: Sequence[str]) -> bool:
 def find_columns(names: Sequence[str], place: str) -> Columns:
     if not has_log_columns(names):
         raise UserError(f"{place}: expected {EXPECTED}, but found {', '.join(names[:20]) or 'none'}")
+    for spellings in (_TARGET, _MESSAGE):
+        first, *others = _named(names, spellings)
+        if others and first in spellings:
+            raise UserError(f"{place}: there are columns {first} and {others[0]}: number them all, or keep one")
     return Columns(_named(names, _TARGET), _named(names, _MESSAGE), next((n for n in _CORRECT if n in names), None))
 
 
@@ -76,7 +80,7 @@ def word(value: Any) -> str:
     if value is None or value != value:
         return ""
     if isinstance(value, list | tuple | dict):
-        raise ValueError("a list holds lists, where it should hold symbols or values")
+        raise ValueError("a list holds lists, but each round needs a row of its own, with symbols and not their shares")
     text = str(value).strip()
     if _DECIMAL.fullmatch(text) and float(text).is_integer():
         return str(int(float(text)))
@@ -89,18 +93,17 @@ def is_wanted(cell: Any, value: str) -> bool:
 
 def _named(names: Sequence[str], spellings: Sequence[str]) -> list[str]:
     for spelling in spellings:
-        if spelling in names:
-            return [spelling]
-        numbered = {int(found[1]): name for name in names if (found := re.fullmatch(rf"{spelling}_?(\d+)", name))}
-        if numbered:
-            return [numbered[number] for number in sorted(numbered)]
+        if found := [each for name in names if (each := re.fullmatch(rf"{spelling}(?:_?(\d+))?", name))]:
+            return [each[0] for each in sorted(found, key=lambda each: int(each[1] or -1))]
     return []
 
 
 def _sequence(cells: Mapping[str, Any], columns: list[str]) -> list[str] | None:
     """None where the cells are empty, as against an empty list."""
     values = cells.get(columns[0]) if len(columns) == 1 else [cells.get(name) for name in columns]
-    if not isinstance(values, list | tuple):
+    if isinstance(values, dict) and columns[0] in _TARGET:
+        values = _values(values)
+    elif not isinstance(values, list | tuple):
         if (text := word(values)) in _NOTHING:
             return None
         values = _split(text)
@@ -114,13 +117,21 @@ def _sequence(cells: Mapping[str, Any], columns: list[str]) -> list[str] | None:
 
 def _split(text: str) -> Sequence[Any]:
     """
-    >>> _split("4 2 14"), _split("tensor([4, 2])"), _split("4-2"), _split("['dark red', 'big']")
-    (['4', '2', '14'], ['4', '2'], ['4', '2'], ['dark red', 'big'])
+    >>> _split("4 2 14"), _split("tensor([4, 2])"), _split("4-2"), _split("('dark red', 1)"), _split("{'size': 2}")
+    (['4', '2', '14'], ['4', '2'], ['4', '2'], ['dark red', '1'], [2])
     """
+    if text.startswith("{") and ":" in text:
+        return _values(ast.literal_eval(text))
     if listed := re.fullmatch(r"(?:\w+\()?[\[({](.*?)[\])}](?:,.*\)|\))?", text, re.DOTALL):
-        text = listed[1]
-        if quoted := re.findall(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""", text):
-            return list(map(ast.literal_eval, quoted))
-        if re.search(r"[\[\]]|\.\.\.", text):
+        items = re.findall(r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")|([^\s,;|]+)""", listed[1])
+        if any(re.search(r"[\[\]]|\.\.\.", bare) for _, bare in items):
             raise ValueError("a list is nested, or was cut short with `...` when it was printed")
-    return text.split("-") if re.fullmatch(r"\d+(-\d+)+", text) else re.findall(r"[^\s,;|]+", text)
+        return [bare or ast.literal_eval(quoted) for quoted, bare in items]
+    return re.split("[-_]", text) if re.fullmatch(r"\d+([-_]\d+)+", text) else re.findall(r"[^\s,;|]+", text)
+
+
+def _values(attributes: Any) -> list[Any]:
+    """Of attributes that have names, in the order of those."""
+    if not isinstance(attributes, dict):
+        raise ValueError("expected a list, or attributes with their names")
+    return [attributes[name] for name in sorted(attributes, key=str)]

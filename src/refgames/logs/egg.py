@@ -33,6 +33,8 @@ def read_interaction(path: Path, notes: list[str]) -> Iterator[Row]:
         cells["message"] = [
             own[:length] for own, length in zip(cells["message"], lengths.long().flatten(), strict=True)
         ]
+    elif lengths is not None:
+        notes.append("message_length was not used, since it is no whole number a round: --eos 0 cuts as EGG does.")
     if isinstance(saved.aux, dict) and _has_a_number_each(saved.aux.get("acc"), messages):
         cells["correct"] = saved.aux["acc"].flatten().tolist()
     for number, row in enumerate(zip(*cells.values(), strict=True), 1):
@@ -70,6 +72,8 @@ def _attributes(path: Path, inputs: Tensor, notes: list[str]) -> Tensor:
     if rows.min() == 0 and count and width % count == 0 and (rows.view(len(rows), count, -1).sum(2) == 1).all():
         notes.append(f"sender_input is one-hot, and was read as {count} attributes of {width // count} values.")
         return rows.view(len(rows), count, -1).argmax(2)
+    if rows.min() == 0 and rows.max() == 1 and (rows.sum(1) == count).all():
+        notes.append(f"sender_input looks one-hot, but not in equal parts, so it was read as {width} attributes.")
     if inputs.dim() > 2 and inputs.shape[1] > 1:
         raise UserError(f"{path}: sender_input holds {inputs.shape[1]} objects a round: keep the target alone")
     return rows

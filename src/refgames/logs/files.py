@@ -97,7 +97,8 @@ def _read_parquet(path: Path, where: Mapping[str, str]) -> Iterator[Row]:
         where = {"trained": "true", **where} if keys else where
         if not where:
             check_rounds(path, file.metadata.num_rows)
-        chosen = file.read([_cell(path, names, key) for key in {*keys, *where}]).to_pandas().rename(columns=plain_name)
+        chosen = file.read([_cell(path, names, key) for key in {*keys, *where}])
+        chosen = chosen.replace_schema_metadata().to_pandas().rename(columns=plain_name)  # without a saved index
         for key, value in where.items():
             chosen = chosen[chosen[key].isin([each for each in chosen[key].unique() if is_wanted(each, value)])]
         _require_one_log(path, chosen[list(keys)])

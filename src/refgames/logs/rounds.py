@@ -38,12 +38,12 @@ class _Round(NamedTuple):
 def read_log(path: Path, eos: str | None = None, where: Mapping[str, str] | None = None) -> Rounds:
     """A message ends before its first `eos`."""
     notes: list[str] = []
-    rows = list(islice(read_file(path, where or {}, notes), MAX_ROUNDS + 1))
-    check_rounds(path, len(rows))
-    rounds = _parse(path, rows, notes)
+    found = list(islice(read_file(path, where or {}, notes), MAX_ROUNDS + 1))
+    check_rounds(path, len(found))
+    rounds = _parse(path, found, notes)
     if len(rounds) < 2:
         raise UserError(f"{path} has {len(rounds)} rounds{' that match --where' if where else ''}, but 2 are needed")
-    rounds = _in_order(rounds, notes)
+    rounds = _in_order(path, rounds, notes)
     messages = [each.message for each in rounds]
     if eos is not None:
         end = word(eos)
@@ -52,9 +52,9 @@ def read_log(path: Path, eos: str | None = None, where: Mapping[str, str] | None
     (targets, values), (coded, symbols) = _encode([each.target for each in rounds]), _encode(messages)
     if len(symbols) > MAX_SYMBOLS:
         raise UserError(f"{path} has {len(symbols):,} different symbols, and the limit is {MAX_SYMBOLS:,}")
-    if coded.shape[1] == 1 and max(map(len, symbols), default=0) > 3:
-        notes.append(f"Each message was read as one symbol, such as {max(symbols, key=len)}: spaces part symbols.")
-    for kind, words in (("attribute values", values), ("symbols", symbols)):
+    for kind, rows, words in (("attribute values", targets, values), ("symbols", coded, symbols)):
+        if rows.shape[1] == 1 and words and len(words[-1]) > 2:
+            notes.append(f"Each round has one of the {kind}, such as {words[-1]}. If that is several, part them.")
         odd = [each for each in words if not each.removeprefix("-").isdecimal()]
         if 0 < len(odd) <= len(words) / 5:
             notes.append(f"Most {kind} are whole numbers, but these count too: {', '.join(odd[:5])}.")
@@ -87,10 +87,13 @@ def _parse(path: Path, rows: Iterable[Row], notes: list[str]) -> list[_Round]:
     return rounds
 
 
-def _in_order(rounds: list[_Round], notes: list[str]) -> list[_Round]:
+def _in_order(path: Path, rounds: list[_Round], notes: list[str]) -> list[_Round]:
     """M depends on the order, which sorting a spreadsheet loses unless the rounds are numbered."""
-    if not all(each.number.isdecimal() for each in rounds):
+    unnumbered = [each.place for each in rounds if not each.number.isdecimal()]
+    if len(unnumbered) == len(rounds):
         return rounds
+    if unnumbered:
+        raise UserError(f"{path}, {unnumbered[0]}: `round` is no whole number here, as it is elsewhere")
     ordered = sorted(rounds, key=lambda each: int(each.number))
     if len({each.number for each in rounds}) < len(rounds):
         notes.append("Numbers in the column `round` repeat, so the rounds are taken in the order of the file.")

@@ -5,7 +5,7 @@ import pandas as pd
 from scipy.stats import norm
 
 from refgames.pragmatic.results import Results
-from refgames.report.agreement import LEVEL, TOLERANCE, Agreement, are_identical
+from refgames.report.agreement import LEVEL, TOLERANCE, Agreement, are_identical, gaps
 
 _CELL = ["difficulty", "method"]
 # The columns of the cells that are tested, each with the column of the outcomes whose mean it is.
@@ -32,7 +32,7 @@ def agreement(first: Results, second: Results) -> Agreement | None:
     # Agents vary alike on both sides, so one side's seeds can speak for a side that has only one.
     over_seeds = pd.concat([seeds_a, seeds_b]).groupby(_CELL).mean().fillna(0)
     variance = games_a + games_b + over_seeds * sum(1 / len(each.settings.seeds) for each in (first, second))
-    z = ((means[0] - means[1]).abs() / (np.sqrt(variance.loc[cells].fillna(0)) + TOLERANCE)).stack()
+    z = (gaps(*means) / (np.sqrt(variance.loc[cells].fillna(0)) + TOLERANCE)).stack()
     beyond = z[z > norm.isf(LEVEL / 2 / len(z))].sort_values(ascending=False).index
     differences = [
         f"{metric} of {method} on {difficulty} games: "

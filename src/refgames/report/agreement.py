@@ -41,6 +41,11 @@ def are_identical(first: pd.DataFrame, second: pd.DataFrame) -> bool:
     return bool(close.size and close.all())
 
 
+def gaps(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:
+    """Infinite where one side alone has a value."""
+    return (first - second).abs().mask(first.isna() != second.isna(), math.inf)
+
+
 def compare_tables(files: list[tuple[Path, Path]], is_timing: Callable[[dict[str, str], str], bool]) -> Agreement:
     """Tables as CSV, cell by cell. `is_timing` tells from a row and a column's name which cells to pass over."""
     differences = [

@@ -41,14 +41,18 @@ def read_rows(path: Path, is_header: Callable[[list[str]], bool], expected: str)
     `expected` says in words which columns that needs.
     """
     lines = read_lines(path)
-    above, separator, names = _find_header(path, lines, is_header, expected)
-    rows, line = _reader(lines, separator), above + 1
+    above, header, separator, names = _find_header(path, lines, is_header, expected)
+    # Flickr30k's table has a bar and a space between its cells, and quotes that are part of a caption.
+    quoting: Any = csv.QUOTE_NONE if "| " in header and '"' not in header else csv.QUOTE_MINIMAL
+    rows, line = csv.reader(lines, delimiter=separator, quoting=quoting, skipinitialspace=True, strict=True), above + 1
     try:
         for row in rows:
             cells = _trimmed(row)
             if len(cells) > len(names):
-                mend = f"put quotes around a cell that holds {separator!r}"
+                mend = f"put quotes around a cell that holds {separator!r}, and give every column a name"
                 raise UserError(f"{path}, line {line}: {len(cells)} cells under {len(names)} columns: {mend}")
+            if separator == "\t" and any("\t" in cell.partition("\n")[2] for cell in cells):
+                raise UserError(f"{path}, line {line}: a quote opens a cell that takes in the next rows: remove it")
             # Files that were joined repeat their header.
             if cells and (plain_name(cells[0]) != names[0] or list(map(plain_name, cells)) != names):
                 yield Row(line, dict(zip(names, cells + [""] * (len(names) - len(cells)), strict=True)))
@@ -59,7 +63,7 @@ def read_rows(path: Path, is_header: Callable[[list[str]], bool], expected: str)
 
 def _find_header(
     path: Path, lines: Iterator[str], is_header: Callable[[list[str]], bool], expected: str
-) -> tuple[int, str, list[str]]:
+) -> tuple[int, str, str, list[str]]:
     for number, line in enumerate(islice(lines, _MOST_TITLE_LINES), 1):
         for separator in _SEPARATORS:
             cells = next(csv.reader([line[: csv.field_size_limit()]], delimiter=separator, skipinitialspace=True), [])
@@ -67,14 +71,8 @@ def _find_header(
             if is_header(names):
                 if twice := [name for name in names if name and names.count(name) > 1]:
                     raise UserError(f"{path}, line {number}: there are two columns named {twice[0]}: rename one")
-                return number, separator, names
+                return number, line, separator, names
     raise UserError(f"{path} has no header row that names {expected}")
-
-
-def _reader(lines: Iterator[str], separator: str) -> Any:
-    # Flickr30k's table has bars between its cells, and quotes that are part of a caption.
-    quoting: Any = csv.QUOTE_NONE if separator == "|" else csv.QUOTE_MINIMAL
-    return csv.reader(lines, delimiter=separator, quoting=quoting, skipinitialspace=True, strict=True)
 
 
 def _trimmed(row: list[str]) -> list[str]:

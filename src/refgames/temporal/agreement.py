@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy.stats import norm, t
 
-from refgames.report.agreement import LEVEL, TOLERANCE, Agreement, are_identical
-from refgames.temporal.grid import COORDINATES
+from refgames.report.agreement import LEVEL, TOLERANCE, Agreement, are_identical, gaps
+from refgames.temporal.grid import COORDINATES, Run
 from refgames.temporal.results import Results
 
 _CELL = [*COORDINATES[:-1], "eval_env"]
@@ -26,6 +26,10 @@ def agreement(first: Results, second: Results) -> Agreement | None:
         return None
     a, b = (side[side.index.droplevel("seed").isin(cells)] for side in (a, b))
     shared = f"{len(cells)} cells, with {twins.droplevel('eval_env').nunique()} runs in common"
+    failed = set(first.diverged) ^ set(second.diverged)
+    played = {Run(*key[:-2], key[-1]).name for key in a.index.union(b.index)}
+    if lost := sorted(failed & played):
+        return Agreement(shared, False, [f"{name} diverged on one side alone" for name in lost], whole)
     if are_identical(a, b) and twins.droplevel("seed").nunique() == len(cells):
         return Agreement(shared, True, whole=whole)
     # A run's M leaps with one chance repeat or one rare message, so it is judged over whole groups alone.
@@ -51,12 +55,13 @@ def _shifted_groups(a: pd.DataFrame, b: pd.DataFrame) -> Iterator[tuple[float, s
 
 
 def _outlying_cells(a: pd.DataFrame, b: pd.DataFrame) -> Iterator[tuple[float, str]]:
-    """By the narrower of the two sides' spreads, since an outlier widens its own side's."""
+    """By the narrower of the two sides' spreads, since an outlier widens its own side's. No spread allows no gap."""
     cells = [side.groupby(_CELL) for side in (a, b)]
     ours, theirs = (each.mean() for each in cells)
-    margins = pd.concat([_margin(side, ours.size) for side in (a, b)]).groupby(_CELL).min().fillna(0)
+    margins = pd.concat([_margin(side, ours.size) for side in (a, b)])
+    margins = margins.where(margins > TOLERANCE).groupby(_CELL).min().fillna(0)
     margins *= np.sqrt(sum(1 / each.count() for each in cells))
-    excess = ((ours - theirs).abs() / (margins + TOLERANCE)).stack()
+    excess = (gaps(ours, theirs) / (margins + TOLERANCE)).stack()
     for (*cell, metric), size in excess[excess > 1].items():
         gap = " against ".join(f"{side.loc[tuple(cell), metric]:.4g}" for side in (ours, theirs))
         yield size, "{} of {}-{}-{}-p{} on {}: {}".format(metric, *cell, gap)

@@ -1,6 +1,6 @@
 """Files with a line for each caption: Flickr's token files, and tables."""
 
-import json
+import ast
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,6 +13,8 @@ from refgames.storage.delimited import read_lines, read_rows
 _IMAGE_COLUMNS = ("image", "image_path", "file_path", "filepath", "path", "image_name", "image_file", "file_name",
                   "filename", "file", "img", "photo")  # fmt: skip
 _CAPTION_COLUMN = re.compile(r"(captions?|comment|sentence|text|description|raw)(_?\d+)?")
+_QUOTED = r"""'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*\""""
+_EMPTY = ("", "NA", "N/A", "#N/A", "NaN", "nan", "NULL", "None", "[]")
 _SPLITS = {
     **dict.fromkeys(("train", "training", "restval"), "train"),
     **dict.fromkeys(("dev", "development", "val", "valid", "validation"), "dev"),
@@ -58,7 +60,7 @@ def _read_table(path: Path) -> Iterator[Caption]:
         if not cells[image]:
             raise UserError(f"{place}: the {image} cell is empty")
         split = split_named(cells["split"], place) if "split" in cells else None
-        texts = [text for name in captions if cells[name] for text in _texts(cells[name])]
+        texts = [text for name in captions if cells[name] not in _EMPTY for text in _texts(cells[name])]
         yield from (Caption(cells[image].replace("\\", "/"), split, text) for text in texts or [""])
 
 
@@ -73,8 +75,7 @@ def _columns(path: Path, names: list[str]) -> tuple[str, list[str]]:
 
 
 def _texts(cell: str) -> list[str]:
-    """A cell holds a caption, or a JSON list of them, as one form of Flickr30k does."""
-    try:
-        return list(map(str, json.loads(cell))) if cell.startswith('["') else [cell]
-    except ValueError:
-        return [cell]
+    """A cell holds a caption, or a list of them, as pandas writes it and one form of Flickr30k has it."""
+    if re.fullmatch(rf"\[(\s*({_QUOTED}),?)+\s*\]", cell):
+        return list(map(ast.literal_eval, re.findall(_QUOTED, cell)))
+    return [cell]

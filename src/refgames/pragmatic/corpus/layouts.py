@@ -1,6 +1,7 @@
 """Which files describe a corpus, and where its images are. Light, since the workflow asks while it plans."""
 
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -35,7 +36,11 @@ def find_layout(source: Path) -> Layout:
     root = corpus_folder(source)
     found = _coco_layouts(root)
     if source.is_file():
-        return next((layout for layout in found if source in layout.files), _layout_of(source))
+        if own := [layout for layout in found if source in layout.files]:
+            return own[0]
+        if re.fullmatch(r"captions_(train|val)\d+\.json", source.name):
+            raise UserError(f"{source} needs to be in COCO's annotations folder, with the other split's captions")
+        return _layout_of(source)
     folders = [root, *(root / name for name in _TEXT_FOLDERS)]
     files = [folder / name for name in _FLICKR_CAPTIONS for folder in folders if (folder / name).is_file()][:1]
     found += map(_layout_of, [*sorted(root.glob("dataset*.json")), *files])
@@ -57,7 +62,9 @@ def find_images(root: Path, names: Sequence[str]) -> str:
     levels = [[root]]
     for _ in range(2):
         levels.append(sorted(Path(each) for folder in levels[-1] for each in _subfolders(folder)))
-    held = {folder: sum((folder / name).is_file() for name in tried) for level in levels for folder in level}
+    # Unlike Path.is_file, this takes a name that is too long, as a caption in the wrong column is, for absent.
+    exists = os.path.isfile
+    held = {folder: sum(exists(folder / name) for name in tried) for level in levels for folder in level}
     most = max(held.values())
     if not most:
         raise UserError(f"{root} does not hold the images that its captions name, such as {tried[0]!r}")

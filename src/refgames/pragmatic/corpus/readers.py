@@ -99,16 +99,19 @@ def _read_captions(root: Path, files: list[Path]) -> list[Entry]:
 
 
 def _listed(entries: list[Entry], lists: list[Path]) -> list[Entry]:
-    """The images that the training and development lists name, with or without an extension."""
+    """The images that the training and development lists name, with or without a folder or an extension."""
     named = {str(PurePosixPath(entry.image).with_suffix("")): entry for entry in entries}
     named |= {entry.image: entry for entry in entries}
     return [
-        named.get(name, Entry(name, None, []))._replace(split=split)
+        named.get(name, named.get(PurePosixPath(name).name, Entry(name, None, [])))._replace(split=split)
         for split, file in zip(("train", "dev"), lists, strict=True)
         for name in dict.fromkeys(filter(None, map(str.strip, read_lines(file))))
     ]
 
 
 def _located(root: Path, entries: list[Entry]) -> list[Entry]:
-    prefix = find_images(root, [entry.image for entry in entries]) if entries else ""
-    return [entry._replace(image=prefix + entry.image) for entry in entries]
+    """Each split's images may have a folder of their own. Test images need to be there only if they are used."""
+    splits = {entry.split for entry in entries}
+    splits -= {"test"} if "dev" in splits else set()
+    prefixes = {split: find_images(root, [each.image for each in entries if each.split == split]) for split in splits}
+    return [entry._replace(image=prefixes.get(entry.split, "") + entry.image) for entry in entries]
