@@ -90,9 +90,11 @@ def project_paper_grid() -> None:
 
 if __name__ == "__main__":
     like_a_job()
-    for preset, sizes, target in (("reduced", "published", 2.5), ("demo", "demo's", 5)):
+    for preset, sizes, target in (("paper", "published", 2.5), ("reduced", "published", 2.5), ("demo", "demo's", 5)):
         settings = load_config([preset_file(preset)]).temporal
         ratios = [compare(settings, runs) for runs in one_pack_each(settings)]
-        report(f"Training at the {sizes} sizes", statistics.geometric_mean(ratios), "×", at_least=target)
+        report(
+            f"Training at the {sizes} sizes, as in `{preset}`", statistics.geometric_mean(ratios), "×", at_least=target
+        )
     if torch.cuda.is_available():
         project_paper_grid()

@@ -119,7 +119,7 @@ FORMS = {
     "exchanges in the alphabet's order": json.dumps(EXCHANGES, sort_keys=True),
     "bars, quoted as by R": table('"target"|"message"|"correct"', lambda t, m, c: f'"{spaced(t)}"|"{spaced(m)}"|{c}'),
     "named attributes": table(
-        row=lambda t, m, c: f'"{ {"c": t[2], "a": t[0], "b": t[1]} }","{(m[0], str(m[1]), m[2])}",{c}'
+        row=lambda t, m, c: f'"{dict(zip("cba", t[::-1], strict=True))}","{(m[0], str(m[1]), m[2])}",{c}'
     ),
     "parquet": pd.DataFrame(AS_OBJECTS).to_parquet(),
 }

@@ -3,11 +3,9 @@
 
 enum { BLOCK = 32 };
 
-/* Below e^-60, a probability counts as none. */
-INLINE float probability(float log_prob) { return log_prob < -60.0f ? 0 : exponential(log_prob); }
-
-/* The floor keeps 0 × −inf away, and adds nothing that a float can see. */
-INLINE float entropy_term(float log_prob) { return exponential(log_prob) * (log_prob < -60.0f ? -60.0f : log_prob); }
+/* Below e^-55, a probability counts as none. */
+INLINE float probability(float log_prob) { return log_prob < -55.0f ? 0 : exponential(log_prob); }
+INLINE float entropy_term(float log_prob) { return log_prob < -55.0f ? 0 : exponential(log_prob) * log_prob; }
 
 void entropies(long rows, long n, const float *log_probs, float *out) {
     for (long row = 0; row < rows; row++, log_probs += n) {

@@ -1,8 +1,28 @@
 /* The parts that the kernels of fast_kernels.c are built from: recurrent cells, and products on panels. */
 #include "../compiled.h"
 
-INLINE float sigmoid(float x) { return 1 / (1 + exponential(-x)); }
-INLINE float squash(float x) { return 2 * sigmoid(2 * x) - 1; }
+/* e^(scale × x) as a fraction: a power of two times Padé's approximant. A sigmoid needs a division anyway, and this
+ * chain of dependent operations is half as long as a polynomial's. It is good to about 1e-7, and NaN stays NaN. */
+typedef struct {
+    float above, below;
+} Fraction;
+
+INLINE Fraction exponential_fraction(const float scale, float x) {
+    const float ln2 = 0.693147181f;
+    float y = x * (scale / ln2), shifted = y + SHIFT, r = y - (shifted - SHIFT), square = r * r;
+    float even = 1 + square * (ln2 * ln2 / 10), odd = ln2 / 2 + square * (ln2 * ln2 * ln2 / 120);
+    return (Fraction){(even + r * odd) * power_of_two(shifted), even - r * odd};
+}
+
+INLINE float sigmoid(float x) {
+    Fraction e = exponential_fraction(-1, x);
+    return e.below / (e.below + e.above);
+}
+
+INLINE float squash(float x) {
+    Fraction e = exponential_fraction(2, x);
+    return (e.above - e.below) / (e.above + e.below);
+}
 
 /* gates holds four blocks of n numbers. Short loops: in one long one, dependent operations no longer overlap. */
 static void cell(long gru, long n, float *gates, const float *c_before, float *c, float *h) {
