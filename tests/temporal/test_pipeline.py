@@ -92,10 +92,12 @@ def test_agents_learn_and_the_aggregates_agree_with_their_records(trained, tmp_p
 
 
 @torch.no_grad()
-def test_records_are_what_a_plain_pair_plays_in_order_and_shuffled(trained, tmp_path):
-    evaluate_pack(**PAIRS, eval_rounds=97, weights=trained / "weights", records=tmp_path / "records")
+def test_records_are_what_a_plain_pair_plays_in_order_and_shuffled(tmp_path):
     pairs, run = Pairs(RUNS, SETTINGS.game, SETTINGS.agents), RUNS[1]
-    pairs.load_state_dict(read_tensors(trained / "weights"))
+    for weight in pairs.parameters():
+        weight *= 4  # so that history sways the receiver, which a trained one may have learnt to ignore
+    write_tensors(tmp_path / "weights", pairs.state_dict())
+    evaluate_pack(**PAIRS, eval_rounds=97, weights=tmp_path / "weights", records=tmp_path / "records")
     plain = Pair(run, SETTINGS.game, SETTINGS.agents).copy_from(pairs, 1).eval()
     log = next(
         log
@@ -113,7 +115,7 @@ def test_records_are_what_a_plain_pair_plays_in_order_and_shuffled(trained, tmp_
             plain.receiver(symbols[:, rows], candidates[rows])[0].argmax(1) for rows in torch.tensor(order).split(32)
         ]
         assert ((torch.cat(guesses).numpy() == rounds.position[order]) == recorded[order]).all()
-    assert (log.correct != log.correct_shuffled).any()
+    assert (log.correct != log.correct_shuffled).sum() > 5
 
 
 @pytest.mark.parametrize("failed", [[0], [0, 1]])

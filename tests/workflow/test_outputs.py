@@ -93,6 +93,7 @@ def test_the_page_works_offline_in_a_browser(results, width):
         browser.close()
 
 
+@pytest.mark.slow
 def test_snakemakes_own_report_holds_the_figures(finished, tmp_path):
     snakemake(shutil.copytree(finished, tmp_path / "copy"), "--report", str(tmp_path / "report.html"))
     assert "figure_8.png" in (tmp_path / "report.html").read_text()

@@ -1,0 +1,159 @@
+"""`refgames compare`, on made-up results whose spread is known."""
+
+import shutil
+from itertools import product
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from refgames.cli import main
+from refgames.report.results import save_settings
+from refgames.storage.files import write_text
+from refgames.storage.frames import write_csv, write_parquet
+from refgames.temporal.grid import COORDINATES
+
+SCORES = {"accuracy": 0.95, "topsim": 0.15, "posdis": 0.05, "bosdis": 0.08, "mean_m_4": 0.2}
+MEANS = ["entropy", "distinct_1", "distinct_2", "distinct_3"]
+
+
+def write_results(folder, seed):
+    """Runs spread by 0.01 around their means, and games by 0.1."""
+    rng = np.random.default_rng(seed)
+    axes = ["base", "temporal"], ["regular", "temporal"], ["rg", "trg"], [0.25, 0.5, 0.75], range(3), ["rg", "trg"]
+    runs = pd.DataFrame(product(*axes), columns=[*COORDINATES, "eval_env"]).assign(diverged=False)
+    runs[list(SCORES)] = rng.normal(list(SCORES.values()), 0.01, (len(runs), len(SCORES)))
+    write_csv(folder / "temporal/runs.csv", runs)
+
+    keys = ["difficulty", "method", "seed", "game"]
+    games = pd.DataFrame(product(["easy", "hard"], ["beam-b5", "beam-b10"], [0], range(1000)), columns=keys)
+    games[[*MEANS, "surprisal"]] = rng.normal(0.5, 0.1, (len(games), 5))
+    games["won"] = rng.random(len(games)) < 0.9
+    cells = games.groupby(keys[:2], as_index=False).mean().rename(columns={"won": "accuracy"})
+    write_parquet(folder / "pragmatic/aggregates/outcomes.parquet", games)
+    write_csv(folder / "pragmatic/cells.csv", cells.eval("perplexity = exp(surprisal)").assign(runtime_s=1))
+
+    for study, settings in (("temporal", {"seeds": [0, 1, 2]}), ("pragmatic", {"seeds": 0})):
+        save_settings("made up", "paper", settings, folder / study / "aggregates/settings.json")
+    write_text(folder / "temporal/tables/table_2.csv", f"Architecture,Percent\nBase,0\nTemporal,{seed}\n")
+    write_text(folder / "temporal/tables/table_4.csv", "Resource,Used\nHours,3\n")
+    write_text(folder / "pragmatic/tables/table_5_1.csv", 'Decoder,"Runtime, s"\nBeam,2\n')
+    claims = "temporal,T1,A claim,95%,90%,not reproduced\npragmatic,P9,Another,10 times,2 times,inconclusive\n"
+    write_text(folder / "claims.csv", f"study,id,claim,published,measured,verdict\n{claims}")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def original(tmp_path_factory):
+    return write_results(tmp_path_factory.mktemp("original"), seed=0)
+
+
+@pytest.fixture
+def copy(original, tmp_path):
+    return shutil.copytree(original, tmp_path / "copy")
+
+
+@pytest.fixture
+def compare(capsys):
+    return lambda first, second: (main(["compare", str(first), str(second)]), "".join(capsys.readouterr()))
+
+
+def rewrite(file, change):
+    change(pd.read_csv(file)).to_csv(file, index=False)
+
+
+def replace(file, old, new):
+    assert old in file.read_text()
+    file.write_text(file.read_text().replace(old, new, 1))
+
+
+def test_timing_and_the_last_digits_do_not_count(original, copy, compare):
+    rewrite(copy / "pragmatic/cells.csv", lambda cells: cells.eval("runtime_s = 3 * runtime_s"))
+    rewrite(copy / "temporal/runs.csv", lambda runs: runs.eval("topsim = topsim + 1e-8"))
+    rewrite(copy / "pragmatic/tables/table_5_1.csv", lambda table: table.assign(**{"Runtime, s": 1}))
+    replace(copy / "temporal/tables/table_4.csv", "Hours", "Days")
+    replace(copy / "claims.csv", "2 times", "3 times")
+    status, out = compare(original, copy)
+    assert (status, out.splitlines()[-1]) == (0, "The results are identical, timing aside.")
+
+
+def test_one_seed_is_identical_to_its_share_of_the_whole(original, copy, compare):
+    shutil.rmtree(copy / "pragmatic")
+    rewrite(copy / "temporal/runs.csv", lambda runs: runs.query("seed == 0"))
+    assert compare(original, copy) == (
+        0,
+        "temporal: identical (48 cells, with 24 runs in common)\nThe results are identical, timing aside.\n",
+    )
+
+
+@pytest.mark.parametrize("others", [[1, 2], [2]])
+def test_other_seeds_are_within_the_spread(copy, compare, tmp_path, others):
+    other = shutil.copytree(copy, tmp_path / "other")
+    rewrite(copy / "temporal/runs.csv", lambda runs: runs.query("seed == 0"))
+    rewrite(other / "temporal/runs.csv", lambda runs: runs[runs["seed"].isin(others)])
+    status, out = compare(copy, other)
+    assert (status, out.splitlines()[-1]) == (0, "The results are equal within the spread.")
+
+
+@pytest.mark.parametrize("seed", range(1, 6))
+def test_a_rerun_that_rounds_otherwise_is_within_the_spread(original, compare, tmp_path, seed):
+    status, out = compare(original, write_results(tmp_path, seed))
+    assert (status, out.count(": equal within the spread ("), "tables" in out) == (0, 2, False)
+
+
+@pytest.mark.parametrize(
+    ("file", "rows", "column", "change", "place"),
+    [
+        ("temporal/runs.csv", "architecture == 'base'", "accuracy", -0.03, "accuracy of base on rg, over all its"),
+        (
+            "temporal/runs.csv",
+            "architecture == 'temporal' and eval_env == 'trg'",
+            "mean_m_4",
+            0.05,
+            "of temporal on trg",
+        ),
+        ("temporal/runs.csv", "index == 2", "accuracy", -0.3, "accuracy of base-regular-rg-p0.25 on rg:"),
+        ("pragmatic/cells.csv", "method == 'beam-b10'", "accuracy", -0.15, "accuracy of beam-b10 on easy games"),
+        ("pragmatic/cells.csv", "method == 'beam-b5'", "distinct_2", 0.05, "distinct_2 of beam-b5 on hard games"),
+        ("temporal/tables/table_2.csv", "index == 1", "Percent", -1, "table_2.csv, row 2, Percent"),
+    ],
+)
+def test_a_real_change_is_caught_and_placed(original, copy, compare, file, rows, column, change, place):
+    rewrite(copy / file, lambda table: table.assign(**{column: table[column] + change * table.eval(rows)}))
+    status, out = compare(original, copy)
+    assert (status, place in out, out.splitlines()[-1]) == (1, True, "The results are different."), out
+
+
+def test_a_run_that_diverged_or_a_score_that_went_missing_is_caught(original, copy, compare):
+    rewrite(copy / "temporal/runs.csv", lambda runs: runs.assign(diverged=runs.index < 2))
+    rewrite(copy / "pragmatic/cells.csv", lambda cells: cells.assign(entropy=cells["entropy"].where(cells.index > 0)))
+    status, out = compare(original, copy)
+    assert (status, "base-regular-rg-p0.25-s0 diverged on one side alone" in out, "against nan" in out) == (
+        1,
+        True,
+        True,
+    )
+
+
+def test_redrawn_tables_are_compared_without_aggregates(original, copy, compare):
+    for study in ("temporal", "pragmatic"):
+        shutil.rmtree(copy / study / "aggregates")
+    assert compare(original, copy)[0] == 0
+    replace(copy / "temporal/tables/table_2.csv", "Base", "Other")
+    assert compare(original, copy)[0] == 1
+
+
+def test_a_changed_verdict_is_caught(original, copy, compare):
+    replace(copy / "claims.csv", ",not reproduced", ",reproduced")
+    status, out = compare(original, copy)
+    assert (status, "claims: different" in out) == (1, True)
+
+
+def test_what_cannot_be_compared_is_an_error(original, copy, compare, tmp_path):
+    assert compare(original, tmp_path)[0] == 2
+    shutil.rmtree(copy / "pragmatic")
+    rewrite(copy / "temporal/runs.csv", lambda runs: runs.eval("repeat_chance = repeat_chance + 0.01"))
+    assert compare(original, copy) == (2, f"refgames: {original} and {copy} share no cell and no table\n")
+    rewrite(copy / "temporal/runs.csv", lambda runs: runs.drop(columns="seed"))
+    status, out = compare(original, copy)
+    assert (status, "holds a damaged file" in out) == (2, True)
