@@ -16,9 +16,8 @@ from refgames.device import card_is_present
 from refgames.errors import UserError
 from refgames.jobs.receipts import is_current
 from refgames.plan import corpus_source, plan, results_folder, table_families
-from refgames.pragmatic import plan as pragmatic_plan
 from refgames.pragmatic import sources
-from refgames.pragmatic.grid import methods
+from refgames.pragmatic.grid import methods, shown_methods
 from refgames.pragmatic.models import cache_name, is_on_hub
 from refgames.studies import STUDIES, all_exhibits
 from refgames.temporal import plan as temporal_plan
@@ -142,7 +141,7 @@ def model_folder(model):
 
 def feature_shards(model):
     shards = range(CONFIG.pragmatic.images.shards)
-    return [f"{WORK}/features/{pragmatic_plan.encoder_name(model)}/{shard}.safetensors" for shard in shards]
+    return [f"{WORK}/features/{sources.encoder_name(model)}/{shard}.safetensors" for shard in shards]
 
 
 def corpus_files(wildcards):

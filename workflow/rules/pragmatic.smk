@@ -115,7 +115,7 @@ rule extract_features:
     input:
         receipt_check("extract_features"),
         corpus=rules.index_corpus.output.corpus,
-        model=lambda wildcards: model_folder(pragmatic_plan.encoders(STUDY)[wildcards.encoder]),
+        model=lambda wildcards: model_folder(sources.encoders(STUDY)[wildcards.encoder]),
     output:
         features=f"{WORK}/features/{{encoder}}/{{shard}}.safetensors",
     log:
@@ -161,8 +161,8 @@ rule draw_games:
     input:
         receipt_check("draw_games"),
         corpus=rules.index_corpus.output.corpus,
-        features=feature_shards(STUDY.images.encoder) if pragmatic_plan.needs_similarity(STUDY, "visual") else [],
-        embeddings=rules.embed_captions.output if pragmatic_plan.needs_similarity(STUDY, "text") else [],
+        features=feature_shards(STUDY.images.encoder) if sources.needs_similarity(STUDY, "visual") else [],
+        embeddings=rules.embed_captions.output if sources.needs_similarity(STUDY, "text") else [],
     output:
         games=f"{WORK}/games.parquet",
     log:
@@ -316,7 +316,7 @@ rule pick_samples:
         records=expand(
             rules.play_games.output.record,
             seed=STUDY.seeds[0],
-            method=[method.name for method in pragmatic_plan.shown_methods(STUDY)],
+            method=[method.name for method in shown_methods(STUDY)],
         ),
     output:
         samples=f"{RESULTS}/pragmatic/aggregates/samples.json",

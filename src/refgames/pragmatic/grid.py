@@ -45,3 +45,15 @@ def methods(settings: Pragmatic) -> list[Method]:
             for groups in (grid.groups or [samples]) if grouped else [None]:
                 found.append(Method(grid.decoder, samples, groups, penalty, top_p))
     return sorted(dict.fromkeys(found), key=lambda method: method.samples)
+
+
+def shown_methods(settings: Pragmatic) -> list[Method]:
+    """For the sample games: each decoder at the smallest beam size, in its most diverse setting."""
+    grid = methods(settings)
+    smallest = [method for method in grid if method.samples == grid[0].samples]
+
+    def diversity(method: Method) -> tuple[int, float]:
+        return method.groups or 0, (method.penalty or 0) * (-1 if method.decoder == "diverse_beam" else 1)
+
+    decoders = dict.fromkeys(method.decoder for method in smallest)
+    return [max((method for method in smallest if method.decoder == name), key=diversity) for name in decoders]

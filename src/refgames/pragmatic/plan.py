@@ -7,46 +7,13 @@ from refgames.jobs.job import Job, Plan
 from refgames.pragmatic.corpus.coco import COCO_FILES
 from refgames.pragmatic.corpus.layouts import corpus_folder
 from refgames.pragmatic.decoders import DECODERS
-from refgames.pragmatic.grid import Method, methods
-from refgames.pragmatic.models import cache_name, is_on_hub
+from refgames.pragmatic.grid import Method, methods, shown_methods
 from refgames.pragmatic.settings import Pragmatic
-from refgames.pragmatic.sources import split_settings
+from refgames.pragmatic.sources import encoders, hub_models, split_settings
 from refgames.seeds import seed_from
 
 ROLES = ("speaker", "listener", "judge")
 _STAGES = "refgames.pragmatic"
-
-
-def encoders(settings: Pragmatic) -> dict[str, str]:
-    """The image encoders by the name of their features' folder."""
-    return {encoder_name(model): model for model in (settings.images.encoder, settings.images.judge_encoder)}
-
-
-def encoder_name(model: str) -> str:
-    return cache_name(model) if is_on_hub(model) else f"folder-{seed_from(model) % 16**8:08x}"
-
-
-def needs_similarity(settings: Pragmatic, view: str) -> bool:
-    return settings.difficulties != ["easy"] and settings.similarity in (view, "both")
-
-
-def hub_models(settings: Pragmatic) -> dict[str, str]:
-    """The models to download, by the name of their folder in the cache."""
-    used = [*encoders(settings).values(), settings.text.tokenizer, settings.fluency.model]
-    used += [settings.caption_encoder] if needs_similarity(settings, "text") else []
-    return {cache_name(model): model for model in used if is_on_hub(model)}
-
-
-def shown_methods(settings: Pragmatic) -> list[Method]:
-    """For the sample games: each decoder at the smallest beam size, in its most diverse setting."""
-    grid = methods(settings)
-    smallest = [method for method in grid if method.samples == grid[0].samples]
-
-    def diversity(method: Method) -> tuple[int, float]:
-        return method.groups or 0, (method.penalty or 0) * (-1 if method.decoder == "diverse_beam" else 1)
-
-    decoders = dict.fromkeys(method.decoder for method in smallest)
-    return [max((method for method in smallest if method.decoder == name), key=diversity) for name in decoders]
 
 
 def plan(settings: Pragmatic, source: Path, threads: int) -> Plan:

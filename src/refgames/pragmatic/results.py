@@ -52,9 +52,9 @@ class Results(StudyResults):
     @property
     def stamp(self) -> str:
         games, seeds = counted(self.settings.games, "game"), counted(len(self.settings.seeds), "agent seed")
-        return (
-            f"{self.origin}: {games} a cell, {seeds}{', synthetic scenes' if self.settings.corpus.synthetic else ''}."
-        )
+        parts = [f"{games} a cell", seeds] + ["synthetic scenes"] * self.settings.corpus.synthetic
+        parts += [f"with the agents of {self.settings.agents_from}"] * bool(self.settings.agents_from)
+        return f"{self.origin}: {', '.join(parts)}."
 
     @property
     def shortfall(self) -> str | None:

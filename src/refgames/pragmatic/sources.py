@@ -1,4 +1,4 @@
-"""What the study takes from outside, checked while the workflow plans: a corpus, and agents trained elsewhere."""
+"""What the study takes from outside, as the workflow plans it: a corpus, pretrained models, and trained agents."""
 
 from operator import attrgetter
 from pathlib import Path
@@ -7,7 +7,9 @@ from typing import Any
 from refgames.errors import UserError
 from refgames.pragmatic.corpus.layouts import find_layout
 from refgames.pragmatic.corpus.readers import read_entries
+from refgames.pragmatic.models import cache_name, is_on_hub
 from refgames.pragmatic.settings import Pragmatic, require_split
+from refgames.seeds import seed_from
 from refgames.storage.files import read_json
 
 _AGENT_KEYS = ("images.encoder", "images.judge_encoder", "images.size", "text", "speaker", "listener")
@@ -33,6 +35,26 @@ def check_corpus(settings: Pragmatic, source: Path) -> None:
 
 def caption_files(source: Path) -> list[str]:
     return list(map(str, find_layout(source).files))
+
+
+def encoders(settings: Pragmatic) -> dict[str, str]:
+    """The image encoders by the name of their features' folder."""
+    return {encoder_name(model): model for model in (settings.images.encoder, settings.images.judge_encoder)}
+
+
+def encoder_name(model: str) -> str:
+    return cache_name(model) if is_on_hub(model) else f"folder-{seed_from(model) % 16**8:08x}"
+
+
+def needs_similarity(settings: Pragmatic, view: str) -> bool:
+    return settings.difficulties != ["easy"] and settings.similarity in (view, "both")
+
+
+def hub_models(settings: Pragmatic) -> dict[str, str]:
+    """The models to download, by the name of their folder in the cache."""
+    used = [*encoders(settings).values(), settings.text.tokenizer, settings.fluency.model]
+    used += [settings.caption_encoder] if needs_similarity(settings, "text") else []
+    return {cache_name(model): model for model in used if is_on_hub(model)}
 
 
 def check_agents(settings: Pragmatic, results: Path) -> None:

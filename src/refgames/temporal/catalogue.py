@@ -12,6 +12,7 @@ from refgames.temporal.names import (
     TEXT_ENVIRONMENTS,
     architecture_label,
 )
+from refgames.temporal.published import HEADLINE_LAG
 from refgames.temporal.settings import Temporal
 
 _COMPOSITIONALITY = ("topsim", "posdis", "bosdis")
@@ -40,7 +41,7 @@ def _number(
 
 
 def _main_tables(settings: Temporal) -> Iterator[Exhibit]:
-    lag = min(4, settings.game.horizon)
+    lag = min(HEADLINE_LAG, settings.game.horizon)
     yield _table(1, f"The largest M at lag {lag}, in percent.", "emergence:largest_m")
     yield _table(2, f"The percentage of runs with a message whose M at lag {lag} is 100%.", "emergence:at_headline_lag")
     yield _table(3, "The settings.", "setup:settings")
@@ -59,7 +60,7 @@ def _main_tables(settings: Temporal) -> Iterator[Exhibit]:
 
 
 def _test_tables(settings: Temporal) -> Iterator[Exhibit]:
-    lag = min(4, settings.game.horizon)
+    lag = min(HEADLINE_LAG, settings.game.horizon)
     yield _table(8, "Normality of accuracy: p-values.", "normality:of_accuracy")
     yield _table(9, f"Normality of M at lag {lag}, over messages: p-values.", "normality:of_m")
     yield _table(10, "Normality of compositionality on RG: p-values.", "normality:of_compositionality")

@@ -13,7 +13,8 @@ from refgames.stats.intervals import Estimate, difference_of_means, mean_of, sha
 from refgames.temporal.emergence import checks, emergence
 from refgames.temporal.grid import COORDINATES
 from refgames.temporal.names import PUBLISHED_ARCHITECTURES, REPEATING_ENVIRONMENTS, architecture_label
-from refgames.temporal.results import HEADLINE_LAG, Results, where
+from refgames.temporal.published import HEADLINE_LAG
+from refgames.temporal.results import Results, where
 
 CLAIMS = Claims()
 _REMEMBERING = PUBLISHED_ARCHITECTURES[1:]

@@ -14,13 +14,14 @@ from refgames.metrics.controls import ablate_history, passes, weigh_evidence
 from refgames.metrics.repetition import count_by_message, is_repeat, most_used_temporal
 from refgames.metrics.rows import row_ids
 from refgames.storage.frames import write_parquet
+from refgames.temporal.grid import COORDINATES
 from refgames.temporal.names import REPEATING_ENVIRONMENTS
 from refgames.temporal.records import Log, read_logs
 
 _SAMPLE_ROUNDS = 20
 _TOP_MESSAGES = 3
 
-_KEYS = ["architecture", "loss", "train_env", "repeat_chance", "seed", "eval_env"]
+_KEYS = [*COORDINATES, "eval_env"]
 # Each table's columns after the keys, so that it has them even when every run of a pack diverged.
 TABLES = {
     "scores": ["accuracy"],

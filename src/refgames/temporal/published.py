@@ -4,6 +4,9 @@ import csv
 from functools import cache
 from pathlib import Path
 
+HEADLINE_LAG = 4
+"""The lag of the paper's main tables."""
+
 
 def published(table: int | None, row: str, column: object) -> float | None:
     """A row is its coordinates, joined by spaces. In a table of pairs, row and column are the two, in sorted order."""

@@ -11,9 +11,9 @@ from refgames.report.results import StudyResults, counted
 from refgames.storage.frames import read_csv, read_parquet
 from refgames.temporal.grid import COORDINATES, Run
 from refgames.temporal.names import ENVIRONMENTS, LOSSES
+from refgames.temporal.published import HEADLINE_LAG
 from refgames.temporal.settings import Temporal
 
-HEADLINE_LAG = 4
 # By then, the paper's agents have all but stopped improving.
 MIN_EPOCHS = 30
 

@@ -13,8 +13,6 @@ from refgames.temporal.emergence import CHECKS, checks
 from refgames.temporal.names import ENVIRONMENTS, REPEATING_ENVIRONMENTS, architecture_label
 from refgames.temporal.results import Results, where
 
-_PLACES = [label.replace(" ", "\n") for label in ENVIRONMENTS.values()]
-
 
 def by_environment(results: Results, metric: str) -> Figure:
     architectures = results.settings.architectures
@@ -41,7 +39,7 @@ def repeats(results: Results) -> Figure:
         )
         for (place, environment), (hue, chance) in product(enumerate(ENVIRONMENTS), enumerate(chances))
     }
-    boxes(axes, _PLACES, len(chances), samples)
+    boxes(axes, [label.replace(" ", "\n") for label in ENVIRONMENTS.values()], len(chances), samples)
     legend(figure, [f"Repetition chance {chance:g}" for chance in chances])
     return figure
 

@@ -6,8 +6,8 @@ from typing import Any
 from refgames.report.table import Table
 from refgames.temporal.emergence import CHECKS, checks, emergence
 from refgames.temporal.names import ENVIRONMENTS, LOSSES, REPEATING_ENVIRONMENTS, architecture_label
-from refgames.temporal.published import published
-from refgames.temporal.results import HEADLINE_LAG, Results, where
+from refgames.temporal.published import HEADLINE_LAG, published
+from refgames.temporal.results import Results, where
 from refgames.temporal.tables.kinds import kinds
 
 _PAIRS = "Each run counts once on each of Always Same, TRG and TRG Hard."
