@@ -24,12 +24,13 @@ DECODERS = {
 
 @torch.no_grad()
 def main() -> None:
-    speaker, total, in_steps = Speaker(64, VOCABULARY, HIDDEN).eval(), Counter(), Counter()
+    speaker, total, in_steps, rows = Speaker(64, VOCABULARY, HIDDEN).eval(), Counter(), Counter(), Counter()
 
     def timed_step(name: str, tokens: torch.Tensor, state: tuple) -> tuple:
         start = time.perf_counter()
         result = speaker.step(tokens, state)
         in_steps[name] += time.perf_counter() - start
+        rows[name] += len(tokens)
         return result
 
     beam_search(speaker.step, speaker.start(torch.randn(1, 64)), samples=2, max_length=2, bos=BOS, eos=EOS)  # compiles
@@ -42,11 +43,11 @@ def main() -> None:
             )
             total[name] += time.perf_counter() - start
 
-    floor = GAMES * (1 + BEAMS * (LENGTH - 1)) * 2 * HIDDEN * (8 * HIDDEN + VOCABULARY) / peak_flops()
     for name in DECODERS:
+        floor = rows[name] * 2 * HIDDEN * (8 * HIDDEN + VOCABULARY) / peak_flops()
         detail = f"{total[name]:.1f} s; {total[name] / floor:.1f}× the floor of {floor:.1f}"
         report(
-            f"{name.capitalize()[0]}{name[1:]}, over the speaker's steps",
+            f"{name[0].upper()}{name[1:]}, over the speaker's steps",
             total[name] / in_steps[name],
             "×",
             detail,

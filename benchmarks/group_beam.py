@@ -22,7 +22,7 @@ def main() -> None:
     transformers.logging.set_verbosity_error()
     model = transformers.GPT2LMHeadModel(transformers.GPT2Config(**SIZES, eos_token_id=None)).eval()
     prompts = torch.randint(model.config.vocab_size, (PROMPTS, 1))
-    in_steps = []
+    in_steps, rows = [], []
 
     def step(tokens: torch.Tensor, state: tuple) -> tuple:
         """The state is a game's prompt at first, and then the model's keys and values."""
@@ -31,6 +31,7 @@ def main() -> None:
         out = model(state[0] if len(state) == 1 else tokens[:, None], past_key_values=cache)
         log_probs = out.logits[:, -1].log_softmax(1)
         in_steps.append(time.perf_counter() - start)
+        rows.append(len(tokens))
         return log_probs, sum(out.past_key_values.to_legacy_cache(), ())
 
     def ours() -> torch.Tensor:
@@ -44,9 +45,10 @@ def main() -> None:
 
     if list(map(sorted, ours().tolist())) != list(map(sorted, theirs().tolist())):
         raise SystemExit("the two searches disagree")
+    multiplied = model.num_parameters() - model.transformer.wpe.weight.numel()
+    floor = 2 * sum(rows) * multiplied / peak_flops()
     in_steps.clear()
     taken, baseline = side_by_side(ours, theirs, turns=TURNS)
-    floor = PROMPTS * (1 + BEAMS * (LENGTH - 1)) * 2 * model.num_parameters() / peak_flops()
     detail = f"{taken:.2f} s against {baseline:.2f}; {taken / floor:.1f}× the floor of {floor:.2f}"
     detail += f"; the model's steps alone take {sum(in_steps) / TURNS:.2f}"
     report(f"Hamming beam, against transformers {transformers.__version__}", baseline / taken, "×", detail, at_least=2)

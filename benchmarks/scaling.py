@@ -64,7 +64,7 @@ def measure(prepare: Callable, size: int) -> tuple[float, float]:
 if __name__ == "__main__":
     cases = [
         ("topsim on {} rounds", topsim_on, 2000, 500),
-        ("Beam, B = 100, 50,265 tokens, {} games", decoding_of, 10, 2000),
+        ("Beam, B = 100, 50,265 tokens, {} games", decoding_of, 30, 2000),
         ("Features of {} images", features_of, 80, None),
     ]
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:

@@ -42,7 +42,8 @@ def check_agreement(settings: Temporal, runs: list[Run], batch: tuple[torch.Tens
     (losses.sum() + loss).backward()
     torch.testing.assert_close(losses[-1], loss)
     for _, packed, twin in plain.twins(pairs):
-        torch.testing.assert_close(packed.grad[-1].view_as(twin), twin.grad, atol=1e-5, rtol=1e-3)
+        tolerance = 1e-3 * float(twin.grad.abs().max())  # its own, since the sender's gradients are tiny at first
+        torch.testing.assert_close(packed.grad[-1].view_as(twin), twin.grad, atol=tolerance, rtol=0)
 
 
 def compare(settings: Temporal, runs: list[Run]) -> float:

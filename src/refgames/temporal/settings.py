@@ -47,7 +47,7 @@ class Agents(Section):
     """Symbols to choose from."""
     message_length: Annotated[Count, Field(le=100)] = 5
     """Symbols in a message."""
-    temperature: Positive = 1.0
+    temperature: Annotated[Positive, Field(ge=1e-4)] = 1.0  # far above where the compiled exponential breaks down
     """The Gumbel-softmax temperature."""
     length_penalty: NonNegative = 0
     """The cost of each symbol up to the first 0. Above zero, the cross-entropy is divided by the message length."""
