@@ -29,14 +29,13 @@ def main() -> None:
         start = time.perf_counter()
         cache = transformers.DynamicCache.from_legacy_cache(list(zip(state[::2], state[1::2], strict=False)))
         out = model(state[0] if len(state) == 1 else tokens[:, None], past_key_values=cache)
-        log_probs = out.logits[:, -1].log_softmax(1)
         in_steps.append(time.perf_counter() - start)
         rows.append(len(tokens))
-        return log_probs, sum(out.past_key_values.to_legacy_cache(), ())
+        return out.logits[:, -1], sum(out.past_key_values.to_legacy_cache(), ())
 
     def ours() -> torch.Tensor:
         shape = {"samples": BEAMS, "groups": GROUPS, "max_length": LENGTH}
-        return hamming_beam_search(step, (prompts,), **shape, penalty=PENALTY, bos=0, eos=-1).tokens
+        return hamming_beam_search(step, (prompts,), **shape, penalty=PENALTY, logits=True, bos=0, eos=-1).tokens
 
     def theirs() -> torch.Tensor:
         shape = {"num_beams": BEAMS, "num_return_sequences": BEAMS, "num_beam_groups": GROUPS, "max_new_tokens": LENGTH}

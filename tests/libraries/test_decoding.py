@@ -14,7 +14,7 @@ from refgames.decoding import (
     nucleus,
     stochastic_beam_search,
 )
-from refgames.decoding.vocabulary import entropies, top_tokens, top_tokens_and_entropies
+from refgames.decoding.vocabulary import entropies, survey, top_tokens
 
 ENDS = {"bos": BOS, "eos": EOS}
 
@@ -83,7 +83,21 @@ def test_passes_over_the_vocabulary_match_plain_torch(vocabulary, count, backend
     assert torch.equal(values, log_probs.gather(1, tokens))
     assert {len(set(row)) for row in tokens.tolist()} == {min(count, vocabulary)}
     torch.testing.assert_close(entropies(log_probs), torch.special.entr(log_probs.exp()).sum(1), rtol=1e-4, atol=1e-6)
-    assert all(map(torch.equal, top_tokens_and_entropies(log_probs, count), (values, tokens, entropies(log_probs))))
+    for scores, are_logits in ((log_probs, False), (logits, True)):
+        best, own_tokens, entropy = survey(scores, count, are_logits)
+        found = best, log_probs.gather(1, own_tokens), entropy
+        torch.testing.assert_close(found, (values, values, entropies(log_probs)), rtol=1e-4, atol=1e-5)
+
+
+def test_a_step_may_leave_its_logits_unnormalised():
+    step, shared = recurrent_model(12, seed=1), {"samples": 4, "groups": 2, "penalty": 0.5, "max_length": 5, **ENDS}
+
+    def shifted(tokens, state):
+        log_probs, state = step(tokens, state)
+        return log_probs + 10 * tokens[:, None], state
+
+    found = hamming_beam_search(shifted, games(5), logits=True, **shared)
+    torch.testing.assert_close(found, hamming_beam_search(step, games(5), **shared))
 
 
 def test_beams_with_the_same_tokens_share_a_step():

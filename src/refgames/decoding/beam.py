@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 
 from refgames.decoding.core import CHUNK_ROWS, NEVER, Found, Hypotheses, State, Step, in_chunks, pick
-from refgames.decoding.vocabulary import top_tokens_and_entropies
+from refgames.decoding.vocabulary import survey
 
 
 def beam_search(
@@ -27,13 +27,15 @@ def beam_search(
     eos: int,
     alpha: float = 1.0,
     top_k: int | None = None,
+    logits: bool = False,
     chunk_rows: int = CHUNK_ROWS,
 ) -> Found:
     """Keep the best unfinished extensions, set finished ones aside, and return the best by log P / length^alpha.
 
-    The result is exact unless `top_k` cuts each beam to that many tokens.
+    The result is exact unless `top_k` cuts each beam to that many tokens. With `logits`, the step need not normalise
+    its scores, which saves a pass over the vocabulary.
     """
-    search = _Search(step, _split(samples, 1), max_length, bos, eos, alpha, top_k, _choose_best)
+    search = _Search(step, _split(samples, 1), max_length, bos, eos, alpha, top_k, logits, _choose_best)
     return in_chunks(search.run, state, samples, max_length, chunk_rows)
 
 
@@ -49,6 +51,7 @@ def diverse_beam_search(
     eos: int,
     alpha: float = 1.0,
     top_k: int | None = None,
+    logits: bool = False,
     chunk_rows: int = CHUNK_ROWS,
 ) -> Found:
     """Werkhoven's (2024) search, in which a *smaller* gamma is more diverse.
@@ -59,7 +62,9 @@ def diverse_beam_search(
     if not 0 < gamma <= 1:
         raise ValueError(f"gamma must be in (0, 1], not {gamma}")
     choose = partial(_choose_lowering_parents, cost=2 * math.log(1 / gamma))
-    search = _Search(step, _split(samples, groups), max_length, bos, eos, alpha, top_k, choose, shares_beams=True)
+    search = _Search(
+        step, _split(samples, groups), max_length, bos, eos, alpha, top_k, logits, choose, shares_beams=True
+    )
     return in_chunks(search.run, state, samples, max_length, chunk_rows)
 
 
@@ -75,6 +80,7 @@ def hamming_beam_search(
     eos: int,
     alpha: float = 1.0,
     top_k: int | None = None,
+    logits: bool = False,
     chunk_rows: int = CHUNK_ROWS,
 ) -> Found:
     """The search of Vijayakumar et al. (2016), in which a *larger* penalty is more diverse.
@@ -84,7 +90,7 @@ def hamming_beam_search(
     if penalty < 0:
         raise ValueError(f"penalty must not be negative, but is {penalty}")
     choose = partial(_choose_avoiding_tokens, penalty=penalty)
-    search = _Search(step, _split(samples, groups), max_length, bos, eos, alpha, top_k, choose)
+    search = _Search(step, _split(samples, groups), max_length, bos, eos, alpha, top_k, logits, choose)
     return in_chunks(search.run, state, samples, max_length, chunk_rows)
 
 
@@ -171,6 +177,7 @@ class _Search:
     eos: int
     alpha: float
     top_k: int | None
+    logits: bool
     choose: Callable[[_Options, list[slice]], _Choice]
     shares_beams: bool = False
 
@@ -186,7 +193,7 @@ class _Search:
         finished_twins: list[Tensor] = []
         for position in range(self.max_length):
             log_probs, state = self.step(fed, state)
-            going_on, tokens, ending, entropy = (part[rows] for part in self._survey(log_probs, position))
+            going_on, tokens, ending, entropy = (part[rows] for part in self._best_tokens(log_probs, position))
             vocabulary = log_probs.shape[1]
             del log_probs  # the largest tensor by far, whose memory the next step can then reuse
             options = _Options(scores[..., None] + going_on, tokens, scores + ending, vocabulary, position == 0)
@@ -212,11 +219,11 @@ class _Search:
         unfinished_scores = scores / self.max_length**self.alpha
         return self._collect(pool, torch.cat(finished_scores, 2), torch.cat(finished_twins, 1), unfinished_scores)
 
-    def _survey(self, log_probs: Tensor, position: int) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    def _best_tokens(self, log_probs: Tensor, position: int) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """Each row's best log-probabilities short of the end token, those tokens, the end token's own, the entropy."""
         # No group reaches further down one beam's tokens than this.
         needed = self.groups[0].stop if self.shares_beams and position else self.groups[-1].stop
-        values, tokens, entropy = top_tokens_and_entropies(log_probs, min(needed + 1, self.top_k or needed + 1))
+        values, tokens, entropy = survey(log_probs, min(needed + 1, self.top_k or needed + 1), self.logits)
         ends = tokens == self.eos
         ending = values.masked_fill(~ends, NEVER).amax(1)
         padded = torch.nn.functional.pad(values.masked_fill(ends, NEVER), (0, needed + 1 - ends.shape[1]), value=NEVER)

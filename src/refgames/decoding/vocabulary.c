@@ -3,24 +3,34 @@
 
 enum { BLOCK = 32 };
 
-/* Below e^-55, a probability counts as none. */
-INLINE float probability(float log_prob) { return log_prob < -55.0f ? 0 : exponential(log_prob); }
-INLINE float entropy_term(float log_prob) { return log_prob < -55.0f ? 0 : exponential(log_prob) * log_prob; }
+#define LEAST -55.0f /* a probability below e to this counts as none */
 
-void entropies(long rows, long n, const float *log_probs, float *out) {
-    for (long row = 0; row < rows; row++, log_probs += n) {
-        float sums[BLOCK] = {0};
-        long start = 0;
-        for (; start + BLOCK <= n; start += BLOCK) {
-            /* The processor's own prefetching stops at the end of each page. */
-            for (int k = 0; k < BLOCK; k += 16) __builtin_prefetch(log_probs + start + 1024 + k);
-#pragma omp simd
-            for (int k = 0; k < BLOCK; k++) sums[k] += entropy_term(log_probs[start + k]);
+INLINE float probability(float log_prob) { return log_prob < LEAST ? 0 : exponential(log_prob); }
+
+/* The sums of e^x and of x·e^x, where x is a score less `shift`. It fetches the next row meanwhile. */
+INLINE void sum_row(long n, const float *scores, float shift, float *sums) {
+    float masses[BLOCK] = {0}, weighted[BLOCK] = {0};
+    for (long start = 0; start < n; start += BLOCK) {
+        for (int k = 0; k < BLOCK; k += 16) __builtin_prefetch(scores + n + start + k, 0, 2);
+        float rest[BLOCK];
+        const float *block = scores + start;
+        if (start + BLOCK > n) {
+            for (int k = 0; k < BLOCK; k++) rest[k] = start + k < n ? block[k] : -INFINITY;
+            block = rest;
         }
-        for (; start < n; start++) sums[0] += entropy_term(log_probs[start]);
-        out[row] = 0;
-        for (int k = 0; k < BLOCK; k++) out[row] -= sums[k];
+#pragma omp simd
+        for (int k = 0; k < BLOCK; k++) {
+            float x = block[k] - shift;
+            masses[k] += probability(x);
+            weighted[k] += x < LEAST ? 0 : exponential(x) * x;
+        }
     }
+    sums[0] = sums[1] = 0;
+    for (int k = 0; k < BLOCK; k++) sums[0] += masses[k], sums[1] += weighted[k];
+}
+
+void sum_rows(long rows, long n, const float *log_probs, float *sums) {
+    for (long row = 0; row < rows; row++) sum_row(n, log_probs + row * n, 0, sums + 2 * row);
 }
 
 void column_masses(long rows, long n, long depth, long columns, const float *log_probs, float *masses) {
@@ -52,10 +62,10 @@ static float threshold(long n, long count, const float *scores) {
     return found;
 }
 
-/* Of equal scores, the earlier token comes first. */
-void top_tokens(long rows, long n, long count, const float *scores, float *values, int64_t *tokens, float *entropy) {
+/* Of equal scores, the earlier token comes first. Any `sums` are `shifted` by the best score, or not. */
+void top_tokens(long rows, long n, long count, long shifted, const float *scores, float *values, int64_t *tokens,
+                float *sums) {
     for (long row = 0; row < rows; row++, scores += n, values += count, tokens += count) {
-        if (entropy) entropies(1, n, scores, entropy + row);
         float least = threshold(n, count, scores);
         long held = 0;
         for (long start = 0; start < n; start += BLOCK) {
@@ -73,5 +83,6 @@ void top_tokens(long rows, long n, long count, const float *scores, float *value
                     insert(count - 1, scores[token], token, values, tokens);
             }
         }
+        if (sums) sum_row(n, scores, shifted ? values[0] : 0, sums + 2 * row);
     }
 }

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from refgames.compiled import library_for
+from refgames.compiled import Library, library_for
 
 # The compiled search for the best tokens takes time in the square of their number.
 _MOST_FOR_COMPILED = 128
@@ -12,9 +12,9 @@ _MOST_FOR_COMPILED = 128
 def entropies(log_probs: Tensor) -> Tensor:
     """The entropy of each row."""
     if library := library_for(__file__, log_probs):
-        found = log_probs.new_empty(len(log_probs))
-        library.call("entropies", *log_probs.shape, log_probs.contiguous(), found)
-        return found
+        sums = log_probs.new_empty(len(log_probs), 2)
+        library.call("sum_rows", *log_probs.shape, log_probs.contiguous(), sums)
+        return -sums[:, 1]
     floored = log_probs.clamp(min=-70)  # which keeps 0 × −inf away, and adds nothing that a float can see
     return -floored.exp().mul_(floored).sum(1)
 
@@ -30,21 +30,29 @@ def column_masses(log_probs: Tensor, depth: int, columns: int) -> Tensor:
 
 def top_tokens(scores: Tensor, count: int) -> tuple[Tensor, Tensor]:
     """Each row's best scores in order, and their tokens: `count` of them, or all that there are."""
-    return _top_tokens(scores, count, None)
-
-
-def top_tokens_and_entropies(log_probs: Tensor, count: int) -> tuple[Tensor, Tensor, Tensor]:
-    """Both at once, so that a row is fetched from memory only once."""
-    entropy = log_probs.new_empty(len(log_probs))
-    return *_top_tokens(log_probs, count, entropy), entropy
-
-
-def _top_tokens(scores: Tensor, count: int, entropy: Tensor | None) -> tuple[Tensor, Tensor]:
     count = min(count, scores.shape[1])
     if count <= _MOST_FOR_COMPILED and (library := library_for(__file__, scores)):
-        values, tokens = scores.new_empty(len(scores), count), torch.empty(len(scores), count, dtype=torch.int64)
-        library.call("top_tokens", *scores.shape, count, scores.contiguous(), values, tokens, entropy)
-        return values, tokens
-    if entropy is not None:
-        entropy.copy_(entropies(scores))
+        return _compiled_top_tokens(library, scores, count)
     return scores.topk(count)
+
+
+def survey(scores: Tensor, count: int, logits: bool) -> tuple[Tensor, Tensor, Tensor]:
+    """The best log-probabilities, their tokens and the entropy, with a row fetched from memory only once."""
+    count = min(count, scores.shape[1])
+    if count > _MOST_FOR_COMPILED or not (library := library_for(__file__, scores)):
+        log_probs = scores.log_softmax(1) if logits else scores
+        return *log_probs.topk(count), entropies(log_probs)
+    sums = scores.new_empty(len(scores), 2)
+    values, tokens = _compiled_top_tokens(library, scores, count, logits, sums)
+    mass, weighted = sums.unbind(1)
+    if not logits:
+        return values, tokens, -weighted
+    return values - values[:, :1] - mass.log()[:, None], tokens, mass.log() - weighted / mass
+
+
+def _compiled_top_tokens(
+    library: Library, scores: Tensor, count: int, shifted: bool = False, sums: Tensor | None = None
+) -> tuple[Tensor, Tensor]:
+    values, tokens = scores.new_empty(len(scores), count), torch.empty(len(scores), count, dtype=torch.int64)
+    library.call("top_tokens", *scores.shape, count, shifted, scores.contiguous(), values, tokens, sums)
+    return values, tokens
