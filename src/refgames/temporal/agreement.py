@@ -27,7 +27,7 @@ def agreement(first: Results, second: Results) -> Agreement | None:
     a, b = (side[side.index.droplevel("seed").isin(cells)] for side in (a, b))
     shared = f"{len(cells)} cells, with {twins.droplevel('eval_env').nunique()} runs in common"
     failed = set(first.diverged) ^ set(second.diverged)
-    played = {Run(*key[:-2], key[-1]).name for key in a.index.union(b.index)}
+    played = {Run(*key).name for key in a.index.union(b.index).droplevel("eval_env")}
     if lost := sorted(failed & played):
         return Agreement(shared, False, [f"{name} diverged on one side alone" for name in lost], whole)
     if are_identical(a, b) and twins.droplevel("seed").nunique() == len(cells):
