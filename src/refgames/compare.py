@@ -22,7 +22,6 @@ def compare(first: Path, second: Path) -> tuple[bool, list[str]]:
     lines: list[str] = []
     exact = set()
     for name in STUDIES:
-        changed: list[str] = []
         if all((folder / name / "aggregates").is_dir() for folder in (first, second)):
             found, changed = _compare_cells(name, first / name, second / name)
             lines += [f"Setting {name}.{change}" for change in changed]
@@ -33,7 +32,7 @@ def compare(first: Path, second: Path) -> tuple[bool, list[str]]:
         exact.add(name)
         tables = sorted(file for file in (first / name / "tables").glob("*.csv") if file.stem != "table_4")
         if pairs := [(file, twin) for file in tables if (twin := second / file.relative_to(first)).is_file()]:
-            parts[f"{name} tables"] = compare_tables(pairs, lambda _, column: column == "Runtime, s")
+            parts[f"{name} tables"] = compare_tables(pairs, timing="Runtime, s")
     parts |= _compare_claims(first, second, exact)
     if not parts:
         raise UserError(f"{first} and {second} share no cell and no table")

@@ -2,7 +2,7 @@
 
 import csv
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import zip_longest
 from pathlib import Path
@@ -46,15 +46,15 @@ def gaps(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:
     return (first - second).abs().mask(first.isna() != second.isna(), math.inf)
 
 
-def compare_tables(files: list[tuple[Path, Path]], is_timing: Callable[[dict[str, str], str], bool]) -> Agreement:
-    """Tables as CSV, cell by cell. `is_timing` tells from a row and a column's name which cells to pass over."""
+def compare_tables(files: list[tuple[Path, Path]], timing: str) -> Agreement:
+    """Tables as CSV, cell by cell. The column named `timing` is passed over."""
     differences = [
-        f"{first.name}, {found}" for first, second in files if (found := next(_unequal(first, second, is_timing), None))
+        f"{first.name}, {found}" for first, second in files if (found := next(_unequal(first, second, timing), None))
     ]
     return Agreement(f"{len(files)} tables", not differences, differences)
 
 
-def _unequal(first: Path, second: Path, is_timing: Callable[[dict[str, str], str], bool]) -> Iterator[str]:
+def _unequal(first: Path, second: Path, timing: str) -> Iterator[str]:
     try:
         tables = [list(csv.DictReader(read_lines(path))) for path in (first, second)]
     except csv.Error as error:
@@ -64,7 +64,7 @@ def _unequal(first: Path, second: Path, is_timing: Callable[[dict[str, str], str
             yield f"row {number}: the rows or the columns are not the same"
             return
         for column, value in ours.items():
-            if not is_timing(ours, column) and not _same_cell(value, theirs[column]):
+            if column != timing and not _same_cell(value, theirs[column]):
                 yield f"row {number}, {column}: {value} against {theirs[column]}"
 
 
