@@ -8,7 +8,7 @@ import numpy as np
 from refgames.logs.rounds import PADDING, Rounds
 from refgames.metrics.compositionality import bosdis, posdis, topsim
 from refgames.metrics.controls import weigh_evidence
-from refgames.metrics.repetition import count_by_message, is_repeat, most_used_temporal
+from refgames.metrics.repetition import count_by_message, is_repeat, most_used_temporal, objects_by_message
 from refgames.metrics.rows import row_ids
 from refgames.storage.files import FORMAT_VERSION
 
@@ -19,7 +19,7 @@ def analyse(rounds: Rounds, lags: int) -> dict[str, Any]:
     """What `refgames analyse --json` prints. A value that is undefined is None."""
     targets, messages, correct = rounds.targets, rounds.messages, rounds.correct
     objects, words = row_ids(targets), row_ids(messages)
-    uses, all_lags = np.bincount(words), range(1, lags + 1)
+    uses, meanings, all_lags = np.bincount(words), objects_by_message(words, objects), range(1, lags + 1)
     m = {str(lag): 100 * count_by_message(words, is_repeat(objects, lag)) / uses for lag in all_lags}
     controls = {str(lag): weigh_evidence(objects, words, lag)._asdict() for lag in all_lags}
     scores = {
@@ -34,7 +34,7 @@ def analyse(rounds: Rounds, lags: int) -> dict[str, Any]:
             "message": [rounds.symbols[code] for code in messages[own.argmax()] if code != PADDING],
             "lag": lag,
             "uses": int(uses[word]),
-            "objects": len(set(objects[own])),
+            "objects": int(meanings[word]),
             "correctness": None if correct is None else float(correct[own].mean()),
         }
 

@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from refgames.errors import UserError
+from refgames.storage.delimited import EMPTY_CELLS, QUOTED_ITEM
 
 EXPECTED = "the columns `target` and `message`"
 # The first that a log has is taken.
@@ -16,7 +17,6 @@ _MESSAGE = ("message", "messages", "msg", "utterance", "symbols", "symbol")
 _CORRECT = ("correct", "is_correct", "success", "acc", "accuracy")
 _TRUTH = {"true": 1.0, "yes": 1.0, "y": 1.0, "t": 1.0, "false": 0.0, "no": 0.0, "n": 0.0, "f": 0.0}
 _DECIMAL = re.compile(r"-?\d{1,15}(\.\d*|(\.\d*)?[eE]\+\d\d?)")
-_NOTHING = ("", "NA", "N/A", "NaN", "nan", "NULL", "null", "None", "#N/A")
 
 
 class Row(NamedTuple):
@@ -46,7 +46,7 @@ class Columns(NamedTuple):
         if self.correct is None:
             guess, target = word(cells.get("guess")), word(cells.get("target_id"))
             return float(guess == target) if guess and target else math.nan
-        if (given := word(cells.get(self.correct))) in _NOTHING:
+        if (given := word(cells.get(self.correct))) in EMPTY_CELLS:
             return math.nan
         number = given.replace(",", ".")
         share = (
@@ -104,11 +104,11 @@ def _sequence(cells: Mapping[str, Any], columns: list[str]) -> list[str] | None:
     if isinstance(values, dict) and columns[0] in _TARGET:
         values = _values(values)
     elif not isinstance(values, list | tuple):
-        if (text := word(values)) in _NOTHING:
+        if (text := word(values)) in EMPTY_CELLS:
             return None
         values = _split(text)
     words = list(map(word, values))
-    while len(columns) > 1 and words and words[-1] in _NOTHING:
+    while len(columns) > 1 and words and words[-1] in EMPTY_CELLS:
         words.pop()
     if "" in words:
         raise ValueError(f"place {words.index('') + 1} of {columns[0]} is empty")
@@ -123,7 +123,7 @@ def _split(text: str) -> Sequence[Any]:
     if text.startswith("{") and ":" in text:
         return _values(ast.literal_eval(text))
     if listed := re.fullmatch(r"(?:\w+\()?[\[({](.*?)[\])}](?:,.*\)|\))?", text, re.DOTALL):
-        items = re.findall(r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")|([^\s,;|]+)""", listed[1])
+        items = re.findall(rf"({QUOTED_ITEM})|([^\s,;|]+)", listed[1])
         if any(re.search(r"[\[\]]|\.\.\.", bare) for _, bare in items):
             raise ValueError("a list is nested, or was cut short with `...` when it was printed")
         return [bare or ast.literal_eval(quoted) for quoted, bare in items]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import bdtrc
 
-from refgames.metrics.repetition import count_by_message, is_repeat, objects_by_message
+from refgames.metrics.repetition import count_by_message, is_perfect, is_repeat, objects_by_message
 
 MIN_USES = 5
 MIN_OBJECTS = 3
@@ -39,8 +39,7 @@ class Ablation(NamedTuple):
 
 
 def weigh_evidence(objects: np.ndarray, words: np.ndarray, lag: int) -> Evidence:
-    repeated, uses = is_repeat(objects, lag), np.bincount(words)
-    perfect = count_by_message(words, repeated) == uses
+    repeated, perfect, uses = is_repeat(objects, lag), is_perfect(objects, words, lag), np.bincount(words)
     early = np.arange(len(words)) < len(words) // 2
     early_uses = count_by_message(words, early)
     picked = (early_uses > 0) & (count_by_message(words, early & repeated) == early_uses)
@@ -60,8 +59,8 @@ def ablate_history(
     objects: np.ndarray, words: np.ndarray, lag: int, correct: np.ndarray, correct_shuffled: np.ndarray
 ) -> Ablation:
     """McNemar's exact test: of the rounds on which shuffling mattered, those on which it hurt."""
-    perfect = count_by_message(words, is_repeat(objects, lag)) == np.bincount(words)
-    played, shuffled = correct[perfect[words]], correct_shuffled[perfect[words]]
+    rounds = is_perfect(objects, words, lag)[words]
+    played, shuffled = correct[rounds], correct_shuffled[rounds]
     p = _at_least((played & ~shuffled).sum(), (played != shuffled).sum(), 0.5)
     return Ablation(len(played), int(played.sum()), int(shuffled.sum()), p)
 

@@ -11,7 +11,7 @@ import pandas as pd
 
 from refgames.metrics.compositionality import bosdis, posdis, topsim
 from refgames.metrics.controls import ablate_history, passes, weigh_evidence
-from refgames.metrics.repetition import count_by_message, is_repeat, most_used_temporal
+from refgames.metrics.repetition import count_by_message, is_perfect, is_repeat, most_used_temporal, objects_by_message
 from refgames.metrics.rows import row_ids
 from refgames.storage.frames import write_parquet
 from refgames.temporal.grid import COORDINATES
@@ -50,12 +50,13 @@ def measure_pack(horizon: int, records: Path, measures: Path) -> None:
 
 def _measure(log: Log, horizon: int) -> Iterator[tuple[str, dict[str, Any]]]:
     objects, words = row_ids(log.target), row_ids(log.message)
-    uses, right = np.bincount(words), count_by_message(words, log.correct)
-    repeats = {lag: count_by_message(words, is_repeat(objects, lag)) for lag in range(1, horizon + 1)}
+    lags = range(1, horizon + 1)
     if not log.trained:
-        yield from (("untrained", {"lag": lag, "messages": int((each == uses).sum())}) for lag, each in repeats.items())
+        yield from (("untrained", {"lag": lag, "messages": int(is_perfect(objects, words, lag).sum())}) for lag in lags)
         return
 
+    uses, right = np.bincount(words), count_by_message(words, log.correct)
+    repeats = {lag: count_by_message(words, is_repeat(objects, lag)) for lag in lags}
     scores = {metric.__name__: metric(log.target, log.message) for metric in (topsim, posdis, bosdis)}
     scores |= {f"max_m_{lag}": (100 * each / uses).max() for lag, each in repeats.items()}
     scores |= {f"mean_m_{lag}": (100 * each / uses).mean() for lag, each in repeats.items()}
@@ -64,7 +65,7 @@ def _measure(log: Log, horizon: int) -> Iterator[tuple[str, dict[str, Any]]]:
     yield "scores", {"accuracy": log.correct.mean(), **scores, "messages": len(uses)}
 
     for lag, each in repeats.items():
-        perfect = each == uses
+        perfect = is_perfect(objects, words, lag)
         yield from (("usage", {"lag": lag, **row}) for row in _count(uses, each, "repeats"))
         yield from (("correctness", {"lag": lag, **row}) for row in _count(uses[perfect], right[perfect], "right"))
         if log.correct_shuffled is not None:
@@ -73,10 +74,10 @@ def _measure(log: Log, horizon: int) -> Iterator[tuple[str, dict[str, Any]]]:
             verdict = {"passes": passes(evidence, ablation, horizon)}
             yield "controls", {"lag": lag, **evidence._asdict(), **ablation._asdict(), **verdict}
     if log.eval_env in REPEATING_ENVIRONMENTS:
+        meanings = objects_by_message(words, objects)
         for word, lag in most_used_temporal(objects, words, horizon, _TOP_MESSAGES):
-            own = words == word
-            counts = {"uses": int(uses[word]), "objects": len(set(objects[own])), "right": int(right[word])}
-            yield "top_messages", {"lag": lag, "message": _spell(log.message[own][0]), **counts}
+            counts = {"uses": int(uses[word]), "objects": int(meanings[word]), "right": int(right[word])}
+            yield "top_messages", {"lag": lag, "message": _spell(log.message[words == word][0]), **counts}
     if log.eval_env in ("always_same", "never_same"):
         for number in range(min(_SAMPLE_ROUNDS, len(words))):
             shown = {"target": _spell(log.target[number]), "message": _spell(log.message[number])}

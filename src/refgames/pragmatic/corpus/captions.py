@@ -7,14 +7,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from refgames.errors import UserError
-from refgames.storage.delimited import read_lines, read_rows
+from refgames.storage.delimited import EMPTY_CELLS, QUOTED_ITEM, read_lines, read_rows
 
 # The first that a table has is taken.
 _IMAGE_COLUMNS = ("image", "image_path", "file_path", "filepath", "path", "image_name", "image_file", "file_name",
                   "filename", "file", "img", "photo")  # fmt: skip
 _CAPTION_COLUMN = re.compile(r"(captions?|comment|sentence|text|description|raw)(_?\d+)?")
-_QUOTED = r"""'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*\""""
-_EMPTY = ("", "NA", "N/A", "#N/A", "NaN", "nan", "NULL", "None", "[]")
 _SPLITS = {
     **dict.fromkeys(("train", "training", "restval"), "train"),
     **dict.fromkeys(("dev", "development", "val", "valid", "validation"), "dev"),
@@ -60,7 +58,7 @@ def _read_table(path: Path) -> Iterator[Caption]:
         if not cells[image]:
             raise UserError(f"{place}: the {image} cell is empty")
         split = split_named(cells["split"], place) if "split" in cells else None
-        texts = [text for name in captions if cells[name] not in _EMPTY for text in _texts(cells[name])]
+        texts = [text for name in captions if cells[name] not in (*EMPTY_CELLS, "[]") for text in _texts(cells[name])]
         yield from (Caption(cells[image].replace("\\", "/"), split, text) for text in texts or [""])
 
 
@@ -76,6 +74,6 @@ def _columns(path: Path, names: list[str]) -> tuple[str, list[str]]:
 
 def _texts(cell: str) -> list[str]:
     """A cell holds a caption, or a list of them, as pandas writes it and one form of Flickr30k has it."""
-    if re.fullmatch(rf"\[(\s*({_QUOTED}),?)+\s*\]", cell):
-        return list(map(ast.literal_eval, re.findall(_QUOTED, cell)))
+    if re.fullmatch(rf"\[(\s*({QUOTED_ITEM}),?)+\s*\]", cell):
+        return list(map(ast.literal_eval, re.findall(QUOTED_ITEM, cell)))
     return [cell]
