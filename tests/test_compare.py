@@ -143,6 +143,12 @@ def test_redrawn_tables_are_compared_without_aggregates(original, copy, compare)
     assert compare(original, copy)[0] == 1
 
 
+def test_a_table_that_one_side_lacks_is_named(original, copy, compare):
+    write_text(copy / "temporal/tables/table_7.csv", "Lag\n1\n")
+    status, out = compare(original, copy)
+    assert (status, "identical (1 table; 1 on one side alone, such as table_7.csv)" in out) == (0, True)
+
+
 def test_a_changed_verdict_is_caught(original, copy, compare):
     replace(copy / "claims.csv", ",not reproduced", ",reproduced")
     status, out = compare(original, copy)

@@ -30,9 +30,8 @@ def compare(first: Path, second: Path) -> tuple[bool, list[str]]:
             if not found or not (found.identical and found.whole) or changed:
                 continue
         exact.add(name)
-        tables = sorted(file for file in (first / name / "tables").glob("*.csv") if file.stem != "table_4")
-        if pairs := [(file, twin) for file in tables if (twin := second / file.relative_to(first)).is_file()]:
-            parts[f"{name} tables"] = compare_tables(pairs, timing="Runtime, s")
+        if tables := compare_tables(first / name / "tables", second / name / "tables"):
+            parts[f"{name} tables"] = tables
     parts |= _compare_claims(first, second, exact)
     if not parts:
         raise UserError(f"{first} and {second} share no cell and no table")
