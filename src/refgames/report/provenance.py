@@ -16,7 +16,7 @@ def write_provenance(
     """`products` are the aggregates, tables and ledger in `folder`, which get checksums."""
     jobs = trace(receipts, products)
     environments = _distinct([job["environment"] for job in jobs])
-    kept = ("fingerprint", "finished", "seconds", "peak_memory_mb", "threads")
+    kept = ("fingerprint", "finished", "seconds", "cpu_seconds", "peak_memory_mb", "threads")
     write_json(
         provenance,
         {
