@@ -4,7 +4,7 @@ export PATH := $(abspath $(VENV))/bin:$(PATH)
 INSTALLED := $(VENV)/installed
 BIN := $(VENV)/bin
 
-.PHONY: install demo test test-slow bench lint format schema lock
+.PHONY: install demo test test-slow bench lint format schema lock reference
 
 install: $(INSTALLED)
 
@@ -40,6 +40,14 @@ schema: $(INSTALLED)
 
 lock: $(INSTALLED)
 	$(BIN)/python envs/refresh.py
+
+# All of a finished `reduced` run that may be passed on: nothing that shows or describes a photograph.
+reference:
+	test -f results/reduced/provenance.json
+	rm -rf results/reference && mkdir results/reference
+	cd results/reduced && cp --parents claims.csv provenance.json */claims.json */*.csv */aggregates/* \
+		temporal/tables/* pragmatic/tables/* temporal/figures/*.png pragmatic/figures/accuracy_*.png ../reference
+	cd results/reference/pragmatic && rm aggregates/samples.json tables/sample_games.*
 
 $(INSTALLED): pyproject.toml requirements.txt
 	$(PYTHON) -m venv $(VENV)

@@ -83,7 +83,7 @@ def _parser() -> argparse.ArgumentParser:
     listing.set_defaults(command=_list)
 
     redraw = commands.add_parser("redraw", help="rebuild tables, figures and the ledger from a folder's aggregates")
-    redraw.add_argument("results", type=Path, metavar="RESULTS", help="such as results/demo")
+    redraw.add_argument("results", type=Path, metavar="RESULTS", help="such as results/reference")
     redraw.add_argument(
         "targets", nargs="*", metavar="TARGET", help="a name or path, a study, tables, figures or claims (default: all)"
     )
@@ -91,7 +91,7 @@ def _parser() -> argparse.ArgumentParser:
     redraw.set_defaults(command=_redraw)
 
     compare = commands.add_parser("compare", help="whether two results folders agree; exits with 1 if they do not")
-    compare.add_argument("first", type=Path, metavar="A", help="such as results/demo")
+    compare.add_argument("first", type=Path, metavar="A", help="such as results/reference")
     compare.add_argument("second", type=Path, metavar="B", help="another results folder, or a redrawn one")
     compare.set_defaults(command=_compare)
 
