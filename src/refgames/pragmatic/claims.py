@@ -144,7 +144,7 @@ def diverse_wins_hard_games(results: Results) -> Finding:
     """On the nearest distractors, and averaged over B, it is more accurate. It is picked on half of the games, and
     tested on the other half."""
     gap = _best_diverse_less(results, "multinomial", ["nearest"])
-    return Finding(above(gap, 0), points(gap))
+    return Finding(above(gap, 0), f"Against multinomial, it has {points(gap)}")
 
 
 @CLAIMS.rule(

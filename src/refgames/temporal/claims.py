@@ -179,7 +179,8 @@ def no_gain(results: Results) -> Finding:
         )
         for name in ("trg", "trg_hard")
     )
-    return Finding(all_of([below(trg, 0.01), below(hard, 0.01)]), f"{points(trg)} on TRG, {points(hard)} on TRG Hard")
+    measured = f"Against Base, they have {points(trg)} on TRG, and {points(hard)} on TRG Hard"
+    return Finding(all_of([below(trg, 0.01), below(hard, 0.01)]), measured)
 
 
 @CLAIMS.rule(
@@ -191,7 +192,7 @@ def no_gain(results: Results) -> Finding:
 def pressure_costs_accuracy(results: Results) -> Finding:
     """On RG, those runs are less accurate than the others, by between 0 and 2 points."""
     effect = _effect_of_pressure(results, "accuracy")
-    return Finding(within(effect, -0.02, 0), points(effect))
+    return Finding(within(effect, -0.02, 0), f"Against the other runs, those have {points(effect)}")
 
 
 @CLAIMS.rule(
@@ -257,7 +258,7 @@ def bosdis_alike(results: Results) -> Finding:
 def pressure_lowers_topsim(results: Results) -> Finding:
     """On RG, those runs have a lower mean topsim than the others."""
     effect = _effect_of_pressure(results, "topsim")
-    return Finding(below(effect, 0), interval(effect, "+.4f"))
+    return Finding(below(effect, 0), f"Against the other runs, those have {interval(effect, '+.4f')}")
 
 
 @CLAIMS.rule(
