@@ -1,0 +1,133 @@
+"""The committed results: whole, fit to pass on, rebuilt by today's code, and quoted truly by the manual."""
+
+import copy
+import shlex
+from collections import Counter
+
+import pandas as pd
+import pytest
+from documents import blocks
+from projects import ROOT
+
+from refgames.cli import main
+from refgames.config import Config, load_config
+from refgames.pragmatic.results import Results as PragmaticResults
+from refgames.report.ledger import read_ledger
+from refgames.storage.files import checksum, read_json
+from refgames.temporal.agreement import agreement
+from refgames.temporal.emergence import checks
+from refgames.temporal.grid import COORDINATES, packs
+from refgames.temporal.results import Results, where
+
+REFERENCE = ROOT / "results" / "reference"
+PROVENANCE = read_json(REFERENCE / "provenance.json")
+LEDGER = read_ledger(REFERENCE / "claims.csv")
+
+
+@pytest.fixture(scope="module")
+def temporal():
+    return Results(REFERENCE / "temporal")
+
+
+def lacking(page, *phrases):
+    text = " ".join((ROOT / page).read_text(encoding="utf-8").split())
+    return [phrase for phrase in phrases if phrase not in text]
+
+
+def test_it_is_what_the_reduced_preset_wrote_less_the_sample_games():
+    assert Config.model_validate(PROVENANCE["config"]) == load_config([ROOT / "config/reduced.yaml"])
+    assert "dirty" not in PROVENANCE["code"]["commit"]
+    expected = {name: digest for name, digest in PROVENANCE["sha256"].items() if "/sample_games." not in name}
+    del expected["pragmatic/aggregates/samples.json"]
+    files = [file for file in REFERENCE.rglob("*.*") if file.suffix != ".png" and file.name != "claims.json"]
+    found = {file.relative_to(REFERENCE).as_posix(): checksum(file) for file in files if file.stem != "provenance"}
+    assert found == expected
+
+
+def test_it_is_small_and_shows_no_photograph():
+    assert sum(file.stat().st_size for file in REFERENCE.rglob("*.*")) < 10e6
+    assert {file.stem.partition("_by_")[0] for file in REFERENCE.glob("pragmatic/figures/*")} == {"accuracy"}
+
+
+def test_the_readme_rebuilds_it(tmp_path, monkeypatch, capsys):
+    (tmp_path / "results").symlink_to(ROOT / "results")
+    monkeypatch.chdir(tmp_path)
+    (commands,) = (block for block in blocks("README.md", "sh") if "refgames compare" in block)
+    assert [main(shlex.split(line, comments=True)[1:]) for line in commands.splitlines()] == [0, 0, 0]
+    assert capsys.readouterr().out.splitlines()[-4:] == [
+        "temporal tables: identical (82 tables)",
+        "pragmatic tables: identical (46 tables)",
+        "claims: identical (24 claims)",
+        "The results are identical, timing aside.",
+    ]
+    assert (tmp_path / "redrawn/temporal/figures/figure_8.pdf").is_file()
+
+
+def test_one_seed_trains_the_same_packs():
+    part, whole = (packs(load_config([ROOT / f"config/{name}.yaml"]).temporal) for name in ("one_seed", "reduced"))
+    assert len(part) == len(whole) / 3
+    assert all(runs == whole[name] for name, runs in part.items())
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_real_seed_is_within_the_spread_of_the_others_until_it_loses_two_points(temporal, seed):
+    own, others, is_own = copy.copy(temporal), copy.copy(temporal), temporal.runs["seed"] == seed
+    own.runs, others.runs = temporal.runs[is_own], temporal.runs[~is_own]
+    assert agreement(own, others).verdict == "equal within the spread"
+    own.runs = own.runs.eval("accuracy = accuracy - 0.02")
+    assert agreement(own, others).verdict == "different"
+
+
+def test_the_manual_quotes_the_ledger():
+    rows = ["| {id} | {claim} | **{verdict}** | {published} | {measured} |".format(**row) for row in LEDGER]
+    assert lacking("docs/findings.md", *rows) == []
+    tally = Counter(row["verdict"] for row in LEDGER)
+    headline = (
+        f"{len(LEDGER)} claims, **{tally['reproduced']} are reproduced, {tally['not reproduced']} are not, "
+        f"and {tally['inconclusive']} are inconclusive**"
+    )
+    assert lacking("README.md", headline) == []
+
+
+def test_the_manual_quotes_the_controls(temporal):
+    met = checks(temporal).query("architecture != 'base'").groupby(COORDINATES)[["Passes", "Untrained"]].any()
+    sums = where(temporal.aggregate("controls"), eval_env="trg", lag=4).sum(numeric_only=True)
+    assert not lacking(
+        "README.md", f"only {met['Passes'].sum()} of {len(met)} runs", f"{met['Untrained'].mean():.0%} of them meet it"
+    )
+    assert not lacking(
+        "docs/findings.md",
+        f"{met['Passes'].sum()} of those {len(met)} runs",
+        f"{sums['used_once'] / sums['messages']:.0%} of such messages are used once",
+        f"right on {sums['right'] / sums['rounds']:.1%} of their rounds",
+        f"on {sums['right_shuffled'] / sums['rounds']:.1%} with its history shuffled",
+    )
+
+
+def test_the_manual_quotes_the_decoders():
+    results = PragmaticResults(REFERENCE / "pragmatic")
+    sweep, hard = results.sweep.query("difficulty != 'nearest'"), results.cells.loc["hard"]
+
+    def wins(methods, weight):
+        own = sweep[sweep["method"].str.fullmatch(methods) & (sweep["speaker_weight"] == weight)]
+        return f"{own['accuracy'].mean():.1%}"
+
+    assert not lacking(
+        "docs/findings.md",
+        f"{len(results.cells)} cells of {results.settings.games:,} games",
+        f"multinomial then wins {wins('multinomial.*', 0.5)} and beam {wins('beam.*', 0.5)}",
+        f"they win {wins('multinomial.*', 0.001)} and {wins('beam.*', 0.001)}",
+        f"at penalty 0.8 wins {wins('hamming.*-0.8', 0.001)}",
+        f"in {hard['listener_accuracy'].mean():.1%} of games, and the judge in {hard['accuracy'].mean():.1%}",
+    )
+
+
+def test_the_manual_quotes_the_costs():
+    jobs = pd.DataFrame(PROVENANCE["jobs"].values(), PROVENANCE["jobs"])
+    hours = jobs["cpu_seconds"] / 3600
+    assert not lacking(
+        "docs/reproducing.md",
+        f"| {hours.filter(like='block0').sum():.1f} core-hours |",
+        f"| {hours.sum():.1f} core-hours |",
+        f"at most {jobs['peak_memory_mb'].max() / 1000:.1f} GB of memory",
+    )
