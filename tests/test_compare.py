@@ -9,7 +9,7 @@ import pytest
 
 from refgames.cli import main
 from refgames.report.results import save_settings
-from refgames.storage.files import write_text
+from refgames.storage.files import checksum, write_json, write_text
 from refgames.storage.frames import write_csv, write_parquet
 from refgames.temporal.grid import COORDINATES
 
@@ -80,10 +80,13 @@ def test_timing_and_the_last_digits_do_not_count(original, copy, compare):
 def test_one_seed_is_identical_to_its_share_of_the_whole(original, copy, compare):
     shutil.rmtree(copy / "pragmatic")
     rewrite(copy / "temporal/runs.csv", lambda runs: runs.query("seed == 0"))
-    assert compare(original, copy) == (
-        0,
-        "temporal: identical (48 cells, with 24 runs in common)\nThe results are identical, timing aside.\n",
-    )
+    status, out = compare(original, copy)
+    assert status == 0
+    assert out.splitlines() == [
+        "The temporal tables and claims are not compared, since the cells are not all the same.",
+        "temporal: identical (48 cells, with 24 runs in common)",
+        "The results are identical, timing aside.",
+    ]
 
 
 @pytest.mark.parametrize("others", [[1, 2], [2]])
@@ -98,7 +101,7 @@ def test_other_seeds_are_within_the_spread(copy, compare, tmp_path, others):
 @pytest.mark.parametrize("seed", range(1, 6))
 def test_a_rerun_that_rounds_otherwise_is_within_the_spread(original, compare, tmp_path, seed):
     status, out = compare(original, write_results(tmp_path, seed))
-    assert (status, out.count(": equal within the spread ("), "tables" in out) == (0, 2, False)
+    assert (status, out.count(": equal within the spread ("), "tables:" in out) == (0, 2, False)
 
 
 @pytest.mark.parametrize(
@@ -147,6 +150,14 @@ def test_a_table_that_one_side_lacks_is_named(original, copy, compare):
     write_text(copy / "temporal/tables/table_7.csv", "Lag\n1\n")
     status, out = compare(original, copy)
     assert (status, "identical (1 table; 1 on one side alone, such as table_7.csv)" in out) == (0, True)
+
+
+def test_a_file_that_was_edited_after_the_run_is_named(original, copy, compare):
+    runs = copy / "temporal/runs.csv"
+    write_json(copy / "provenance.json", {"sha256": {"temporal/runs.csv": checksum(runs), "left out.csv": "0"}})
+    assert "has changed" not in compare(original, copy)[1]
+    rewrite(runs, lambda table: table.eval("accuracy = accuracy + 0.001 * (index == 0)"))
+    assert "has changed since its provenance.json: 1 file, such as temporal/runs.csv" in compare(original, copy)[1]
 
 
 def test_a_changed_verdict_is_caught(original, copy, compare):

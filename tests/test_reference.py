@@ -57,7 +57,7 @@ def test_the_readme_rebuilds_it(tmp_path, monkeypatch, capsys):
     assert capsys.readouterr().out.splitlines()[-4:] == [
         "temporal tables: identical (82 tables)",
         "pragmatic tables: identical (46 tables)",
-        "claims: identical (24 claims)",
+        "claims: identical (24 claims, P9 aside)",
         "The results are identical, timing aside.",
     ]
     assert (tmp_path / "redrawn/temporal/figures/figure_8.pdf").is_file()

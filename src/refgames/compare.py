@@ -8,6 +8,8 @@ from typing import Any
 from refgames.errors import UserError
 from refgames.report.agreement import DIFFERENT, IDENTICAL, VERDICTS, Agreement, compare_tables
 from refgames.report.ledger import read_ledger
+from refgames.report.results import counted
+from refgames.storage.files import checksum, read_json
 from refgames.studies import STUDIES
 
 _SHOWN = 15
@@ -19,7 +21,7 @@ def compare(first: Path, second: Path) -> tuple[bool, list[str]]:
         if not any((folder / name).is_dir() for name in STUDIES):
             raise UserError(f"{folder} is not a results folder: it has no folder {' or '.join(STUDIES)}")
     parts: dict[str, Agreement] = {}
-    lines: list[str] = []
+    lines = [line for folder in (first, second) for line in _altered(folder)]
     exact = set()
     for name in STUDIES:
         if all((folder / name / "aggregates").is_dir() for folder in (first, second)):
@@ -28,6 +30,7 @@ def compare(first: Path, second: Path) -> tuple[bool, list[str]]:
             parts |= {name: found} if found else {}
             # Tables sum up a whole grid, so they can be held to account only where that is one and the same.
             if not found or not (found.identical and found.whole) or changed:
+                lines.append(f"The {name} tables and claims are not compared, since the cells are not all the same.")
                 continue
         exact.add(name)
         if tables := compare_tables(first / name / "tables", second / name / "tables"):
@@ -42,6 +45,14 @@ def compare(first: Path, second: Path) -> tuple[bool, list[str]]:
     verdict = max((part.verdict for part in parts.values()), key=VERDICTS.index)
     aside = ", timing aside" * (verdict == IDENTICAL)
     return verdict != DIFFERENT, [*lines, f"The results are {verdict}{aside}."]
+
+
+def _altered(folder: Path) -> Iterator[str]:
+    """Only a remark, since running one target again leaves the provenance behind too."""
+    record = folder / "provenance.json"
+    sums = read_json(record).get("sha256", {}) if record.is_file() else {}
+    if names := [name for name in sums if (folder / name).is_file() and checksum(folder / name) != sums[name]]:
+        yield f"{folder} has changed since its provenance.json: {counted(len(names), 'file')}, such as {names[0]}"
 
 
 def _compare_cells(study: str, *folders: Path) -> tuple[Agreement | None, list[str]]:
@@ -73,4 +84,5 @@ def _compare_claims(first: Path, second: Path, studies: set[str]) -> dict[str, A
     differences = [
         f"{claim}: {ours[claim]} against {theirs[claim]}" for claim in shared if ours[claim] != theirs[claim]
     ]
-    return {"claims": Agreement(f"{len(shared)} claims", not differences, differences)} if shared else {}
+    count = counted(len(shared), "claim") + ", P9 aside" * ("P9" in ours)
+    return {"claims": Agreement(count, not differences, differences)} if shared else {}
