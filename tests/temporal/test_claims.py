@@ -116,3 +116,10 @@ def test_a_grid_of_one_run_is_not_testable(tmp_path, architecture):
     row = ledger(tmp_path, architectures=architecture, losses="regular", train_envs="rg", repeat_chances=0.5, seeds=0)
     tested = [claim.id for claim in CLAIMS if not row(claim.id)["measured"].startswith("Not testable: ")]
     assert tested == (["T3", "T6"] if architecture == "base" else ["T6"])
+
+
+def test_what_a_verdict_averages_over_is_shown_beside_it(tmp_path):
+    row = ledger(tmp_path / "a", ("correctness", "eval_env == 'trg_hard'", "right", 2))("T11")
+    assert "66.7% [66.7, 66.7] of them are: 100% on Always Same, 100% on TRG, 0% on TRG Hard" in row["measured"]
+    row = ledger(tmp_path / "b", ("usage", "repeat_chance == 0.75", "uses", 4))("T10")
+    assert (row["verdict"], "as in the figures, it is −75.0 points" in row["measured"]) == ("reproduced", True)

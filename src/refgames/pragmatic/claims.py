@@ -80,7 +80,8 @@ def hard_games_are_harder(results: Results) -> Finding:
     names = [method.name for method in _methods(results)]
     easy, nearest = (_by_game(results, "won", [each])[names].mean(axis=1) for each in ("easy", "nearest"))
     gap = mean_of(nearest - easy)
-    return Finding(below(gap, -0.2), f"{nearest.mean():.1%} against {easy.mean():.1%}: {points(gap)}")
+    measured = f"{nearest.mean():.1%} on nearest games, against {easy.mean():.1%} on easy ones: {points(gap)}"
+    return Finding(below(gap, -0.2), measured)
 
 
 @CLAIMS.rule(
@@ -144,7 +145,7 @@ def diverse_wins_hard_games(results: Results) -> Finding:
     """On the nearest distractors, and averaged over B, it is more accurate. It is picked on half of the games, and
     tested on the other half."""
     gap = _best_diverse_less(results, "multinomial", ["nearest"])
-    return Finding(above(gap, 0), f"Against multinomial, it has {points(gap)}")
+    return Finding(above(gap, 0), f"Against multinomial, it has {points(gap)} on nearest games")
 
 
 @CLAIMS.rule(

@@ -12,7 +12,7 @@ from refgames.report.ledger import Claims, Finding, Undecidable, above, all_of, 
 from refgames.stats.intervals import Estimate, difference_of_means, mean_of, share_of
 from refgames.temporal.emergence import checks, emergence
 from refgames.temporal.grid import COORDINATES
-from refgames.temporal.names import PUBLISHED_ARCHITECTURES, REPEATING_ENVIRONMENTS, architecture_label
+from refgames.temporal.names import ENVIRONMENTS, PUBLISHED_ARCHITECTURES, REPEATING_ENVIRONMENTS, architecture_label
 from refgames.temporal.published import HEADLINE_LAG
 from refgames.temporal.results import Results, where
 
@@ -49,6 +49,15 @@ def _effect_of_pressure(results: Results, metric: str) -> Estimate:
     """On RG: the runs with the temporal loss and TRG training, less the others."""
     runs, pressed = _runs(results, eval_env="rg"), _runs(results, eval_env="rg", loss="temporal", train_env="trg")
     return difference_of_means(pressed[metric], runs.drop(pressed.index)[metric])
+
+
+def _rises(results: Results, percents: pd.Series) -> list[Estimate]:
+    """Of runs' mean M, as a share: for each architecture, from one repetition chance to the next."""
+    groups = dict(iter((percents / 100).groupby(["architecture", "repeat_chance"])))
+    steps = product(percents.index.unique("architecture"), pairwise(sorted(results.settings.repeat_chances)))
+    return [
+        difference_of_means(groups.get((name, high), []), groups.get((name, low), [])) for name, (low, high) in steps
+    ]
 
 
 def _alike(results: Results, metric: str) -> Finding:
@@ -92,7 +101,9 @@ def hard_is_harder(results: Results) -> Finding:
             within(means[name], expected - 0.05, expected + 0.05),
         ]
     walks = f"{percent(means['rg_hard_walk'])} and {percent(means['trg_hard_walk'])} on the walks"
-    text = f"{percent(means['rg_hard'])} and {percent(means['trg_hard'])} on the environments that the text defines"
+    text = (
+        f"as the text defines them, RG Hard has {percent(means['rg_hard'])} and TRG Hard {percent(means['trg_hard'])}"
+    )
     return Finding(all_of(parts), f"{walks}, against {percent(means['rg'])} on RG; {text}")
 
 
@@ -213,14 +224,20 @@ def topsim_in_range(results: Results) -> Finding:
 )
 def m_rises(results: Results) -> Finding:
     """For each architecture, a run's mean M at lag 4, over TRG and TRG Hard, rises with each step of the chance."""
-    by_run = _runs(results, eval_env=("trg", "trg_hard")).groupby(COORDINATES)[f"mean_m_{_lag(results)}"].mean()
-    groups = dict(iter(by_run.groupby(["architecture", "repeat_chance"])))
-    steps = product(by_run.index.unique("architecture"), pairwise(sorted(results.settings.repeat_chances)))
-    rises = [
-        difference_of_means(groups.get((name, high), []), groups.get((name, low), [])) for name, (low, high) in steps
-    ]
+    lag, environments = _lag(results), ("trg", "trg_hard")
+    rises = _rises(results, _runs(results, eval_env=environments).groupby(COORDINATES)[f"mean_m_{lag}"].mean())
     holds = all_of(above(rise, 0) for rise in rises)
-    return Finding(holds, f"The smallest step is {interval(min(rises), '+.1f', unit=' points')}")
+    measured = f"The smallest step is {points(min(rises))}, all but by construction, since more targets repeat"
+    drawn = where(results.aggregate("usage"), architecture=PUBLISHED_ARCHITECTURES, eval_env=environments, lag=lag)
+    sums = (
+        drawn.query("repeats > 0")
+        .eval("m = 100 * messages * repeats / uses")
+        .groupby(COORDINATES)[["m", "messages"]]
+        .sum()
+    )
+    if steps := _rises(results, sums["m"] / sums["messages"]):
+        measured += f". Without the messages whose M is 0, as in the figures, it is {points(min(steps))}"
+    return Finding(holds, measured)
 
 
 @CLAIMS.rule("T11", "The 100% messages are mostly over 90% correct.", "Most above 90%", "figure_14 figure_15 figure_16")
@@ -230,9 +247,13 @@ def references_are_understood(results: Results) -> Finding:
         results.aggregate("correctness"), architecture=_REMEMBERING, lag=_lag(results), eval_env=REPEATING_ENVIRONMENTS
     )
     counts = counts.assign(understood=counts["messages"] * (10 * counts["right"] > 9 * counts["uses"]))
-    sums = counts.groupby(COORDINATES)[["understood", "messages"]].sum()
-    share = mean_of(sums["understood"] / sums["messages"])
-    return Finding(above(share, 0.5), f"{percent(share)} of them are")
+
+    def share(rows: pd.DataFrame) -> Estimate:
+        sums = rows.groupby(COORDINATES)[["understood", "messages"]].sum()
+        return mean_of(sums["understood"] / sums["messages"])
+
+    parts = (f"{share(rows).value:.0%} on {ENVIRONMENTS[name]}" for name, rows in counts.groupby("eval_env"))
+    return Finding(above(share(counts), 0.5), f"{percent(share(counts))} of them are: {', '.join(parts)}")
 
 
 @CLAIMS.rule("T12", "posdis does not differ between architectures.", "No significant difference", "table_55 posdis")
@@ -270,6 +291,5 @@ def references_are_real(results: Results) -> Finding:
     _runs(results, architecture=_REMEMBERING)
     met = where(checks(results), architecture=_REMEMBERING).groupby(COORDINATES)[["Passes", "Untrained"]].any()
     passes, untrained = (share_of(met[check].mean(), len(met)) for check in met)
-    return Finding(
-        above(passes, 0.5), f"{percent(passes)} pass; {percent(untrained)} meet the paper's criterion untrained"
-    )
+    measured = f"At some lag, {percent(passes)} pass, and {percent(untrained)} meet the paper's criterion untrained"
+    return Finding(above(passes, 0.5), measured)

@@ -22,6 +22,7 @@ def performance(results: Results, difficulty: str, samples: int) -> Table:
         "Accuracy is the judge's, with Wilson's 95% interval; the re-ranking listener's own verdict flatters. "
         "Entropy is in nats. Runtime is for 100 games."
     )
+    note += " The published games had the very nearest distractors, as our nearest games do." * (difficulty == "hard")
     return Table(rows, {"*": ".3f", "Published accuracy": ".2f", "Published runtime, s": ".1f"}, note)
 
 
