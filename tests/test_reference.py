@@ -90,34 +90,42 @@ def test_the_manual_quotes_the_ledger():
 
 
 def test_the_manual_quotes_the_controls(temporal):
-    met = checks(temporal).query("architecture != 'base'").groupby(COORDINATES)[["Passes", "Untrained"]].any()
-    sums = where(temporal.aggregate("controls"), eval_env="trg", lag=4).sum(numeric_only=True)
-    assert not lacking(
-        "README.md", f"only {met['Passes'].sum()} of {len(met)} runs", f"{met['Untrained'].mean():.0%} of them meet it"
+    met = (
+        checks(temporal)
+        .query("architecture != 'base'")
+        .groupby(COORDINATES)[["Criterion", "Passes", "Untrained"]]
+        .any()
     )
+    criterion, passes, untrained = met.sum()
+    sums = where(temporal.aggregate("controls"), eval_env="trg", lag=4).sum(numeric_only=True)
+    at_first = temporal.aggregate("untrained").query("architecture != 'base' and lag == 4")["messages"] > 0
+    assert not lacking("README.md", f"only {passes} of {len(met)} runs", f"{untrained} meet the criterion")
     assert not lacking(
         "docs/findings.md",
-        f"{met['Passes'].sum()} of those {len(met)} runs",
+        f"All {criterion} runs with a memory",
+        f"{passes} of them passes",
         f"{sums['used_once'] / sums['messages']:.0%} of such messages are used once",
         f"right on {sums['right'] / sums['rounds']:.1%} of their rounds",
         f"on {sums['right_shuffled'] / sums['rounds']:.1%} with its history shuffled",
+        f"{untrained} of the {len(met)} already meet the criterion, {met.loc['temporal', 'Untrained'].sum()} of them",
+        f"stricter measure, {at_first.mean():.1%} do",
     )
 
 
 def test_the_manual_quotes_the_decoders():
     results = PragmaticResults(REFERENCE / "pragmatic")
-    sweep, hard = results.sweep.query("difficulty != 'nearest'"), results.cells.loc["hard"]
+    sweep, hard = results.sweep.join(results.cells["samples"], on=["difficulty", "method"]), results.cells.loc["hard"]
 
-    def wins(methods, weight):
-        own = sweep[sweep["method"].str.fullmatch(methods) & (sweep["speaker_weight"] == weight)]
-        return f"{own['accuracy'].mean():.1%}"
+    def row(difficulties, weight):
+        own = where(sweep, difficulty=difficulties, speaker_weight=weight)
+        kinds = (own[own["method"].str.fullmatch(kind)] for kind in ("mul.*", "beam.*", "div.*-0.01", "ham.*-0.8"))
+        means = (f"{100 * kind.groupby('samples')['accuracy'].mean().mean():.1f}" for kind in kinds)
+        return f"| {' and '.join(difficulties).capitalize()} | {weight} | {' | '.join(means)} |"
 
     assert not lacking(
         "docs/findings.md",
         f"{len(results.cells)} cells of {results.settings.games:,} games",
-        f"multinomial then wins {wins('multinomial.*', 0.5)} and beam {wins('beam.*', 0.5)}",
-        f"they win {wins('multinomial.*', 0.001)} and {wins('beam.*', 0.001)}",
-        f"at penalty 0.8 wins {wins('hamming.*-0.8', 0.001)}",
+        *(row(games, weight) for games in (["easy", "hard"], ["nearest"]) for weight in (0.5, 0.001)),
         f"in {hard['listener_accuracy'].mean():.1%} of games, and the judge in {hard['accuracy'].mean():.1%}",
     )
 
