@@ -21,7 +21,6 @@ _LATEX = {
 }  # fmt: skip
 _LATEX_ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0308\u030a\u030c\u0327", "`'^~\"rvc", strict=True))
 _LATEX_PAGE_ROWS = 45
-_STACK = r"\\"
 
 
 def p_value(p: float) -> str:
@@ -85,10 +84,8 @@ class Printed:
     def as_latex(self) -> str:
         """It needs the packages booktabs, graphicx and longtable."""
         columns = "".join("r" if numeric else "l" for numeric in self.numeric)
-        # A long name over short numbers is stacked, or it would shrink the whole table.
         names = [
-            rf"\shortstack[r]{{{_STACK.join(map(_latex, name.split(maxsplit=1)))}}}" if numeric else _latex(name)
-            for name, numeric in zip(self.header, self.numeric, strict=True)
+            _stacked(name) if numeric else _latex(name) for name, numeric in zip(self.header, self.numeric, strict=True)
         ]
         header, *body = (" & ".join(row) + r" \\" for row in [names, *(map(_latex, row) for row in self.cells)])
         caption, note = rf"\caption{{{_latex(self.caption)}}}", rf"{{\footnotesize {_latex(self.note)}\par}}"
@@ -129,6 +126,16 @@ def _for_spreadsheet(value: Any) -> str:
 
 def _markdown(text: str) -> str:
     return re.sub(r"[\\`*_\[\]|<>&$~]", r"\\\g<0>", text)
+
+
+def _stacked(name: str) -> str:
+    r"""A long name over short numbers takes two lines, or it would shrink the whole table.
+
+    >>> print(_stacked("Always Same, published"), _stacked("By the listener"))
+    \shortstack[r]{Always Same,\\published} \shortstack[r]{By\\the listener}
+    """
+    lines = r"\\".join(map(_latex, re.split("(?<=,) " if ", " in name else " ", name, maxsplit=1)))
+    return rf"\shortstack[r]{{{lines}}}"
 
 
 def _latex(text: str) -> str:
