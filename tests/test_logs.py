@@ -255,3 +255,9 @@ def test_the_text_and_the_picture_keep_a_logs_words_as_text(run, refusal, tmp_pa
     assert Image.open(tmp_path / "my $log$.png").width == 1400
     assert "must end in .png" in refusal(table(), "--plot", "log.csv")
     assert (tmp_path / "log.csv").read_text() == table()
+
+
+def test_a_quoted_symbol_with_a_line_break_is_refused(tmp_path, capsys):
+    (tmp_path / "log.csv").write_text("target,message\n1 2,\"['a\nb', 'c']\"\n1 3,4 5\n")
+    assert main(["analyse", str(tmp_path / "log.csv")]) == 2
+    assert "line 2: unterminated string" in capsys.readouterr().err

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from refgames.errors import UserError
-from refgames.storage.delimited import EMPTY_CELLS, QUOTED_ITEM
+from refgames.storage.delimited import EMPTY_CELLS
 
 EXPECTED = "the columns `target` and `message`"
 # The first that a log has is taken.
@@ -123,7 +123,8 @@ def _split(text: str) -> Sequence[Any]:
     if text.startswith("{") and ":" in text:
         return _values(ast.literal_eval(text))
     if listed := re.fullmatch(r"(?:\w+\()?[\[({](.*?)[\])}](?:,.*\)|\))?", text, re.DOTALL):
-        items = re.findall(rf"({QUOTED_ITEM})|([^\s,;|]+)", listed[1])
+        # Quotes match across a line break, so that such an item is refused and not taken for several.
+        items = re.findall(r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")|([^\s,;|]+)""", listed[1])
         if any(re.search(r"[\[\]]|\.\.\.", bare) for _, bare in items):
             raise ValueError("a list is nested, or was cut short with `...` when it was printed")
         return [bare or ast.literal_eval(quoted) for quoted, bare in items]
