@@ -21,8 +21,7 @@ endif
 install: $(INSTALLED)
 
 demo: $(INSTALLED)
-	$(BIN)/snakemake --cores all --quiet rules
-	@echo "Open results/demo/index.html"
+	$(BIN)/snakemake --cores all
 
 test: $(INSTALLED)
 	$(BIN)/pytest -n 2 --dist worksteal -m "not slow"

@@ -9,6 +9,7 @@ report: "workflow/report/workflow.rst"
 include: "workflow/rules/common.smk"
 include: "workflow/rules/files.smk"
 include: "workflow/rules/stage.smk"
+include: "workflow/rules/hooks.smk"
 
 
 for study in STUDIES:
@@ -19,16 +20,15 @@ for study in STUDIES:
 include: "workflow/rules/report.smk"
 
 
-DOWNLOADS = downloads()
+SUMMARY = [*rules.write_page.output, *rules.write_ledger.output]
 
 
 # Every study, every table and figure, the ledger and the page.
 rule all:
     default_target: True
     input:
-        rules.write_page.output,
-        rules.write_ledger.output,
-        exhibit_files(),
+        SUMMARY,
+        exhibit_files(CONFIG.sweeps),
 
 
 # All that needs the network.
@@ -44,15 +44,15 @@ for study in STUDIES:
         name:
             study
         input:
-            exhibit_files(study),
-            f"{RESULTS}/{study}/claims.json",
+            SUMMARY,
+            exhibit_files([study]),
 
 
 rule tables:
     input:
-        exhibit_files(kind="table"),
+        exhibit_files(CONFIG.sweeps, "table"),
 
 
 rule figures:
     input:
-        exhibit_files(kind="figure"),
+        exhibit_files(CONFIG.sweeps, "figure"),

@@ -119,7 +119,7 @@ def test_plain_agents_train_resume_and_play(tmp_path):
 def test_captured_steps_that_are_stopped_and_resumed_end_as_plain_steps_do(tmp_path, quick_kernels):
     with pytest.raises(SystemExit):
         train(tmp_path, "attention", 3, Stopping(tmp_path / "saved"))
-    assert Checkpoints(tmp_path / "saved").latest()[0] == 4
+    assert Checkpoints(tmp_path / "saved").resume(100)[0] == 4
     assert "fallback" not in train(tmp_path, "attention", 3, Checkpoints(tmp_path / "saved"))
 
     runs = pack("attention")["runs"]

@@ -17,7 +17,7 @@ import refgames
 from refgames.captioning.corpus.scenes import draw_scenes
 from refgames.cli import main
 from refgames.config import load_config
-from refgames.jobs.receipts import is_current
+from refgames.jobs.receipts import faults, read_receipt
 from refgames.plan import all_exhibits, plan, setup_of
 from refgames.signalling.environments import draw_rounds
 from refgames.signalling.records import read_logs
@@ -67,7 +67,7 @@ def test_its_configuration_gives_the_same_tables_and_trains_alike(tmp_path):
     written = {name for name in read_json(FOLDER / "provenance.json")["sha256"] if "/tables/" in name}
     assert {path for each in all_exhibits(CONFIG) if each.kind == "table" for path in each.paths} == written
     jobs = plan(CONFIG, setup_of(CONFIG))
-    assert not is_current(FOLDER / f"work/receipts/train_pack/{PACKS[1]}.json", jobs["train_pack"][PACKS[1]])
+    assert any(faults(read_receipt(FOLDER / f"work/receipts/train_pack/{PACKS[1]}.json"), jobs["train_pack"][PACKS[1]]))
     tried = jobs["try_plug_ins"][""]
     pkgutil.resolve_name(tried.function)(**tried.settings, passed=tmp_path / "passed")
     for pack in PACKS:

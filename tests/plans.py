@@ -5,9 +5,9 @@ from pathlib import Path
 
 from pydantic_core import to_jsonable_python
 
+from refgames.changes import changes
 from refgames.config import Config
 from refgames.jobs import fingerprint, modules, reach, statements
-from refgames.jobs.receipts import unchanged
 from refgames.plan import plan, setup_of
 
 
@@ -27,10 +27,16 @@ def receipts(jobs):
 
 def stale(kept, jobs, *rules):
     """For each of these rules, how many jobs have no current receipt."""
-    return [sum(not unchanged(kept.get((rule, key)), job.call) for key, job in jobs[rule].items()) for rule in rules]
+    return [sum(any(changes(kept.get((rule, key)), job.call)) for key, job in jobs[rule].items()) for rule in rules]
 
 
 def forget_code():
     importlib.invalidate_caches()
-    for cached in (modules.find_module, statements.statements, reach.reach, fingerprint.code_hash):
+    for cached in (
+        modules.find_module,
+        statements.statements,
+        reach.reach,
+        fingerprint.code_hashes,
+        fingerprint.edit_times,
+    ):
         cached.cache_clear()

@@ -68,6 +68,12 @@ def snakemake(folder, *arguments, config="tiny.yaml", **options):
     return run(snakemake_command(*arguments, config=config), folder, **options)
 
 
+def tool(folder, *arguments, config="tiny.yaml", **options):
+    """The `refgames` command, on the folder's own source."""
+    command = [Path(sys.executable).with_name("refgames"), *arguments, "--configfile", config]
+    return run(command, folder, PYTHONPATH=str(folder / "src"), **options)
+
+
 def jobs(done):
     """How many jobs of each rule a run had, its target aside."""
     counts = re.findall(r"^(\w+) +(\d+)$", done.stdout, re.MULTILINE)

@@ -155,9 +155,14 @@ def test_a_table_that_one_side_lacks_is_named(original, copy, compare):
 def test_a_file_that_was_edited_after_the_run_is_named(original, copy, compare):
     runs = copy / "temporal/runs.csv"
     write_json(copy / "provenance.json", {"sha256": {"temporal/runs.csv": checksum(runs), "left out.csv": "0"}})
-    assert "has changed" not in compare(original, copy)[1]
-    rewrite(runs, lambda table: table.eval("accuracy = accuracy + 0.001 * (index == 0)"))
-    assert "has changed since its provenance.json: 1 file, such as temporal/runs.csv" in compare(original, copy)[1]
+    assert compare(original, copy)[0] == 0
+    # Too little to count as a difference.
+    rewrite(runs, lambda table: table.eval("topsim = topsim + 1e-8"))
+    status, out = compare(original, copy)
+    assert (status, out.splitlines()[-1]) == (
+        1,
+        f"The results cannot be trusted: {runs} changed after provenance.json was written.",
+    )
 
 
 def test_a_changed_verdict_is_caught(original, copy, compare):

@@ -7,8 +7,8 @@ from plans import forget_code, plan_of, receipts, stale
 from projects import ROOT
 from pydantic import create_model
 
+from refgames.changes import changes
 from refgames.jobs import modules
-from refgames.jobs.receipts import unchanged
 from refgames.signalling.settings import Agents
 
 TEMPORAL = {"architectures": ["base", "temporal"], "repeat_chances": [0.5], "seeds": [0], "seeds_per_pack": 2}
@@ -70,5 +70,5 @@ def test_what_cannot_sway_a_pack_leaves_it_current():
 def test_a_new_setting_counts_only_once_it_is_set_and_a_new_default_counts():
     kept = {"agents": Agents().model_dump()}
     later = create_model("Agents", __base__=Agents, layers=(int, 1))
-    assert [unchanged(kept, {"agents": later(layers=layers)}) for layers in (1, 2)] == [True, False]
-    assert not unchanged(kept, {"agents": create_model("Agents", __base__=Agents, hidden=(int, 64))()})
+    assert [any(changes(kept, {"agents": later(layers=layers)})) for layers in (1, 2)] == [False, True]
+    assert any(changes(kept, {"agents": create_model("Agents", __base__=Agents, hidden=(int, 64))()}))

@@ -10,7 +10,19 @@ from refgames.jobs.modules import PACKAGE
 from refgames.jobs.statements import statements
 from refgames.studies import STUDIES
 
-ABOVE_THE_STUDIES = {"__init__", "cli", "compare", "config", "plan", "redraw", "studies"}
+ABOVE_THE_STUDIES = {
+    "__init__",
+    "clean",
+    "cli",
+    "compare",
+    "config",
+    "inherited",
+    "owner",
+    "plan",
+    "redraw",
+    "status",
+    "studies",
+}
 FILES = [file.relative_to(PACKAGE).with_suffix("") for file in PACKAGE.rglob("*.py")]
 
 

@@ -121,7 +121,7 @@ def results(tmp_path):
         runs["accuracy"] = point.values["agents.vocabulary"] / 50 + runs["seed"] / 100
         write_point(tmp_path / str(number), point.values, {"runs": runs})
     study = tmp_path / "results/temporal"
-    join_points([tmp_path / str(number) for number in (2, 0, 3, 1)], study / "runs.csv", [])
+    join_points([tmp_path / str(number) for number in (2, 0, 3, 1)], [study / "runs.csv"])
     save_settings("mine", "paper", sweep.main.settings.model_dump(), sweep.axes, study / "aggregates/settings.json")
     return study.parent
 

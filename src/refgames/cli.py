@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from refgames import __version__
-from refgames.config import BUNDLE, load_config, read_file
+from refgames.config import BUNDLE, Config, load_config, read_file
 from refgames.errors import UserError, one_line
 from refgames.logs.limits import MAX_LAG
 from refgames.plan import all_exhibits
@@ -42,14 +42,14 @@ def _run(words: list[str]) -> None:
 
 def snakemake_arguments(words: list[str]) -> list[str]:
     """Point Snakemake at our workflow, and at our profile or preset where the working folder has none of that name."""
-
-    def bundled(word: str) -> str:
-        return str(BUNDLE / word) if not Path(word).exists() and (BUNDLE / word).exists() else word
-
-    found = [bundled(word) if flag in ("--profile", *_CONFIG_FLAGS) else word for flag, word in _with_flags(words)]
+    found = [_bundled(word) if flag in ("--profile", *_CONFIG_FLAGS) else word for flag, word in _with_flags(words)]
     sized = any(word.startswith(("-c", "-j")) or word in ("--cores", "--jobs", "--profile") for word in found)
     cores = [] if sized or "SNAKEMAKE_PROFILE" in os.environ else ["--cores", "all"]
     return ["--snakefile", str(BUNDLE / "Snakefile"), *found, *cores]
+
+
+def _bundled(word: str) -> str:
+    return str(BUNDLE / word) if not Path(word).exists() and (BUNDLE / word).exists() else word
 
 
 def _with_flags(words: list[str]) -> Iterator[tuple[str, str]]:
@@ -77,8 +77,28 @@ def _parser() -> argparse.ArgumentParser:
     commands.add_parser("run", help="run the workflow in this folder; takes Snakemake's arguments")
 
     listing = commands.add_parser("list", help="name every table and figure")
-    listing.add_argument("--configfile", type=Path, help="the configuration whose paths to give (default: the demo)")
     listing.set_defaults(command=_list)
+
+    status = commands.add_parser("status", help="what is done, running, stale and to do, and what the rest will cost")
+    status.add_argument("--json", action="store_true", help="print JSON")
+    status.set_defaults(command=_status)
+
+    clean = commands.add_parser("clean", help="list the trained weights that a configuration no longer uses")
+    clean.add_argument("--yes", action="store_true", help="remove them")
+    clean.set_defaults(command=_clean)
+
+    for command in (listing, status, clean):
+        command.add_argument(
+            "--configfile",
+            type=Path,
+            nargs="+",
+            default=[],
+            metavar="FILE",
+            help="the configuration (default: the demo)",
+        )
+        command.add_argument(
+            "--config", nargs="+", default=[], metavar="KEY=VALUE", help="top-level keys, as for Snakemake"
+        )
 
     redraw = commands.add_parser("redraw", help="rebuild tables, figures and the ledger from a folder's aggregates")
     redraw.add_argument("results", type=Path, metavar="RESULTS", help="such as results/reference")
@@ -108,8 +128,28 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _config(options: argparse.Namespace) -> Config:
+    if not all("=" in each for each in options.config):
+        raise UserError("--config takes KEY=VALUE, such as name=mine")
+    overrides = dict(each.split("=", 1) for each in options.config)
+    return load_config([_bundled(str(file)) for file in options.configfile], overrides)
+
+
+def _status(options: argparse.Namespace) -> None:
+    from refgames.status import as_text, status
+
+    found = status(_config(options))
+    print(json.dumps(found, indent=1) if options.json else as_text(found))
+
+
+def _clean(options: argparse.Namespace) -> None:
+    from refgames.clean import clean
+
+    print(*clean(_config(options), options.yes), sep="\n")
+
+
 def _list(options: argparse.Namespace) -> None:
-    config = load_config([options.configfile] if options.configfile else [])
+    config = _config(options)
     rows = [(f"{config.results / each.paths[0]}", each.number or "ours", each.caption) for each in all_exhibits(config)]
     width = max(len(path) for path, _, _ in rows)
     for path, place, caption in rows:

@@ -1,15 +1,14 @@
 """Whether two results folders agree on what they share."""
 
 import pkgutil
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
+from refgames.changes import Change, changes
 from refgames.errors import UserError
 from refgames.report.agreement import DIFFERENT, IDENTICAL, VERDICTS, Agreement, compare_tables
 from refgames.report.ledger import read_ledger
+from refgames.report.provenance import altered
 from refgames.report.results import counted
-from refgames.storage.files import checksum, read_json
 from refgames.studies import STUDIES
 from refgames.sweeps import label_of
 
@@ -22,12 +21,15 @@ def compare(first: Path, second: Path) -> tuple[bool, list[str]]:
         if not any((folder / name).is_dir() for name in STUDIES):
             raise UserError(f"{folder} is not a results folder: it has no folder {' or '.join(STUDIES)}")
     parts: dict[str, Agreement] = {}
-    lines = [line for folder in (first, second) for line in _altered(folder)]
+    lines: list[str] = []
     exact = set()
     for name in STUDIES:
         if all((folder / name / "aggregates").is_dir() for folder in (first, second)):
             found, changed = _compare_cells(name, first / name, second / name)
-            lines += [f"Setting {name}.{change}" for change in changed]
+            lines += [
+                f"Setting {name}.{each.key}{f': {each.before} against {each.after}' if each.is_short else ' differs'}"
+                for each in changed
+            ]
             parts |= found
             # Tables sum up a whole grid, so they can be held to account only where that is one and the same.
             if not found or not all(each.identical and each.whole for each in found.values()) or changed:
@@ -45,19 +47,17 @@ def compare(first: Path, second: Path) -> tuple[bool, list[str]]:
         lines += [f"{label}: {part.verdict} ({part.shared})", *(f"  {each}" for each in part.differences[:_SHOWN])]
         lines += [f"  and {len(part.differences) - _SHOWN} more"] * (len(part.differences) > _SHOWN)
     verdict = max((part.verdict for part in parts.values()), key=VERDICTS.index)
+    if spoilt := [*altered(first), *altered(second)]:
+        others = f" and {counted(len(spoilt) - 1, 'other file')}" * (len(spoilt) > 1)
+        return False, [
+            *lines,
+            f"The results cannot be trusted: {spoilt[0]}{others} changed after provenance.json was written.",
+        ]
     aside = ", timing aside" * (verdict == IDENTICAL)
     return verdict != DIFFERENT, [*lines, f"The results are {verdict}{aside}."]
 
 
-def _altered(folder: Path) -> Iterator[str]:
-    """Only a remark, since running one target again leaves the provenance behind too."""
-    record = folder / "provenance.json"
-    sums = read_json(record).get("sha256", {}) if record.is_file() else {}
-    if names := [name for name in sums if (folder / name).is_file() and checksum(folder / name) != sums[name]]:
-        yield f"{folder} has changed since its provenance.json: {counted(len(names), 'file')}, such as {names[0]}"
-
-
-def _compare_cells(study: str, *folders: Path) -> tuple[dict[str, Agreement], list[str]]:
+def _compare_cells(study: str, *folders: Path) -> tuple[dict[str, Agreement], list[Change]]:
     """At each point of a sweep that both have. Also the settings in which they differ."""
     reader, agreement = map(pkgutil.resolve_name, (STUDIES[study].reader, STUDIES[study].agreement))
     found = {}
@@ -72,16 +72,7 @@ def _compare_cells(study: str, *folders: Path) -> tuple[dict[str, Agreement], li
     except (ValueError, KeyError, TypeError) as error:
         cause = f"{type(error).__name__}: {error}".partition("\n")[0]
         raise UserError(f"{folders[0]} or {folders[1]} holds a damaged file ({cause})") from None
-    return found, list(_changes(first.written(), second.written()))
-
-
-def _changes(first: dict[str, Any], second: dict[str, Any]) -> Iterator[str]:
-    for key, value in first.items():
-        if isinstance(value, dict):
-            yield from (f"{key}.{change}" for change in _changes(value, second[key]))
-        elif value != second[key]:
-            is_long = isinstance(value, list) and any(isinstance(each, dict) for each in value)
-            yield f"{key} differs" if is_long else f"{key}: {value} against {second[key]}"
+    return found, list(changes(first.written(), second.written()))
 
 
 def _compare_claims(first: Path, second: Path, studies: set[str]) -> dict[str, Agreement]:

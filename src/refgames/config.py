@@ -45,7 +45,15 @@ class Config(_Studies):
     """Threads of a numerical job, whatever `--cores` is. It sways rounding, so a change reruns those jobs."""
     checkpoint_seconds: NonNegative = 60
     """The time between two checkpoints of a training job."""
+    keep_weights: bool = False
+    """Whether to go on using weights whose settings match, though the code that trained them has changed."""
     _sweeps: dict[str, Sweep[Any]] = {}
+    _file: Path = Path()
+
+    @property
+    def file(self) -> Path:
+        """That it was loaded from: the last, if there were several."""
+        return self._file
 
     @property
     def sweeps(self) -> dict[str, Sweep[Any]]:
@@ -74,6 +82,13 @@ class Config(_Studies):
         config._sweeps = sweeps
         return config
 
+    @field_validator("cache")
+    @classmethod
+    def _can_hold_outputs(cls, cache: str) -> str:
+        if re.search(r"<\w+>", cache):
+            raise ValueError("Snakemake takes <…> in a path for a variable: rename the folder, or link to it")
+        return cache
+
     @field_validator("name", mode="before")
     @classmethod
     def _is_a_folder_of_its_own(cls, name: object) -> str:
@@ -99,11 +114,13 @@ def load_config(files: Sequence[str | Path] = (), overrides: Mapping[str, Any] |
     given = _with_base([*((path, read_file(path)) for path in paths), (Path("--config"), overrides)])
     given = {"name": paths[-1].stem, "extends": _preset_of(paths[-1]) or "paper"} | given
     try:
-        return Config.model_validate(given)
+        config = Config.model_validate(given)
     except ValidationError as error:
         # A misspelt key can make another error, so it comes first.
         first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
         raise UserError(f"{paths[-1]}: {_explain(first)}") from None
+    config._file = paths[-1]
+    return config
 
 
 def _with_base(layers: list[tuple[Path, dict[str, Any]]], above: tuple[Path, ...] = ()) -> dict[str, Any]:

@@ -1,11 +1,14 @@
 """Every job of a configuration: the studies', and those that report on them."""
 
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from refgames.config import Config
-from refgames.jobs.fingerprint import check_reference, docstrings
+from refgames.jobs.fingerprint import check_reference, code_hash, docstrings
 from refgames.jobs.job import Job, Plan, joined
 from refgames.jobs.places import Places
+from refgames.jobs.receipts import job_name, receipt_file
+from refgames.jobs.states import survey
 from refgames.report.exhibit import Exhibit
 from refgames.studies import STUDIES
 from refgames.study import Setup
@@ -17,21 +20,35 @@ def setup_of(config: Config) -> Setup:
     return Setup(config.results, Path(config.cache), config.threads, Places(config.results / "work"))
 
 
-def all_exhibits(config: Config) -> list[Exhibit]:
-    return [exhibit for name, sweep in config.sweeps.items() for exhibit in STUDIES[name].catalogue(sweep)]
+def all_exhibits(config: Config, studies: Iterable[str] | None = None) -> list[Exhibit]:
+    return [exhibit for name in studies or config.sweeps for exhibit in STUDIES[name].catalogue(config.sweeps[name])]
 
 
-def table_families(config: Config) -> dict[str, list[Exhibit]]:
+def table_families(exhibits: list[Exhibit]) -> dict[str, list[Exhibit]]:
+    """By the name of the rule that writes them."""
     families: dict[str, list[Exhibit]] = {}
-    for exhibit in all_exhibits(config):
+    for exhibit in exhibits:
         if exhibit.kind == "table":
             families.setdefault(f"write_{exhibit.study}_{exhibit.family}_tables", []).append(exhibit)
     return families
 
 
-def plan(config: Config, setup: Setup) -> Plan:
-    studies = (STUDIES[name].plan(sweep, setup) for name, sweep in config.sweeps.items())
-    return joined(_trial_job(config), *studies, _exhibit_jobs(config), _report_jobs(config))
+def aggregates(config: Config, study: str) -> list[Path]:
+    """All that a study's tables, figures and claims may read."""
+    files = ["aggregates/settings.json", *STUDIES[study].aggregates(config.sweeps[study])]
+    return [config.results / study / file for file in files]
+
+
+def plan(config: Config, setup: Setup, wanted: Collection[str] = ()) -> Plan:
+    """The page, the ledger and the provenance cover the `wanted` studies, by default all, and any that are finished."""
+    studies = {name: _study_jobs(config, setup, name) for name in config.sweeps}
+
+    def is_finished(jobs: Plan) -> bool:
+        states = survey(jobs, config.results, config.keep_weights)
+        return all(state.status == "done" or state.job.download for state in states)
+
+    shown = {name: jobs for name, jobs in studies.items() if not wanted or name in wanted or is_finished(jobs)}
+    return joined(_trial_job(config), *studies.values(), _report_jobs(config, shown))
 
 
 def _trial_job(config: Config) -> Plan:
@@ -44,58 +61,61 @@ def _trial_job(config: Config) -> Plan:
     return {"try_plug_ins": {"": job}} if trials else {}
 
 
-def _exhibit_jobs(config: Config) -> Plan:
-    def job(stage: str, first: Exhibit, **shown: object) -> Job:
-        reader = STUDIES[first.study].reader
-        return Job(
-            f"{_REPORT}.{stage}:{stage}",
-            {"reader": reader, **shown, "results": config.results, "out": config.results},
-            loads=(reader, first.function),
-            memory_mb=4000,
-            cpu_minutes=5,
-        )
+def _study_jobs(config: Config, setup: Setup, name: str) -> Plan:
+    study, sweep, exhibits = STUDIES[name], config.sweeps[name], all_exhibits(config, [name])
 
-    tables = {
-        rule: {"": job("write_tables", family[0], exhibits=family)} for rule, family in table_families(config).items()
+    def drawing(stage: str, first: Exhibit, **shown: object) -> Job:
+        settings = {"reader": study.reader, **shown, "results": config.results, "out": config.results}
+        loads = (study.reader, first.function)
+        return Job(f"{_REPORT}.{stage}:{stage}", settings, loads=loads, memory_mb=4000, seconds=3, disk_mb=0.2)
+
+    saved = {"name": config.name, "preset": config.extends, "settings": sweep.main.settings, "axes": sweep.axes}
+    judging = Job(
+        f"{_REPORT}.ledger:judge_claims",
+        {"reader": study.reader, "claims": study.claims, "folder": config.results / name},
+        sources={"rules": docstrings(study.claims)},
+        loads=(study.reader, study.claims),
+        memory_mb=4000,
+        seconds=3,
+    )
+    figures = [exhibit for exhibit in exhibits if exhibit.kind == "figure"]
+    return study.plan(sweep, setup) | {
+        "save_settings": {name: Job(f"{_REPORT}.saving:save_settings", saved)},
+        **{rule: {"": drawing("write_tables", own[0], exhibits=own)} for rule, own in table_families(exhibits).items()},
+        "draw_figure": {f"{name}/{each.name}": drawing("draw_figure", each, exhibit=each) for each in figures},
+        "judge_claims": {name: judging},
     }
-    figures = [exhibit for exhibit in all_exhibits(config) if exhibit.kind == "figure"]
-    return tables | {
-        "draw_figure": {f"{each.study}/{each.name}": job("draw_figure", each, exhibit=each) for each in figures}
-    }
 
 
-def _report_jobs(config: Config) -> Plan:
-    folder, studies = config.results, [STUDIES[name] for name in config.sweeps]
-    origin = {"name": config.name, "preset": config.extends}
+def _report_jobs(config: Config, shown: dict[str, Plan]) -> Plan:
+    """Their files are settings and not inputs, since a study that is only shown must not be asked for."""
+    folder, studies, exhibits = config.results, [STUDIES[name] for name in shown], all_exhibits(config, shown)
+    verdicts = [folder / name / "claims.json" for name in shown]
+    tables = [folder / path for exhibit in exhibits if exhibit.kind == "table" for path in exhibit.paths]
     provenance = {
         "config": config,
         "axes": {f"{name}.{axis}": values for name, own in config.sweeps.items() for axis, values in own.axes.items()},
+        "studies": list(shown),
         "folder": folder,
-        "receipts": folder / "work" / "receipts",
+        "products": [*(file for name in shown for file in aggregates(config, name)), *tables, folder / "claims.csv"],
         "quoted": {key: folder / each.name / file for each in studies for key, file in each.provenance.items()},
+        "training_code": {
+            job_name(receipt_file(folder, rule, key)): code_hash(job.code)
+            for rule, jobs in joined(*shown.values()).items()
+            for key, job in jobs.items()
+            if job.training and config.keep_weights
+        },
     }
     sections = {study.name: study.page_section for study in studies if study.page_section}
     page = {
-        "exhibits": all_exhibits(config),
+        "exhibits": exhibits,
         "citations": {study.name: study.citation for study in studies},
         "sections": sections,
+        "verdicts": verdicts,
+        "tables": [folder / "work" / "page" / f"{family}.json" for family in table_families(exhibits)],
     }
     return {
-        "save_settings": {
-            name: Job(f"{_REPORT}.saving:save_settings", {**origin, "settings": own.main.settings, "axes": own.axes})
-            for name, own in config.sweeps.items()
-        },
-        "judge_claims": {
-            study.name: Job(
-                f"{_REPORT}.ledger:judge_claims",
-                {"reader": study.reader, "claims": study.claims, "folder": folder / study.name},
-                sources=docstrings(study.claims),  # which the ledger prints as the rules
-                loads=(study.reader, study.claims),
-                memory_mb=4000,
-            )
-            for study in studies
-        },
-        "write_ledger": {"": Job(f"{_REPORT}.ledger:write_ledger")},
-        "write_provenance": {"": Job(f"{_REPORT}.provenance:write_provenance", provenance)},
+        "write_ledger": {"": Job(f"{_REPORT}.ledger:write_ledger", {"verdicts": verdicts})},
+        "write_provenance": {"": Job(f"{_REPORT}.provenance:write_provenance", provenance, seconds=3)},
         "write_page": {"": Job(f"{_REPORT}.page:write_page", page, loads=tuple(sections.values()))},
     }

@@ -1,20 +1,39 @@
+"""How far a job has come. Lines, unlike bars, survive parallel jobs and log files."""
+
 import logging
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import timedelta
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
 
+_REPORT_EVERY_S, _LOG_EVERY_S = 1, 30
 
-def progress(items: Sequence[T], label: str, every_s: float = 30) -> Iterator[T]:
-    """Yield the items, and log how far along they are. Lines, unlike bars, survive parallel jobs and log files."""
-    start = last = time.monotonic()
-    for done, item in enumerate(items, 1):
+
+class Progress(NamedTuple):
+    label: str
+    done: int
+    total: int
+    seconds_left: int
+    loss: float | None = None
+
+    def __str__(self) -> str:
+        loss = "" if self.loss is None else f", loss {self.loss:.3f}"
+        return f"{self.label}: {self.done:,} of {self.total:,}{loss}, {timedelta(seconds=self.seconds_left)} left"
+
+
+def progress(items: Sequence[T], label: str, skip: int = 0, loss: Callable[[T], float] | None = None) -> Iterator[T]:
+    """Yield the items after the first `skip`. Each log record carries a `Progress`, and most are at the level DEBUG."""
+    start = reported = logged = time.monotonic()
+    for done, item in enumerate(items[skip:], skip + 1):
         yield item
         now = time.monotonic()
-        if now - last >= every_s:
-            left = timedelta(seconds=round((now - start) / done * (len(items) - done)))
-            log.info("%s: %d of %d, %s left", label, done, len(items), left)
-            last = now
+        if now - reported >= _REPORT_EVERY_S:
+            left = round((now - start) / (done - skip) * (len(items) - done))
+            is_due, reported = now - logged >= _LOG_EVERY_S, now
+            logged = now if is_due else logged
+            log.log(
+                logging.INFO if is_due else logging.DEBUG, Progress(label, done, len(items), left, loss and loss(item))
+            )

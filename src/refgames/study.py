@@ -40,7 +40,7 @@ class Study:
     plan: Callable[[Sweep[Any], Setup], Plan]
     trials: Callable[[Sweep[Any]], list[Trial]]
     catalogue: Callable[[Sweep[Any]], list[Exhibit]]
-    aggregates: Sequence[str]
+    aggregates: Callable[[Sweep[Any]], Sequence[str]]
     """The files in its folder from which all its tables, figures and claims are drawn."""
     reader: str
     """A subclass of `StudyResults`, which reads those."""

@@ -71,9 +71,9 @@ def test_a_torn_checkpoint_falls_back_to_the_one_before(tmp_path, tear):
     for step in (8, 9, 10):
         checkpoints.offer(step, lambda step=step: {"value": step})
     _, newest = sorted(tmp_path.iterdir())
-    assert checkpoints.latest() == (10, {"value": 10})
+    assert checkpoints.resume(10) == (10, {"value": 10})
     newest.write_bytes(tear(newest.read_bytes()))
-    assert checkpoints.latest() == (9, {"value": 9})
+    assert checkpoints.resume(10) == (9, {"value": 9})
 
 
 def test_a_signal_saves_at_the_next_step_even_if_it_comes_twice(tmp_path):
@@ -85,9 +85,9 @@ def test_a_signal_saves_at_the_next_step_even_if_it_comes_twice(tmp_path):
 
     with Checkpoints(tmp_path, every_s=1000) as checkpoints:
         checkpoints.offer(1, state)
-        assert checkpoints.latest() is None
+        assert checkpoints.resume(2) is None
         signal.raise_signal(signal.SIGTERM)
         with pytest.raises(SystemExit, match="143"):
             checkpoints.offer(2, state)
-    assert checkpoints.latest() == (2, {"value": 2})
+    assert checkpoints.resume(2) == (2, {"value": 2})
     assert signal.getsignal(signal.SIGTERM) == before

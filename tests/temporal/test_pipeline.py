@@ -5,6 +5,7 @@ import pytest
 import torch
 from twins import maker, packed, twin_of
 
+from refgames.config import Config
 from refgames.metrics import temporality, topsim
 from refgames.redraw import redraw
 from refgames.report.points import join_points
@@ -20,7 +21,7 @@ from refgames.temporal.aggregate import aggregate_runs
 from refgames.temporal.compute import tally_compute
 from refgames.temporal.grid import packs
 from refgames.temporal.names import ENVIRONMENTS, REPEATING_ENVIRONMENTS
-from refgames.temporal.plan import AGGREGATES
+from refgames.temporal.plan import aggregates
 from refgames.temporal.results import Results, where
 from refgames.temporal.settings import Temporal
 
@@ -60,11 +61,11 @@ def analyse(weights, curves, folder):
     study = folder / "temporal"
     evaluate_pack(**PAIRS, **WHERE, eval_rounds=SETTINGS.eval_rounds, weights=weights, records=folder / "records")
     measure_pack(4, folder / "records", folder / "measures", sampled=["always_same"])
-    tables = [study / "aggregates" / f"{name}.parquet" for name in AGGREGATES]
+    tables = [study / file for file in aggregates(Config().sweeps["temporal"]) if not file.endswith(".json")]
     aggregate_runs({}, 4, list(ENVIRONMENTS), [], [folder / "measures"], [curves], folder / "point")
-    join_points([folder / "point"], study / "runs.csv", tables)
+    join_points([folder / "point"], tables)
     save_settings("small", "paper", SETTINGS.model_dump(), {}, study / "aggregates" / "settings.json")
-    tally_compute(folder / "receipts", study / "runs.csv", study / "aggregates" / "compute.json")
+    tally_compute(folder, study / "runs.csv", study / "aggregates" / "compute.json")
     return Results(study)
 
 
@@ -150,7 +151,8 @@ def test_a_diverged_run_is_named_and_left_out(trained, tmp_path, failed):
         == runs["diverged"].tolist()
         == [index in failed for index in (0, 1) for _ in range(8)]
     )
-    redraw(tmp_path, ["tables", "claims", "figure_8", "figure_15", "figure_23", "controls"], tmp_path / "out")
-    table = (tmp_path / "out" / "temporal" / "tables" / "table_1.md").read_text()
+    out = tmp_path.with_name(f"{tmp_path.name}-redrawn")
+    redraw(tmp_path, ["tables", "claims", "figure_8", "figure_15", "figure_23", "controls"], out)
+    table = (out / "temporal" / "tables" / "table_1.md").read_text()
     assert "| TemporalR | Regular | TRG | – |" in table
     assert f"without {len(failed)} that diverged" in table

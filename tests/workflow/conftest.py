@@ -49,4 +49,4 @@ def run_on_captions_that_look_like_code(project, cache):
         pragmatic__speaker__epochs=12,
         pragmatic__speaker__learning_rate=0.02,
     )
-    snakemake(project)
+    project.with_name("console.log").write_text(snakemake(project).stdout)

@@ -105,7 +105,7 @@ def test_two_installs_give_the_same_tables_whatever_the_cores_and_after_a_kill(t
     ]
     command = [from_git, "run", *made, "--cores", "1", "--configfile", "tiny.yaml"]
     with subprocess.Popen(command, cwd=second, start_new_session=True) as process:
-        wait_until(lambda: list(second.glob("results/tiny/work/checkpoints/train_pack/*/*/*.pt")), process)
+        wait_until(lambda: list(second.glob("results/tiny/work/trained/train_pack/*/*.pt")), process)
         os.killpg(process.pid, signal.SIGKILL)
     run([*command, "--unlock"], second)
     run(command, second)

@@ -12,27 +12,27 @@ from projects import wait_until
 
 from refgames.captioning.settings import Agent
 from refgames.config import BUNDLE
-from refgames.jobs.job import Job
+from refgames.jobs.job import Job, Training
 from refgames.jobs.orders import write_order
 from refgames.storage.tensors import write_tensors
 
 pytestmark = pytest.mark.slow
 
 
-def temporal_job(folder, estimator="gumbel", **changes):
+def temporal_job(folder, epochs=10, estimator="gumbel", **changes):
     settings = dict(
-        architectures="attention", train_envs="trg", repeat_chances=0.5, seeds=0, epochs=10, train_rounds=160,
+        architectures="attention", train_envs="trg", repeat_chances=0.5, seeds=0, epochs=epochs, train_rounds=160,
         batch_size=8, agents={"hidden": 8, "estimator": estimator}, **changes,
     )  # fmt: skip
     (job,) = plan_of(temporal=settings)["train_pack"].values()
     return job, {"weights": "weights", "curves": "curves"}
 
 
-def plain_job(folder):
-    return temporal_job(folder, "reinforce")
+def plain_job(folder, epochs=10):
+    return temporal_job(folder, epochs, "reinforce")
 
 
-def pragmatic_job(folder):
+def pragmatic_job(folder, epochs=10):
     generator = torch.Generator().manual_seed(0)
     captions = {
         "tokens": torch.randint(4, 12, (200, 5), generator=generator),
@@ -43,21 +43,20 @@ def pragmatic_job(folder):
     }
     write_tensors(folder / "captions", captions)
     write_tensors(folder / "features", {"features": torch.randn(100, 6, generator=generator)})
-    agent = Agent(hidden=8, epochs=10, patience=10, batch_size=8)
-    job = Job("refgames.captioning.training:train_agent", {"role": "speaker", "seed": 0, "agent": agent})
+    agent = Agent(hidden=8, epochs=epochs, patience=10, batch_size=8)
+    settings = {"role": "speaker", "seed": 0, "agent": agent}
+    job = Job("refgames.captioning.training:train_agent", settings, training=Training("agent.epochs"))
     return job, {"captions": "captions", "features": ["features"], "weights": "weights"}
 
 
 def start(folder, job, every_s, **options):
     details = {"receipt": "work/receipts/train/job.json", "device": "cpu", "checkpoint_seconds": every_s}
-    order = write_order(folder.parent / "orders", *job, inputs=[], outputs=[], **details)
+    order = write_order(folder.parent / "orders", *job, inputs=[], outputs=["weights"], keep_weights=False, **details)
     return subprocess.Popen([sys.executable, BUNDLE / "workflow" / "launch.py", order, "log"], cwd=folder, **options)
 
 
 def steps_saved(folder):
-    return max(
-        (int(path.name.split("-")[0]) for path in folder.glob("work/checkpoints/train/job/*/[0-9]*.pt")), default=0
-    )
+    return max((int(path.name.split("-")[0]) for path in folder.glob("work/trained/train/*/[0-9]*.pt")), default=0)
 
 
 def interrupt(folder, job, after_steps, number):
@@ -69,20 +68,21 @@ def interrupt(folder, job, after_steps, number):
 
 
 @pytest.mark.parametrize("make_job", [temporal_job, plain_job, pragmatic_job])
-def test_training_ends_bit_identical_after_sigterm_and_sigkill(tmp_path, make_job):
+def test_training_ends_bit_identical_after_a_shorter_one_a_sigterm_and_a_sigkill(tmp_path, make_job):
     whole, broken = tmp_path / "whole", tmp_path / "broken"
     for folder in (whole, broken):
         folder.mkdir()
     assert start(whole, make_job(whole), every_s=1000).wait() == 0
+    assert start(broken, make_job(broken, epochs=1), every_s=1000).wait() == 0
+    (broken / "weights").unlink()
     job = make_job(broken)
-    assert interrupt(broken, job, 30, signal.SIGTERM) == 143
+    assert interrupt(broken, job, steps_saved(broken) + 20, signal.SIGTERM) == 143
     assert interrupt(broken, job, steps_saved(broken) + 30, signal.SIGKILL) == -9
     assert start(broken, job, every_s=1000).wait() == 0
 
-    assert (broken / "log").read_text().count("resuming after step") == 2
+    assert (broken / "log").read_text().count("resuming after step") == 3
     for name in {"weights", "curves"} & set(job[1]):
         assert (broken / name).read_bytes() == (whole / name).read_bytes()
-    assert steps_saved(broken) == 0
 
 
 def test_a_second_job_waits_and_never_takes_a_checkpoint_of_other_settings(tmp_path):
@@ -110,4 +110,4 @@ def test_a_write_that_runs_out_of_room_leaves_nothing_that_passes_for_a_result(t
 
     assert start(tmp_path, temporal_job(tmp_path), every_s=1000, preexec_fn=little_room).wait() == 2
     assert "File too large" in (tmp_path / "log").read_text()
-    assert sorted(path.name for path in tmp_path.rglob("*") if path.is_file()) == ["job.lock", "log"]
+    assert sorted(path.name for path in tmp_path.rglob("*") if path.is_file()) == ["job.lock", "log", "recipe.json"]

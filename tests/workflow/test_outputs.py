@@ -2,6 +2,7 @@
 
 import csv
 import os
+import re
 import shutil
 import subprocess
 
@@ -9,7 +10,7 @@ import pandas as pd
 import pytest
 from documents import HOSTILE, compile_latex, program
 from playwright.sync_api import expect, sync_playwright
-from projects import snakemake
+from projects import ROOT, snakemake, tool
 
 from refgames.cli import main
 from refgames.storage.files import checksum, read_json
@@ -98,6 +99,33 @@ def test_the_page_works_offline_in_a_browser(results, width):
 def test_snakemakes_own_report_holds_the_figures(finished, tmp_path):
     snakemake(shutil.copytree(finished, tmp_path / "copy"), "--report", str(tmp_path / "report.html"))
     assert "figure_8.png" in (tmp_path / "report.html").read_text()
+
+
+def test_status_finds_all_done(finished):
+    assert tool(finished, "status").stdout.endswith(" done. Open results/tiny/index.html\n")
+
+
+def test_the_console_shows_progress_and_where_to_look(finished):
+    lines = finished.with_name("console.log").read_text().splitlines()
+    assert (len(lines) < 100, max(map(len, lines)) < 200) == (True, True)
+    assert any(re.match(r"\d+ of \d+ jobs done after", line) for line in lines)
+    assert "Open results/tiny/index.html" in lines[-2:]
+
+
+def test_redraw_refuses_a_table_that_was_cut_short_and_a_folder_inside_its_input(results, tmp_path, capsys):
+    kept = shutil.copytree(results, tmp_path / "kept", ignore=shutil.ignore_patterns("work"))
+    assert main(["redraw", str(kept), "claims", "--out", str(kept / "temporal/again")]) == 2
+    assert "lies within" in capsys.readouterr().err
+    runs = kept / "temporal/runs.csv"
+    runs.write_text("".join(runs.read_text().splitlines(keepends=True)[:9]))
+    assert main(["redraw", str(kept), "claims", "--out", str(tmp_path / "out")]) == 2
+    assert f"{runs} has changed since" in capsys.readouterr().err
+
+
+def test_a_second_redraw_leaves_nothing_of_other_results(results, tmp_path):
+    for folder, table in ((ROOT / "results/reference", "table_2"), (results, "table_1"), (results, "table_3")):
+        assert main(["redraw", str(folder), table, "--out", str(tmp_path)]) == 0
+    assert {file.stem for file in tmp_path.glob("temporal/tables/*")} == {"table_1", "table_3"}
 
 
 def test_redraw_gives_the_same_files_from_the_aggregates_alone(results, tmp_path, capsys):

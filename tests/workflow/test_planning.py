@@ -1,7 +1,10 @@
 """Dry runs, with no data present."""
 
+import json
+import os
+
 import pytest
-from projects import configure, copy_project, jobs, snakemake
+from projects import configure, copy_project, jobs, snakemake, tool
 
 from refgames.captioning.corpus.scenes import draw_scenes
 from refgames.cli import snakemake_arguments
@@ -19,6 +22,15 @@ def test_the_paper_preset_plans_every_run_and_cell(project):
     planned = jobs(snakemake(project, "-n", config="config/paper.yaml"))
     # 12 packs of 40 runs, and 39 decoder settings for each of 3 seeds.
     assert (planned["train_pack"], planned["play_games"], planned["download_coco"]) == (12, 117, 3)
+
+
+def test_status_prices_the_paper_preset_at_once(project):
+    before = sum(os.times()[2:4])
+    found = json.loads(tool(project, "status", "--json", config="config/paper.yaml").stdout)
+    assert sum(os.times()[2:4]) - before < 5
+    assert found["rules"]["train_pack"] == {"done": 0, "running": 0, "stale": 0, "to do": 12}
+    assert 190 / 2 < found["remaining"]["core_hours"] < 2000
+    assert not (project / "results").exists()
 
 
 def test_the_paper_preset_has_every_numbered_table_and_figure():

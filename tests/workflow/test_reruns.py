@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from projects import configure, jobs, snakemake
+from projects import configure, jobs, snakemake, tool
 
 pytestmark = pytest.mark.slow
 
@@ -37,9 +37,11 @@ def test_another_cache_or_device_computes_nothing(project):
     assert jobs(snakemake(project, "-n")) == {"write_provenance": 1, "write_page": 1}
 
 
-def test_saved_settings_wait_for_the_results_that_they_describe(project):
+def test_saved_settings_wait_for_the_results_that_they_describe_and_a_rerun_names_its_cause(project):
     configure(project, temporal__epochs=3)
-    assert "train_pack" in jobs(snakemake(project, "results/tiny/temporal/aggregates/settings.json", "-n"))
+    done = snakemake(project, "results/tiny/temporal/aggregates/settings.json", "-n")
+    assert "train_pack" in jobs(done)
+    assert "train_pack is out of date: epochs was 2, and is 3" in done.stdout
 
 
 def test_a_deleted_figure_is_redrawn_and_nothing_else_runs(project):
@@ -56,6 +58,8 @@ def test_edits_rerun_the_jobs_that_use_them_and_those_that_follow(project):
     edit(project, "signalling/fast/architectures/base.py")
     edit(project, "metrics/diversity.py")
     assert computed(project) == {**NEW_RUNS, "aggregate_cells": 1}
+    told = tool(project, "status").stdout
+    assert "src/refgames/signalling/fast/architectures/base.py has changed: train_pack base-p0.5-block0" in told
 
 
 def test_a_damaged_receipt_stops_the_run_and_never_lets_old_weights_pass(project):
@@ -64,6 +68,22 @@ def test_a_damaged_receipt_stops_the_run_and_never_lets_old_weights_pass(project
     configure(project, temporal__epochs=3)
     done = snakemake(project, check=False)
     assert (done.returncode, done.stdout.splitlines()[-1].partition(" (")[0]) == (2, f"{receipt} is damaged")
+
+
+def test_captions_that_cannot_be_read_stop_the_run(project):
+    captions = next(project.glob("*photos/annotations/*.json"))
+    captions.unlink()
+    captions.symlink_to("on a disk that is gone")
+    done = snakemake(project, check=False)
+    assert (done.returncode, "pragmatic.corpus.path" in done.stdout.splitlines()[-1]) == (2, True)
+
+
+def test_an_emptied_table_is_written_again(project):
+    table = project / "results/tiny/temporal/tables/table_1.csv"
+    table.write_text("")
+    done = snakemake(project, "-n")
+    assert "table_1.csv is damaged or was edited" in done.stdout
+    assert jobs(done) == {"write_temporal_emergence_tables": 1, "write_provenance": 1, "write_page": 1}
 
 
 def test_results_copied_without_snakemakes_records_are_current_only_until_a_setting_changes(project):

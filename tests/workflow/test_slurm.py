@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import pytest
 from documents import lab_source
-from projects import configure, copy_project, jobs, run, snakemake, snakemake_command, wait_until
+from projects import configure, copy_project, jobs, run, snakemake, snakemake_command, tool, wait_until
 
 import refgames
 
@@ -84,7 +84,7 @@ def accounting(project):
 
 
 def saved_step(project):
-    files = project.glob("results/tiny/work/checkpoints/train_pack/*/*/[0-9]*.pt")
+    files = project.glob("results/tiny/work/trained/train_pack/*/[0-9]*.pt")
     return max((int(file.name.split("-")[0]) for file in files), default=0)
 
 
@@ -113,6 +113,8 @@ def test_both_studies_complete_and_a_cancelled_job_resumes_with_more_resources(p
     made = [f"results/tiny/{file}" for file in ("temporal/tables/table_1.csv", "pragmatic/figures/figure_4_1.png")]
     with submitting(project, *made, seconds=1200) as process:
         wait_until(lambda: saved_step(project), process)
+        told = tool(project, "status").stdout
+        assert f"train_pack base-p0.5-block0 (Slurm job {training_job(project)} on " in told
         run(["scancel", training_job(project)], project)
 
     assert all((project / file).is_file() for file in made)
@@ -134,7 +136,7 @@ def test_a_groups_jobs_take_turns_on_one_gpu_and_their_times_add_up(finished, tm
     profile.write_text(profile.read_text().replace("gpu: 1", wording, 1))
     records = [str(path.relative_to(project)) for path in project.glob("results/tiny/work/play/*/*.parquet")]
 
-    with submitting(project, *records, "--force"):
+    with submitting(project, *records, "--force", "--printshellcmds"):
         pass
 
     (group,) = accounting(project)

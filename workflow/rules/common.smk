@@ -16,10 +16,11 @@ runpy.run_path(str(LAUNCHER))["import_package"]()
 from refgames.config import load_config
 from refgames.device import card_is_present
 from refgames.errors import UserError, one_line
-from refgames.jobs.orders import write_order
+from refgames.jobs.orders import spellable, write_order
 from refgames.jobs.preemption import retry_preempted_jobs
-from refgames.jobs.receipts import is_current
-from refgames.plan import all_exhibits, plan, setup_of, table_families
+from refgames.jobs.receipts import faults, read_receipt, receipt_file
+from refgames.owner import check_owner
+from refgames.plan import aggregates, all_exhibits, plan, setup_of, table_families
 from refgames.studies import STUDIES
 
 
@@ -37,21 +38,32 @@ def or_stop(function, *arguments):
     os._exit(2)
 
 
+def wanted_studies():
+    """Those that are named as targets, unless another target needs them all."""
+    targets = {Path(target).name for target in workflow.dag_settings.targets} if workflow.dag_settings else set()
+    needs_all = targets & {
+        "all",
+        "index.html",
+        "claims.csv",
+        "provenance.json",
+        "write_page",
+        "write_ledger",
+        "write_provenance",
+    }
+    return [study for study in CONFIG.sweeps if study in targets and not needs_all] or list(CONFIG.sweeps)
+
+
 CONFIG = or_stop(load_config, workflow.config_settings.configfiles, workflow.config_settings.config)
+or_stop(check_owner, CONFIG)
+WANTED = wanted_studies()
 SETUP = or_stop(setup_of, CONFIG)
-PLAN = or_stop(plan, CONFIG, SETUP)
+PLAN = or_stop(plan, CONFIG, SETUP, WANTED)
 EXHIBITS = all_exhibits(CONFIG)
+DOWNLOADS = [str(job.download) for jobs in PLAN.values() for job in jobs.values() if job.download]
 RESULTS = str(CONFIG.results)
 WORK = f"{RESULTS}/work"
 LOGS = f"{RESULTS}/logs"
 retry_preempted_jobs()
-
-
-onstart:
-    SETUP.places.save()
-    for study, sweep in CONFIG.sweeps.items():
-        for warning in STUDIES[study].warnings(sweep, SETUP):
-            logger.warning(warning)
 
 
 wildcard_constraints:
@@ -67,7 +79,22 @@ def job_of(rule_name, wildcards):
 
 
 def receipt_of(rule_name, wildcards):
-    return Path(WORK, "receipts", rule_name, f"{'-'.join(Path(*wildcards).parts) or 'all'}.json")
+    return receipt_file(CONFIG.results, rule_name, "/".join(wildcards))
+
+
+@cache
+def say_once(line):
+    logger.warning(line)
+
+
+def is_current(rule_name, wildcards):
+    """By its own receipt. If not, it says why, which Snakemake cannot."""
+    if not (receipt := receipt_of(rule_name, wildcards)).is_file():
+        return False
+    reason = next(faults(read_receipt(receipt), job_of(rule_name, wildcards), CONFIG.keep_weights), None)
+    if reason:
+        say_once(f"{rule_name} is out of date: {reason}")
+    return not reason
 
 
 # Snakemake remembers `params` only in .snakemake/, so results that were copied without it would pass for current. Each
@@ -94,7 +121,7 @@ def reads(rule_name, **patterns):
     """A rule's inputs. Each is another rule's output, and the plan says of which jobs. `after` only orders the jobs."""
 
     def file(pattern, source):
-        path = str(source) if isinstance(source, Path) else filled(pattern, source)
+        path = spellable(source) if isinstance(source, Path) else filled(pattern, source)
         # Configurations share the cache, and fetching a download again changes nothing.
         return ancient(path) if path in DOWNLOADS else path
 
@@ -109,11 +136,14 @@ def reads(rule_name, **patterns):
                 found[name] = file(pattern, source)
             else:
                 found[name] = pattern(wildcards) if callable(pattern) else pattern
-        if job.is_download or is_current(receipt_of(rule_name, wildcards), job):
+        if job.download or is_current(rule_name, wildcards):
             return {"mark": ancient(str(MARKS / rule_name)), **found}
-        # Only a job that must run anyway waits for the trials, so that they can never make it run.
-        tried = {"tried": TRIED} if "try_plug_ins" in PLAN and rule_name != "try_plug_ins" else {}
-        return {"mark": renewed_mark(rule_name), **tried, **found}
+        # Only a job that must run anyway waits for the trials or a shorter training, so that they never make it run.
+        if "try_plug_ins" in PLAN and rule_name != "try_plug_ins":
+            found["tried"] = TRIED
+        if job.training and job.training.follows:
+            found["after"] = filled(getattr(rules, rule_name).output[0], job.training.follows)
+        return {"mark": renewed_mark(rule_name), **found}
 
     return unpack(lambda wildcards: or_stop(inputs, wildcards, job_of(rule_name, wildcards)))
 
@@ -131,6 +161,7 @@ def command(wildcards, input, output):
         receipt=receipt_of(rule_name, wildcards),
         device=CONFIG.device,
         checkpoint_seconds=CONFIG.checkpoint_seconds,
+        keep_weights=CONFIG.keep_weights,
     )
     # Under `--sdm conda` the activated environment's; otherwise the one that runs Snakemake, whatever is on the PATH.
     in_conda = any(method.name == "CONDA" for method in workflow.deployment_settings.deployment_method)
@@ -155,7 +186,8 @@ def memory(wildcards, attempt, rulename):
 def minutes(wildcards, attempt, rulename):
     job, groups = job_of(rulename, wildcards), workflow.group_settings
     speedup = job.gpu_speedup if asks_for_gpu(rulename) else math.sqrt(job.threads)
-    wanted = math.ceil((5 + job.cpu_minutes / speedup) * 2 ** (attempt - 1))
+    # Four times what is expected, since a node may be slow or busy.
+    wanted = math.ceil((8 + 4 * job.seconds / 60 / speedup) * 2 ** (attempt - 1))
     # Snakemake caps each job's time, but not a group's sum.
     cap = workflow.resource_settings.resources.get("runtime")
     cap = getattr(cap, "value", cap)

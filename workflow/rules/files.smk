@@ -1,22 +1,18 @@
 # The files of a results folder, as rules and targets name them.
 
 
-def study_files(study, suffix=""):
-    return [f"{RESULTS}/{study}/{file}" for file in STUDIES[study].aggregates if file.endswith(suffix)]
+def study_files(study, *suffixes):
+    """Its aggregates, but for its saved settings."""
+    files = STUDIES[study].aggregates(CONFIG.sweeps[study]) if study in CONFIG.sweeps else []
+    return [f"{RESULTS}/{study}/{file}" for file in files if file.endswith(suffixes or "")]
 
 
-def aggregates(study):
-    """All that a study's tables, figures and claims may read."""
-    return [f"{RESULTS}/{study}/aggregates/settings.json", *study_files(study)]
+def aggregate_files(study):
+    return [*map(str, aggregates(CONFIG, study))]
 
 
-def downloads():
-    jobs = [(name, key) for name in PLAN for key, job in PLAN[name].items() if job.is_download]
-    return [filled(getattr(rules, name).output[0], key) for name, key in jobs]
-
-
-def exhibit_files(study=None, kind=None):
-    chosen = [each for each in EXHIBITS if study in (None, each.study) and kind in (None, each.kind)]
+def exhibit_files(studies, kind=None):
+    chosen = [each for each in EXHIBITS if each.study in studies and kind in (None, each.kind)]
     return [f"{RESULTS}/{path}" for exhibit in chosen for path in exhibit.paths]
 
 
@@ -26,7 +22,7 @@ def figure_of(wildcards):
 
 def figure_sources(wildcards):
     pictures = [f"{RESULTS}/{wildcards.study}/pictures"] if figure_of(wildcards).needs_pictures else []
-    return [*aggregates(wildcards.study), *pictures]
+    return [*aggregate_files(wildcards.study), *pictures]
 
 
 def report_table(table, path):

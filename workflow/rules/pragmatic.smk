@@ -193,8 +193,7 @@ use rule stage as join_cells with:
     input:
         reads("join_cells", points=rules.aggregate_cells.output.folder, after=rules.describe_corpus.output.file),
     output:
-        summary=f"{RESULTS}/pragmatic/cells.csv",
-        tables=study_files("pragmatic", ".parquet"),
+        tables=study_files("pragmatic", ".csv", ".parquet"),
     log:
         f"{LOGS}/join_cells.log",
 

@@ -17,13 +17,13 @@ use rule stage as save_settings with:
 
 
 # A job for each family of tables. `use rule` cannot take a computed name, so this one repeats `stage`.
-for family, members in table_families(CONFIG).items():
+for family, members in table_families(EXHIBITS).items():
 
     rule:
         name:
             family
         input:
-            reads(family, after=aggregates(members[0].study)),
+            reads(family, after=aggregate_files(members[0].study)),
         output:
             [report_table(table, path) for table in members for path in table.paths],
             for_page=f"{WORK}/page/{family}.json",
@@ -63,7 +63,7 @@ use rule stage as draw_figure with:
 # Apply the decision rules to a study.
 use rule stage as judge_claims with:
     input:
-        reads("judge_claims", after=lambda wildcards: aggregates(wildcards.study)),
+        reads("judge_claims", after=lambda wildcards: aggregate_files(wildcards.study)),
     output:
         verdicts=f"{RESULTS}/{{study}}/claims.json",
     log:
@@ -73,7 +73,7 @@ use rule stage as judge_claims with:
 # Join the studies' verdicts.
 use rule stage as write_ledger with:
     input:
-        reads("write_ledger", verdicts=expand(rules.judge_claims.output.verdicts, study=STUDIES)),
+        reads("write_ledger", after=expand(rules.judge_claims.output.verdicts, study=WANTED)),
     output:
         ledger=report(
             f"{RESULTS}/claims.csv", caption="../report/ledger.rst", category="claims", labels={"name": "Ledger"}
@@ -88,11 +88,7 @@ use rule stage as write_provenance with:
     input:
         reads(
             "write_provenance",
-            products=[
-                *(file for study in STUDIES for file in aggregates(study)),
-                *exhibit_files(kind="table"),
-                rules.write_ledger.output.ledger,
-            ],
+            after=[*exhibit_files(WANTED, "table"), rules.write_ledger.output.ledger],
         ),
     output:
         provenance=f"{RESULTS}/provenance.json",
@@ -106,8 +102,7 @@ use rule stage as write_page with:
     input:
         reads(
             "write_page",
-            verdicts=expand(rules.judge_claims.output.verdicts, study=STUDIES),
-            tables=expand(f"{WORK}/page/{{family}}.json", family=table_families(CONFIG)),
+            after=expand(f"{WORK}/page/{{family}}.json", family=table_families(all_exhibits(CONFIG, WANTED))),
             provenance=rules.write_provenance.output.provenance,
         ),
     output:

@@ -39,7 +39,12 @@ use rule stage as measure_pack with:
 # Join the packs of one point of a sweep into tidy tables.
 use rule stage as aggregate_runs with:
     input:
-        reads("aggregate_runs", measures=rules.measure_pack.output.measures, curves=rules.train_pack.output.curves),
+        reads(
+            "aggregate_runs",
+            measures=rules.measure_pack.output.measures,
+            curves=rules.train_pack.output.curves,
+            snapshots=rules.measure_pack.output.measures,
+        ),
     output:
         folder=directory(f"{WORK}/points/temporal{{at}}"),
     log:
@@ -51,8 +56,7 @@ use rule stage as join_runs with:
     input:
         reads("join_runs", points=rules.aggregate_runs.output.folder),
     output:
-        summary=f"{RESULTS}/temporal/runs.csv",
-        tables=study_files("temporal", ".parquet"),
+        tables=study_files("temporal", ".csv", ".parquet"),
     log:
         f"{LOGS}/join_runs.log",
 
@@ -60,7 +64,7 @@ use rule stage as join_runs with:
 # Add up what the study ran on.
 use rule stage as tally_compute with:
     input:
-        reads("tally_compute", runs=rules.join_runs.output.summary),
+        reads("tally_compute", runs=f"{RESULTS}/temporal/runs.csv"),
     output:
         compute=f"{RESULTS}/temporal/aggregates/compute.json",
     log:

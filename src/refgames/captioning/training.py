@@ -2,7 +2,9 @@
 
 import logging
 import math
+from collections import deque
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal
 
@@ -85,9 +87,9 @@ def _fit(
     model = examples.model
     optimiser = torch.optim.Adam(model.parameters(), agent.learning_rate, fused=True)
     random = torch if examples.device == "cpu" else torch.get_device_module(examples.device)
-    steps = 0
+    steps, steps_per_epoch = 0, math.ceil(len(fitted) / agent.batch_size)
     best: dict[str, Any] = {"loss": math.inf, "epoch": -1, "weights": {}}
-    if resumed := checkpoints.latest():
+    if resumed := checkpoints.resume(agent.epochs * steps_per_epoch):
         steps, saved = resumed
         model.load_state_dict(saved["model"])
         optimiser.load_state_dict(saved["optimiser"])
@@ -98,20 +100,29 @@ def _fit(
         parts = {"model": model.state_dict(), "optimiser": optimiser.state_dict()}
         return {**parts, "random": random.get_rng_state(), "best": best}
 
-    steps_per_epoch = math.ceil(len(fitted) / agent.batch_size)
-    for epoch in range(steps // steps_per_epoch, agent.epochs):
+    @lru_cache(1)
+    def batches(epoch: int) -> tuple[Tensor, ...]:
         order = torch.randperm(len(fitted), generator=torch.Generator().manual_seed(seed_from(seed, epoch)))
-        for rows in progress(fitted[order].split(agent.batch_size)[steps % steps_per_epoch :], f"epoch {epoch + 1}"):
-            checkpoints.offer(steps, state)
-            optimiser.zero_grad()
-            examples.loss(rows).backward()
-            optimiser.step()
-            steps += 1
-        loss = examples.mean_loss(held_out, agent.batch_size)
-        log.info("epoch %d: held-out loss %.3f", epoch + 1, loss)
-        if loss < best["loss"]:
-            weights = {name: tensor.clone() for name, tensor in model.state_dict().items()}
-            best = {"loss": loss, "epoch": epoch, "weights": weights}
-        elif epoch - best["epoch"] >= agent.patience:
+        return fitted[order].split(agent.batch_size)
+
+    recent: deque[Tensor] = deque(maxlen=20)
+    for step in progress(
+        range(agent.epochs * steps_per_epoch), "training steps", steps, lambda _: float(sum(recent) / len(recent))
+    ):
+        epoch, batch = divmod(step, steps_per_epoch)
+        if epoch - best["epoch"] > agent.patience:
             break
+        checkpoints.offer(step, state)
+        optimiser.zero_grad()
+        (latest := examples.loss(batches(epoch)[batch])).backward()
+        recent.append(latest.detach())
+        optimiser.step()
+        steps += 1
+        if steps % steps_per_epoch == 0:
+            loss = examples.mean_loss(held_out, agent.batch_size)
+            log.info("epoch %d: held-out loss %.3f", epoch + 1, loss)
+            if loss < best["loss"]:
+                weights = {name: tensor.clone() for name, tensor in model.state_dict().items()}
+                best = {"loss": loss, "epoch": epoch, "weights": weights}
+    checkpoints.finish(steps, state())
     return best["weights"]

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from functools import cache
 from importlib import metadata
 
+from pydantic_core import to_json
+
 from refgames.errors import UserError
 from refgames.jobs.modules import find_module, is_ours
 from refgames.jobs.reach import reach
@@ -17,15 +19,35 @@ _COMPANIONS = (".c", ".h", ".csv", ".html")
 
 
 @cache
+def code_hashes(references: tuple[str, ...]) -> dict[str, str]:
+    """For each module, library and plug-in, to name what changed. Comments, docstrings and layout do not count."""
+    found = reach(references)
+    edit_times(references)  # noted now, before any edit
+    texts = {
+        module: [*(statements(module)[index].text for index in sorted(indices)), *_other_files(module)]
+        for module, indices in sorted(found.reached.items())
+    }
+    texts |= {name: [*map(metadata.version, _distributions().get(name, []))] for name in sorted(found.libraries)}
+    hashes = {name: fingerprint(own) for name, own in texts.items()}
+    # Each plug-in on its own too, since one module may hold several.
+    plug_ins = [each for each in references[1:] if not is_ours(each.partition(":")[0])]
+    return hashes | {each: code_hash((each,)) for each in plug_ins}
+
+
 def code_hash(references: tuple[str, ...]) -> str:
-    """Comments, docstrings and layout do not count."""
-    found, digest = reach(references), hashlib.sha256()
-    for module, indices in sorted(found.reached.items()):
-        for text in [*(statements(module)[index].text for index in sorted(indices)), *_other_files(module)]:
-            digest.update(f"{module}\n{text}\n".encode())
-    for library in sorted(found.libraries):
-        digest.update(str([metadata.version(each) for each in _distributions().get(library, [])]).encode())
-    return digest.hexdigest()
+    return fingerprint(code_hashes(references))
+
+
+def fingerprint(content: object) -> str:
+    return hashlib.sha256(to_json(content)).hexdigest()[:16]
+
+
+@cache
+def edit_times(references: tuple[str, ...]) -> dict[str, int]:
+    """Of the files that the hashes were taken from."""
+    modules = filter(None, map(find_module, reach(references).reached))
+    files = [each.file.with_suffix(suffix) for each in modules if each.file for suffix in (".py", *_COMPANIONS)]
+    return {str(file): file.stat().st_mtime_ns for file in files if file.is_file()}
 
 
 _distributions = cache(metadata.packages_distributions)

@@ -3,12 +3,25 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from refgames.jobs.fingerprint import code_hash
+from refgames.jobs.fingerprint import code_hashes
 
 # Another job, by its key; or a file that is named outright.
 Source = str | Path
+
+
+class Training(NamedTuple):
+    """Marks a job whose outputs are too dear to lose. Its stage takes `checkpoints`."""
+
+    length: str | None = None
+    """The setting that only says when to stop, so that a longer training can go on from a shorter one."""
+    steps: int | None = None
+    """How many it takes, if that is known."""
+    follows: str | None = None
+    """The key of a shorter training, which it waits for."""
+    rounded: tuple[str, ...] = ()
+    """Inputs that newer code may round differently. The job's `sources` must hold the settings that shape them."""
 
 
 @dataclass(frozen=True)
@@ -22,36 +35,41 @@ class Job:
     )
     """For each input, where it comes from: by default, the job with this one's key. A function is called only if the
     job is wanted, and so may check a user's files."""
-    sources: Sequence[object] = ()
+    sources: Mapping[str, object] = field(default_factory=dict)
     """Anything else that the result depends on. It is compared, but not passed."""
     locations: Mapping[str, Path] = field(default_factory=dict)
     """Folders that are passed, but not compared, since they can move and hold the same."""
     loads: tuple[str, ...] = ()
     """What the stage imports by name, which the hash of its code would otherwise miss."""
-    is_download: bool = False
-    """Configurations share a download, and no change of code outdates it."""
+    download: Path | None = None
+    """Its place in the cache. Configurations share a download, and no change of code outdates it."""
+    training: Training | None = None
     threads: int = 1
     memory_mb: float = 2000
-    cpu_minutes: float = 3
-    """A generous estimate for one core."""
+    seconds: float = 1
+    """What it is expected to take on one core."""
     gpu_speedup: float = 1
     """A cautious guess at how many times faster a GPU is."""
+    disk_mb: float = 0.1
 
     @property
     def code(self) -> tuple[str, ...]:
         return self.function, *self.loads
 
     @property
-    def call(self) -> dict[str, Any]:
-        """All that can change its result."""
+    def given(self) -> dict[str, Any]:
+        """All but its code that can change its result."""
         return {
-            "function": self.function,
-            "code": code_hash(self.code),
-            "threads": self.threads,
             "settings": self.settings,
+            "sources": self.sources,
             "reads": {name: source for name, source in self.reads.items() if not callable(source)},
-            "sources": list(self.sources),
+            "function": self.function,
+            "threads": self.threads,
         }
+
+    @property
+    def call(self) -> dict[str, Any]:
+        return {**self.given, "code": code_hashes(self.code)}
 
 
 # Jobs by the name of their rule, then by their key, which is the rule's wildcards joined with "/".

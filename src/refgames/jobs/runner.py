@@ -1,99 +1,148 @@
 """Runs one job: binds a rule's files and settings to a stage, keeps its log, and writes its receipt."""
 
 import ctypes
-import fcntl
 import inspect
 import logging
 import os
 import pkgutil
 import platform
 import resource
-import shutil
 import sys
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from pydantic import ConfigDict, validate_call
+from pydantic import ConfigDict, TypeAdapter, validate_call
 
 from refgames.device import choose_device
 from refgames.errors import UserError, one_line
+from refgames.jobs.fingerprint import code_hashes, fingerprint
+from refgames.jobs.job import Training
 from refgames.jobs.modules import Finder
-from refgames.jobs.orders import fingerprint
-from refgames.jobs.receipts import SOURCE_FILE, environment
-from refgames.storage.files import checksum, read_json, write_json
+from refgames.jobs.presence import Presence
+from refgames.jobs.receipts import SOURCE_FILE, Receipt, environment, job_name, release, size_of
+from refgames.jobs.shelf import Shelf, digests
+from refgames.progress import Progress
+from refgames.storage.files import read_json, write_json
 
 log = logging.getLogger("refgames")
+
+# Starts the last line of a failed job's log, which the console then quotes.
+FAILED = "failed: "
 
 
 def main(order_file: str, log_file: str) -> int:
     order = read_json(Path(order_file))
-    receipt = Path(order["receipt"])
-    name = f"{receipt.parent.name} {receipt.stem}"
-    Path(log_file).parent.mkdir(parents=True, exist_ok=True)
-    handlers: list[logging.Handler] = [logging.FileHandler(log_file, encoding="utf-8"), logging.StreamHandler()]
-    prefix = f"%(asctime)s [{name.replace('%', '%%')}]"
-    logging.basicConfig(format=f"{prefix} %(message)s", datefmt="%H:%M:%S", handlers=handlers)
-    logging.captureWarnings(True)
-    log.setLevel(logging.INFO)
+    _start_logging(job_name(Path(order["receipt"])), Path(log_file))
     try:
-        _run(name, order, receipt)
+        log.addHandler(Presence(Path(order["receipt"]), needs_lock=bool(order["training"])))
+        _Run(order).run()
+    except KeyboardInterrupt:
+        return 130
     except (UserError, OSError) as error:
-        log.error("%s", one_line(error))
+        log.error("%s%s", FAILED, one_line(error))
         return 2
-    except Exception:
-        log.exception("failed")
+    except Exception as error:
+        log.exception("")
+        log.error("%s%s: %s", FAILED, type(error).__name__, str(error).strip().partition("\n")[0])
         return 1
     return 0
 
 
-def _run(name: str, order: dict[str, Any], receipt_file: Path) -> None:
-    call = order["call"]
-    sys.meta_path.insert(0, Finder(order["modules"]))
-    # Before numpy or torch is imported: sums round differently with another thread count.
-    os.environ.update({f"{library}_NUM_THREADS": str(call["threads"]) for library in ("OMP", "MKL", "OPENBLAS")})
-    os.environ.update(MKL_DYNAMIC="false", TOKENIZERS_PARALLELISM="false")
-    keep_freed_memory()
-    started = time.monotonic()
-    stage = pkgutil.resolve_name(call["function"])
-    parameters = inspect.signature(stage).parameters
+def _start_logging(name: str, file: Path) -> None:
+    """The console gets warnings and progress alone."""
+    file.parent.mkdir(parents=True, exist_ok=True)
+    kept, shown = logging.FileHandler(file, encoding="utf-8"), logging.StreamHandler()
+    shown.addFilter(lambda record: record.levelno == logging.WARNING or isinstance(record.msg, Progress))
+    for handler in (kept, shown):
+        handler.setLevel(logging.INFO)
+    prefix = f"%(asctime)s [{name.replace('%', '%%')}]"
+    logging.basicConfig(format=f"{prefix} %(message)s", datefmt="%H:%M:%S", handlers=[kept, shown])
+    logging.captureWarnings(True)
+    log.setLevel(logging.DEBUG)
 
-    arguments: dict[str, Any] = {**call["settings"], **order["files"]}
-    if unknown := sorted(arguments.keys() - parameters.keys()):
-        raise TypeError(f"{call['function']} takes no argument {unknown[0]}")
-    inputs, outputs = order["inputs"], order["outputs"]
-    if "device" in parameters:
-        queued = time.monotonic()
-        arguments["device"] = choose_device(order["device"])
-        started += time.monotonic() - queued  # the wait for a card is no work
 
-    with ExitStack() as stack:
-        if "checkpoints" in parameters:
-            key = fingerprint([call, arguments["device"], *(checksum(Path(file)) for file in inputs)])
-            arguments["checkpoints"] = stack.enter_context(_checkpoints(receipt_file, key, order["checkpoint_seconds"]))
-        receipt_file.unlink(missing_ok=True)
-        notes = validate_call(config=ConfigDict(arbitrary_types_allowed=True))(stage)(**arguments)
+class _Run:
+    def __init__(self, order: dict[str, Any]) -> None:
+        self.order, self.call, self.receipt_file = order, order["call"], Path(order["receipt"])
+        self.outputs = [*map(Path, order["outputs"])]
+        sys.meta_path.insert(0, Finder(order["modules"]))
+        # Before numpy or torch is imported: sums round differently with another thread count.
+        os.environ.update({f"{name}_NUM_THREADS": str(self.call["threads"]) for name in ("OMP", "MKL", "OPENBLAS")})
+        os.environ.update(MKL_DYNAMIC="false", TOKENIZERS_PARALLELISM="false")
+        keep_freed_memory()
+        self.started = time.monotonic()
+        self.stage = pkgutil.resolve_name(self.call["function"])
+        self.parameters = inspect.signature(self.stage).parameters
+        self.arguments: dict[str, Any] = {**self.call["settings"], **order["files"]}
+        if unknown := sorted(self.arguments.keys() - self.parameters.keys()):
+            raise TypeError(f"{self.call['function']} takes no argument {unknown[0]}")
+        # Hours may have passed since the plan, and the receipt must name the code that really ran.
+        if any(Path(file).stat().st_mtime_ns != then for file, then in order["edit_times"].items()):
+            self.call["code"] = code_hashes(tuple(order["references"]))
+
+    def run(self) -> None:
+        self.receipt_file.unlink(missing_ok=True)
+        made = self._train(Training(*self.order["training"])) if self.order["training"] else self._call_stage()
+        files = {side: self.order[side] for side in ("inputs", "outputs")} | {"bytes": [*map(size_of, self.outputs)]}
+        write_json(self.receipt_file, {**made, "job": job_name(self.receipt_file), **files})
+        log.info("done in %.0f s", time.monotonic() - self.started)
+
+    def _train(self, training: Training) -> Receipt:
+        """Take the outputs from the shelf, or else train, going on from as far as any like training has come."""
+        from refgames.storage.checkpoints import Checkpoints
+
+        shelf = Shelf.beside(self.receipt_file)
+        inputs = digests({name: self.order["files"][name] for name in self.call["reads"]})
+        # With their types, which know the default of a setting that is newer than a training.
+        types = {name: TypeAdapter(self.parameters[name].annotation) for name in self.call["settings"]}
+        call = {
+            **self.call,
+            "settings": {name: own.validate_python(self.arguments[name]) for name, own in types.items()},
+        }
+        for kept in shelf.like(call, training, inputs, any_code=self.order["keep_weights"]):
+            if kept.is_finished and (receipt := kept.hand_out(self.outputs)):
+                log.info("took the weights from %s", kept.folder)
+                return {**receipt, "call": {**self.call, "code": kept.recipe["call"]["code"]}, "kept": kept.folder.name}
+
+        device = self._device()
+        own = shelf.begin(self.receipt_file.stem, self.call, inputs, device)
+        alike = [
+            kept.folder
+            for kept in shelf.like(call, training, inputs, any_length=True)
+            if kept.recipe["device"] == device
+        ]
+        checkpoints = self.arguments["checkpoints"] = Checkpoints(own.folder, self.order["checkpoint_seconds"], alike)
+        receipt = {**self._call_stage(), "trained_by": release(), "resumed_after": checkpoints.resumed_after}
+        own.finish(self.outputs, receipt)
+        return {**receipt, "kept": own.folder.name}
+
+    def _device(self) -> str:
+        if "device" in self.parameters and "device" not in self.arguments:
+            queued = time.monotonic()
+            self.arguments["device"] = choose_device(self.order["device"])
+            self.started += time.monotonic() - queued  # the wait for a card is no work
+        return self.arguments.get("device", "cpu")
+
+    def _call_stage(self) -> Receipt:
+        device = self._device()
+        notes = validate_call(config=ConfigDict(arbitrary_types_allowed=True))(self.stage)(**self.arguments)
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-        receipt = {
-            "job": name,
-            "fingerprint": fingerprint(call),
-            "call": call,
-            "inputs": inputs,
-            "outputs": outputs,
-            "models": [read_json(source) for path in inputs if (source := Path(path, SOURCE_FILE)).is_file()],
+        sources = (Path(path, SOURCE_FILE) for path in self.order["inputs"])
+        return {
+            "fingerprint": fingerprint(self.call),
+            "call": self.call,
+            "models": [read_json(source) for source in sources if source.is_file()],
             "finished": datetime.now(UTC).isoformat(),
-            "seconds": round(time.monotonic() - started, 2),
+            "seconds": round(time.monotonic() - self.started, 2),
+            "expected_seconds": self.order["expected_seconds"],
             "cpu_seconds": round(time.process_time(), 2),
             "peak_memory_mb": round(peak / 1e6),
-            "threads": call["threads"],
-            "environment": environment(arguments.get("device", "cpu")),
+            "threads": self.call["threads"],
+            "environment": environment(device),
             **({"notes": notes} if notes else {}),
         }
-        write_json(receipt_file, receipt)
-    log.info("done in %.0f s", receipt["seconds"])
 
 
 def keep_freed_memory() -> None:
@@ -102,26 +151,3 @@ def keep_freed_memory() -> None:
         trim_threshold, mmap_max = -1, -4  # from malloc.h
         ctypes.CDLL(None).mallopt(mmap_max, 0)
         ctypes.CDLL(None).mallopt(trim_threshold, 2**30)
-
-
-@contextmanager
-def _checkpoints(receipt: Path, key: str, seconds: float) -> Iterator[object]:
-    """This job's checkpoints, held by one process at a time, and deleted on success so that a forced run retrains.
-
-    They are no declared output, which a retry would delete. The key covers the settings, code, device and inputs.
-    """
-    from refgames.storage.checkpoints import Checkpoints
-
-    folder = receipt.parents[2] / "checkpoints" / receipt.parent.name / receipt.stem
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with folder.with_name(f"{folder.name}.lock").open("w") as lock:
-        try:
-            fcntl.lockf(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except (BlockingIOError, PermissionError):
-            log.warning("waiting for another process that is running this job")
-            fcntl.lockf(lock, fcntl.LOCK_EX)
-        except OSError as error:
-            mend = "keep `results` on a file system that has POSIX locks"
-            raise UserError(f"{lock.name} cannot be locked ({error.strerror}): {mend}") from error
-        yield Checkpoints(folder / key, seconds)
-        shutil.rmtree(folder, ignore_errors=True)

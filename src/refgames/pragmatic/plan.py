@@ -1,16 +1,19 @@
 """The jobs of the pragmatic study: for each rule, its stage, the settings that it sees, and its cost."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import asdict
 from functools import partial
+from itertools import product
 from operator import attrgetter, methodcaller
 from pathlib import Path
 from typing import Any
 
 from refgames.captioning.corpus.coco import COCO_BYTES, COCO_FILES
-from refgames.captioning.corpus.layouts import corpus_folder
-from refgames.captioning.models import cache_name, is_on_hub
-from refgames.jobs.job import Job, Plan, Source, joined
+from refgames.captioning.corpus.layouts import corpus_folder, find_layout
+from refgames.captioning.models import cache_name, is_on_hub, model_folder
+from refgames.errors import UserError
+from refgames.jobs.job import Job, Plan, Source, Training, joined
 from refgames.jobs.trials import Trial
 from refgames.plugins import is_plug_in
 from refgames.pragmatic.decoders import decoder_named
@@ -83,6 +86,14 @@ def _images(settings: Pragmatic) -> int:
     return corpus.train_scenes + corpus.dev_scenes if corpus.synthetic else 125_000
 
 
+def _likely_images(settings: Pragmatic) -> float:
+    """For estimates of time. A user's corpus is judged by the size of its captions, which errs on the high side."""
+    with suppress(UserError, OSError):
+        if path := settings.corpus.path:
+            return min(_images(settings), sum(file.stat().st_size for file in find_layout(Path(path)).files) / 300)
+    return _images(settings)
+
+
 def _feature_mb(settings: Pragmatic) -> float:
     return _images(settings) * 2048 * 4 / 1e6
 
@@ -92,12 +103,20 @@ def _downloads(keys: Keys, setup: Setup) -> Plan:
     archives = {} if settings.corpus.path or settings.corpus.synthetic else COCO_FILES
     return {
         "download_model": {
-            name: Job(f"{_STAGES}.models:download_model", {"model": model}, is_download=True)
+            name: Job(
+                f"{_STAGES}.models:download_model",
+                {"model": model},
+                download=model_folder(model, setup.cache),
+                disk_mb=300,
+            )
             for name, model in hub_models(settings).items()
         },
         "download_coco": {
             name: Job(
-                f"{_STAGES}.corpus.coco:download_file", {"url": url, "md5": md5, "sizes": COCO_BYTES}, is_download=True
+                f"{_STAGES}.corpus.coco:download_file",
+                {"url": url, "md5": md5, "sizes": COCO_BYTES},
+                download=setup.cache / "coco2017" / name,
+                disk_mb=COCO_BYTES[name] / 1e6,
             )
             for name, (url, md5) in archives.items()
         },
@@ -107,9 +126,20 @@ def _downloads(keys: Keys, setup: Setup) -> Plan:
 def _data_jobs(keys: Keys, setup: Setup) -> Plan:
     settings, source, threads = keys.point.settings, _corpus_source(keys, setup), setup.threads
     corpus, images, text, count = settings.corpus, settings.images, settings.text, _images(settings)
+    likely = _likely_images(settings)
     scenes, theirs = (
         {"train": corpus.train_scenes, "dev": corpus.dev_scenes},
         partial(borrowed, settings, setup.results),
+    )
+    drawing = Job(f"{_STAGES}.corpus.scenes:draw_scenes", scenes, seconds=1 + count / 1500, disk_mb=count / 1000)
+    embedding = Job(
+        f"{_STAGES}.similarity:embed_captions",
+        reads={"corpus": keys.corpus, "model": _model(settings.caption_encoder)},
+        threads=threads,
+        memory_mb=4000,
+        seconds=8 + likely / (500 if corpus.synthetic else 50),
+        gpu_speedup=5,
+        disk_mb=likely / 2000,
     )
 
     def corpus_files() -> list[Path]:
@@ -118,18 +148,16 @@ def _data_jobs(keys: Keys, setup: Setup) -> Plan:
         return [source] if corpus.synthetic else [source / name for name in COCO_FILES]
 
     return {
-        "draw_scenes": {
-            keys.corpus: Job(f"{_STAGES}.corpus.scenes:draw_scenes", scenes, cpu_minutes=2 + count / 10_000)
-        },
+        "draw_scenes": {keys.corpus: drawing} if corpus.synthetic else {},
         "index_corpus": {
             keys.corpus: Job(
                 f"{_STAGES}.corpus.index:index_corpus",
                 {"max_left_out": corpus.max_left_out, **split_settings(settings)},
                 {"after": corpus_files, "trained_on": partial(theirs, "corpus{}.parquet", attrgetter("corpus"))},
-                sources=[corpus.path or corpus.builtin, settings.agents_from],
+                sources={"corpus": corpus.path or corpus.builtin, "agents_from": settings.agents_from},
                 locations={"source": source},
                 memory_mb=2000 + count / 100,
-                cpu_minutes=3 + count / 1500,
+                seconds=1 + likely / (2000 if corpus.synthetic else 150),
             )
         },
         "tokenize_captions": {
@@ -142,7 +170,8 @@ def _data_jobs(keys: Keys, setup: Setup) -> Plan:
                     "trained_on": partial(theirs, "captions{}.safetensors", attrgetter("captions")),
                 },
                 memory_mb=2000 + count / 50,
-                cpu_minutes=10,
+                seconds=3 + likely / 2000,
+                disk_mb=3 + likely / 2000,
             )
         },
         "extract_features": {
@@ -153,22 +182,14 @@ def _data_jobs(keys: Keys, setup: Setup) -> Plan:
                 locations={"root": corpus_folder(source)},
                 threads=threads,
                 memory_mb=4000,
-                cpu_minutes=5 + count / images.shards * (images.size / 224) ** 2 / 200,
+                seconds=8 + likely / images.shards * (images.size / 224) ** 2 / 11,
+                disk_mb=likely / images.shards * 0.005,
                 gpu_speedup=8,
             )
             for model in (images.encoder, images.judge_encoder)
             for shard, key in enumerate(keys.features(model))
         },
-        "embed_captions": {
-            keys.embeddings: Job(
-                f"{_STAGES}.similarity:embed_captions",
-                reads={"corpus": keys.corpus, "model": _model(settings.caption_encoder)},
-                threads=threads,
-                memory_mb=4000,
-                cpu_minutes=5 + count / 3000,
-                gpu_speedup=5,
-            )
-        },
+        "embed_captions": {keys.embeddings: embedding} if needs_similarity(settings, "text") else {},
     }
 
 
@@ -188,6 +209,7 @@ def _game_jobs(keys: Keys, setup: Setup) -> Plan:
     }
     plays = {seed: {keys.play(seed, method): _playing(keys, setup, method, seed) for method in grid} for seed in seeds}
     played, scored = [key for own in plays.values() for key in own], [f"{seed}{keys.whole}" for seed in seeds]
+    trained = [] if settings.agents_from else product(seeds, ROLES)
     choice = settings.model_dump(include={"speaker_weight", "weight_sweep", "length_alpha"})
     return {
         "draw_games": {
@@ -196,10 +218,10 @@ def _game_jobs(keys: Keys, setup: Setup) -> Plan:
                 {"count": games, "seed": settings.game_seed, **drawing},
                 {"corpus": keys.corpus, **views},
                 memory_mb=memory,
-                cpu_minutes=5 + games / 1000,
+                seconds=3 + games / 200,
             )
         },
-        "train_agent": {keys.agent(seed, role): _training(keys, setup, role, seed) for seed in seeds for role in ROLES},
+        "train_agent": {keys.agent(seed, role): _training(keys, setup, role, seed) for seed, role in trained},
         "play_games": {key: job for own in plays.values() for key, job in own.items()},
         "play_corpus_captions": {
             keys.corpus_play(seed): Job(
@@ -208,6 +230,7 @@ def _game_jobs(keys: Keys, setup: Setup) -> Plan:
                 _judging(keys, setup, seed),
                 sources=borrowed_settings(settings),
                 memory_mb=memory,
+                seconds=3 + games / 1000,
             )
             for seed in seeds
         },
@@ -218,7 +241,7 @@ def _game_jobs(keys: Keys, setup: Setup) -> Plan:
                 {"records": list(plays[seed]), "model": _model(settings.fluency.model)},
                 threads=setup.threads,
                 memory_mb=4000,
-                cpu_minutes=5 + len(grid) * min(games, settings.fluency.games) / 300,
+                seconds=10 + len(grid) * min(games, settings.fluency.games) / 25,
                 gpu_speedup=5,
             )
             for seed, key in zip(seeds, scored, strict=True)
@@ -239,7 +262,7 @@ def _game_jobs(keys: Keys, setup: Setup) -> Plan:
                     "corpus_records": [keys.corpus_play(seed) for seed in seeds],
                 },
                 memory_mb=2000 + len(played) * games / 200,
-                cpu_minutes=3 + len(played) * games / 20_000,
+                seconds=2 + len(played) * games / 2500,
             )
         },
     }
@@ -249,14 +272,21 @@ def _training(keys: Keys, setup: Setup, role: str, seed: int) -> Job:
     settings = keys.point.settings
     agent = settings.speaker if role == "speaker" else settings.listener
     encoder = settings.images.judge_encoder if role == "judge" else settings.images.encoder
-    minutes_per_image = agent.hidden / 256 * (_output_cost(settings) if role == "speaker" else 0.4) / 1000
+    seconds_per_image = agent.hidden / 256 * (_output_cost(settings) if role == "speaker" else 0.4) / 150
     return Job(
         f"{_STAGES}.training:train_agent",
         {"role": role, "seed": seed, "agent": agent},
         {"captions": keys.captions, "features": keys.features(encoder)},
+        sources={
+            "corpus": settings.corpus,
+            "encoder": encoder,
+            **settings.images.model_dump(include={"size", "crop_pct"}),
+        },
+        training=Training("agent.epochs", rounded=("features",)),
         threads=setup.threads,
         memory_mb=3000 + 4 * _feature_mb(settings),
-        cpu_minutes=5 + agent.epochs * _images(settings) * minutes_per_image,
+        seconds=4 + agent.epochs * _likely_images(settings) * seconds_per_image,
+        disk_mb=agent.hidden / 256 * 50 * _output_cost(settings),
         gpu_speedup=20,
     )
 
@@ -303,7 +333,8 @@ def _playing(keys: Keys, setup: Setup, method: Method, seed: int) -> Job:
         loads=(decoder,),
         threads=setup.threads,
         memory_mb=3500 + 3 * _feature_mb(settings) + steps / 1000,
-        cpu_minutes=3 + steps * settings.speaker.hidden / 256 * _output_cost(settings) / 100_000,
+        seconds=3.5 + steps * settings.speaker.hidden / 256 * _output_cost(settings) / 25_000,
+        disk_mb=steps / 300_000,
         gpu_speedup=5,
     )
 

@@ -88,9 +88,9 @@ def lender(settings: Pragmatic, results: Path) -> Keys:
     return Keys(points[0], Places(folder / "work"))
 
 
-def borrowed_settings(settings: Pragmatic) -> list[object]:
+def borrowed_settings(settings: Pragmatic) -> dict[str, object]:
     """What chooses among the agents of `agents_from`, since that folder may hold a sweep."""
-    return [attrgetter(key)(settings) for key in _AGENT_KEYS] if settings.agents_from else []
+    return {key: attrgetter(key)(settings) for key in _AGENT_KEYS} if settings.agents_from else {}
 
 
 def borrowed(settings: Pragmatic, results: Path, pattern: str, key: Callable[[Keys], str]) -> Path | list[Path]:

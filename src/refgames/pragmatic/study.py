@@ -11,7 +11,7 @@ PRAGMATIC = Study(
     plan=plan,
     trials=trials,
     catalogue=catalogue,
-    aggregates=[
+    aggregates=lambda sweep: [
         "cells.csv",
         *(f"aggregates/{name}" for name in ("outcomes.parquet", "sweep.parquet", "samples.json", "corpus.json")),
     ],

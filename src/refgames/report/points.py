@@ -20,16 +20,16 @@ def write_point(folder: Path, point: Mapping[str, Any], tables: Mapping[str, pd.
     write_json(folder / "point.json", {"values": point})
 
 
-def join_points(points: list[Path], summary: Path, tables: list[Path]) -> None:
-    """Each output joins the points' tables of its name. `summary` is the CSV file, and has a column for each axis."""
+def join_points(points: list[Path], tables: list[Path]) -> None:
+    """Each output joins the points' tables of its name. A CSV file has a column for each axis."""
     values = [read_json(folder / "point.json")["values"] for folder in points]
-    for path in [summary, *tables]:
-        parts = [read_parquet(folder / f"{path.stem}.parquet") for folder in points]
+    for path in tables:
+        parts, is_csv = [read_parquet(folder / f"{path.stem}.parquet") for folder in points], path.suffix == ".csv"
         for part, own in zip(parts, values, strict=True):
-            columns = {axis: inert(value) for axis, value in own.items() if path == summary and axis not in part}
+            columns = {axis: inert(value) for axis, value in own.items() if is_csv and axis not in part}
             for place, (name, value) in enumerate({**columns, POINT: label_of(own)}.items() if own else ()):
                 part.insert(place, name, value)
-        (write_csv if path == summary else write_parquet)(path, stacked(parts))
+        (write_csv if is_csv else write_parquet)(path, stacked(parts))
 
 
 def stacked(parts: list[pd.DataFrame]) -> pd.DataFrame:

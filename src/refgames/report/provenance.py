@@ -1,46 +1,79 @@
 """What produced a results folder."""
 
-import subprocess
+from itertools import repeat
 from pathlib import Path
 from typing import Any
 
-from refgames import __version__
-from refgames.jobs.fingerprint import code_hash
+from refgames.jobs.fingerprint import code_hash, fingerprint
 from refgames.jobs.modules import PACKAGE
-from refgames.jobs.receipts import trace
+from refgames.jobs.receipts import Receipt, all_receipts, release, trace
 from refgames.storage.files import checksum, read_json, write_json
 from refgames.sweeps import with_values
+
+_OF_A_JOB = ("fingerprint", "finished", "seconds", "cpu_seconds", "peak_memory_mb", "threads", "notes", "trained_by")
 
 
 def write_provenance(
     config: dict[str, Any],
     axes: dict[str, list[Any]],
+    studies: list[str],
     folder: Path,
-    receipts: Path,
     quoted: dict[str, Path],
     products: list[Path],
+    training_code: dict[str, str],
     provenance: Path,
 ) -> None:
-    """`products` are the aggregates, tables and ledger in `folder`, which get checksums."""
-    jobs = trace(receipts, products)
+    """`products` are the aggregates, tables and ledger in `folder`, which get checksums.
+
+    `training_code` has today's hash for each job whose weights may come from other code.
+    """
+    jobs = trace(folder, products)
     environments = _distinct([job["environment"] for job in jobs])
-    kept = ("fingerprint", "finished", "seconds", "cpu_seconds", "peak_memory_mb", "threads", "notes")
     write_json(
         provenance,
         {
-            "code": {"version": __version__, "commit": _commit(), "source_sha256": code_hash(_modules())},
+            "code": {**release(), "source_sha256": code_hash(_modules())},
+            "kept_weights": _kept_weights(jobs, training_code),
+            "studies": studies,
             "config": with_values(config, axes),
             "environments": environments,
             "models": _distinct([model for job in jobs for model in job["models"]]),
             **{key: read_json(file) for key, file in quoted.items()},
             "jobs": {
-                job["job"]: {key: job[key] for key in kept if key in job}
+                job["job"]: {key: job[key] for key in _OF_A_JOB if key in job}
                 | {"environment": environments.index(job["environment"])}
                 for job in jobs
             },
             "sha256": {path.relative_to(folder).as_posix(): checksum(path) for path in sorted(products)},
         },
     )
+
+
+def altered(folder: Path) -> list[Path]:
+    """The files that are not as the folder's provenance recorded them, unless the workflow has since made them anew."""
+    if not (record := folder / "provenance.json").is_file():
+        return []
+    provenance = read_json(record)
+    files = {folder / name: expected for name, expected in provenance.get("sha256", {}).items()}
+    found = [file for file, expected in files.items() if file.is_file() and checksum(file) != expected]
+    recorded = max((job["finished"] for job in provenance.get("jobs", {}).values()), default="")
+    later = [receipt for receipt in (all_receipts(folder) if found else []) if receipt["finished"] > recorded]
+    return [file for file in found if not any(_wrote(receipt, file) for receipt in later)]
+
+
+def _wrote(receipt: Receipt, file: Path) -> bool:
+    """Receipts of format version 1 have no sizes."""
+    sizes = dict(zip(receipt["outputs"], receipt.get("bytes") or repeat(file.stat().st_size), strict=False))
+    return sizes.get(str(file)) == file.stat().st_size
+
+
+def _kept_weights(jobs: list[Receipt], today: dict[str, str]) -> list[dict[str, Any]]:
+    """The jobs whose weights other code trained, by that code."""
+    older = [job for job in jobs if job["job"] in today and fingerprint(job["call"]["code"]) != today[job["job"]]]
+    return [
+        {**code, "jobs": [job["job"] for job in older if job["trained_by"] == code]}
+        for code in _distinct([job["trained_by"] for job in older])
+    ]
 
 
 def _distinct(items: list[dict[str, Any]]) -> list[dict[str, Any]]:
@@ -50,17 +83,3 @@ def _distinct(items: list[dict[str, Any]]) -> list[dict[str, Any]]:
 def _modules() -> tuple[str, ...]:
     files = (file.relative_to(PACKAGE.parent).with_suffix("") for file in PACKAGE.rglob("*.py"))
     return tuple(".".join(file.parts) for file in files if "bundle" not in file.parts)
-
-
-def _commit() -> str | None:
-    """Of the clone that the package stands in, if it does."""
-    clone = PACKAGE.parents[1]
-    if not (clone / ".git").exists():
-        return None
-    try:
-        described = subprocess.run(
-            ["git", "describe", "--always", "--dirty", "--abbrev=40"], cwd=clone, capture_output=True, text=True
-        )
-    except FileNotFoundError:  # a compute node may have no git
-        return None
-    return described.stdout.strip() or None

@@ -32,7 +32,7 @@ def evaluate_pack(
     weights: Path,
     records: Path,
     device: str = "cpu",
-) -> None:
+) -> dict[str, str]:
     """In the `controlled` environments, pairs also play untrained, and with their rounds shuffled.
 
     A run that diverged is recorded untrained only.
@@ -54,6 +54,7 @@ def evaluate_pack(
                 yield from (log._replace(trained=False) for log in _play(untrained, runs, name, rounds, batch_size))
 
     write_logs(records, logs())
+    return {"kernels": trained.kernels}
 
 
 def _play(

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import torch
@@ -48,15 +49,25 @@ def train_pack(
     data = training_batches(runs, game, train_rounds, batch_size, device, own_environments)
     trainer = make_pairs(maker, runs, game, agents, device).trainer(learning_rate, data)
     totals = torch.zeros(epochs, 2, len(runs), device=device)
+    steps = epochs * len(data)
+
+    def state() -> dict[str, Any]:
+        return {**trainer.state(), "totals": totals}
+
+    def loss_in_epoch(step: int) -> float:
+        epoch, batch = divmod(step, len(data))
+        return float(totals[epoch, 0].nanmean()) / min((batch + 1) * batch_size, train_rounds)
+
     with checkpoints or Checkpoints() as saver:
         done = 0
-        if resumed := saver.latest():
-            done, state = resumed
-            trainer.restore(state)
-            totals.copy_(state["totals"])
-        for step in progress(range(done, epochs * len(data)), "training steps"):
-            saver.offer(step, lambda: {**trainer.state(), "totals": totals})
+        if resumed := saver.resume(steps, trainer.notes["kernels"]):
+            done, saved = resumed
+            trainer.restore(saved)
+            totals[: len(saved["totals"])] = saved["totals"][:epochs].to(device)
+        for step in progress(range(steps), "training steps", done, loss_in_epoch):
+            saver.offer(step, state)
             totals[step // len(data)] += trainer.step(*data[step % len(data)])
+        saver.finish(steps, state())
 
     for run, diverged in zip(runs, trainer.pairs.diverged(), strict=True):
         if diverged:
@@ -75,7 +86,7 @@ def train_pack(
         for run, (loss, accuracy) in zip(runs, means, strict=True)
     ]
     write_parquet(curves, pd.concat(frames))
-    return trainer.notes
+    return {**trainer.notes, "kernels": saver.kernels}
 
 
 def training_batches(

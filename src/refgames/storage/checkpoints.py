@@ -5,13 +5,13 @@ import io
 import logging
 import signal
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Self
 
 import torch
 
-from refgames.storage.files import FORMAT_VERSION, atomic, check_version, checksum
+from refgames.storage.files import FORMAT_VERSION, atomic, check_version
 
 log = logging.getLogger(__name__)
 
@@ -19,15 +19,16 @@ _SIGNALS = (signal.SIGTERM, signal.SIGINT)
 
 
 class Checkpoints:
-    """The last two states of one training job, each named by its step and checksum.
+    """The last two states of one training job, each named by its step and checksum. At the end, the last one alone.
 
     Within `with`, a signal to stop is put off until the next `offer`, which saves and then exits.
-    Without a folder, nothing is saved.
+    Without a folder, nothing is saved. `alike` are the folders of trainings that differ in length alone.
     """
 
-    def __init__(self, folder: Path | None = None, every_s: float = 60) -> None:
-        self.folder = folder
-        self.every_s = every_s
+    def __init__(self, folder: Path | None = None, every_s: float = 60, alike: Sequence[Path] = ()) -> None:
+        self.folder, self.every_s, self.alike = folder, every_s, alike
+        self.resumed_after = 0
+        self._kernels: list[str] = []
         self._saved_at = time.monotonic()
         self._signal: int | None = None
 
@@ -39,18 +40,24 @@ class Checkpoints:
         for number, handler in self._handlers.items():
             signal.signal(number, handler)
 
-    def latest(self) -> tuple[int, dict[str, Any]] | None:
-        """The number of steps taken and the state, from the newest checkpoint that is whole."""
-        for path in reversed(self._files()):
-            step, digest = path.stem.split("-")
-            if not checksum(path).startswith(digest):
-                log.warning("checkpoint %s is torn, so it is dropped", path)
-                path.unlink()
+    @property
+    def kernels(self) -> str:
+        """What did the arithmetic of all steps so far."""
+        return ", then ".join(self._kernels)
+
+    def resume(self, steps: int, kernels: str = "torch") -> tuple[int, dict[str, Any]] | None:
+        """The furthest whole checkpoint of a training of `steps`: the number of steps taken, and the state."""
+        self._kernels = [kernels]
+        found = {file for folder in (self.folder, *self.alike) for file in _files(folder) if _step(file) <= steps}
+        for path in sorted(found, key=lambda file: (_step(file), file), reverse=True):
+            if (state := self._load(path)) is None:
                 continue
-            state = torch.load(path, map_location="cpu", weights_only=True)
-            check_version(path, state.pop("format_version"))
-            log.info("resuming after step %d", int(step))
-            return int(step), state
+            self.resumed_after, self._kernels = _step(path), state.pop("kernels")
+            log.info("resuming after step %d", _step(path))
+            if self._kernels[-1] != kernels and _step(path) < steps:
+                log.warning("going on with the %s kernels, which round otherwise than %s", kernels, self._kernels[-1])
+                self._kernels.append(kernels)
+            return _step(path), state
         return None
 
     def offer(self, steps: int, state: Callable[[], dict[str, Any]]) -> None:
@@ -62,20 +69,45 @@ class Checkpoints:
             log.info("stopped by %s after step %d", signal.Signals(stopping).name, steps)
             raise SystemExit(128 + stopping)
 
-    def _save(self, steps: int, state: dict[str, Any]) -> None:
+    def finish(self, steps: int, state: dict[str, Any]) -> None:
+        """Keep the last state, from which a longer training can go on."""
+        self._save(steps, state, keep=1)
+
+    def _load(self, path: Path) -> dict[str, Any] | None:
+        try:
+            content = path.read_bytes()
+        except FileNotFoundError:  # its job is running, and has moved on
+            return None
+        if not path.stem.endswith(_digest(content)):
+            log.warning("checkpoint %s is torn, so it is dropped", path)
+            path.unlink(missing_ok=True)
+            return None
+        state = torch.load(io.BytesIO(content), map_location="cpu", weights_only=True)
+        check_version(path, state.pop("format_version"))
+        return state
+
+    def _save(self, steps: int, state: dict[str, Any], keep: int = 2) -> None:
         if self.folder is None:
             return
         buffer = io.BytesIO()
-        torch.save({"format_version": FORMAT_VERSION, **state}, buffer)
-        digest = hashlib.sha256(buffer.getbuffer()).hexdigest()[:16]
-        with atomic(self.folder / f"{steps:012d}-{digest}.pt") as scratch:
+        torch.save({"format_version": FORMAT_VERSION, "kernels": self._kernels, **state}, buffer)
+        with atomic(self.folder / f"{steps:012d}-{_digest(buffer.getbuffer())}.pt") as scratch:
             scratch.write_bytes(buffer.getbuffer())
-        for old in self._files()[:-2]:
+        for old in _files(self.folder)[:-keep]:
             old.unlink()
         self._saved_at = time.monotonic()
 
-    def _files(self) -> list[Path]:
-        return sorted(self.folder.glob("[0-9]*-*.pt")) if self.folder else []
-
     def _note(self, number: int, _frame: object) -> None:
         self._signal = number
+
+
+def _files(folder: Path | None) -> list[Path]:
+    return sorted(folder.glob("[0-9]*-*.pt")) if folder else []
+
+
+def _step(file: Path) -> int:
+    return int(file.name.partition("-")[0])
+
+
+def _digest(content: bytes | memoryview) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]

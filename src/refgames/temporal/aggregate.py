@@ -1,6 +1,7 @@
 """The measures of one point's packs, joined into the tidy tables that every table, figure and claim is drawn from."""
 
 import logging
+from collections.abc import Sequence
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -22,18 +23,39 @@ def aggregate_runs(
     measures: list[Path],
     curves: list[Path],
     folder: Path,
+    snapshots: Sequence[Path] = (),
+    snapshot_epochs: Sequence[int] = (),
 ) -> None:
-    """Gather the packs' files of each name, and turn their scores into a row for each run and environment."""
+    """Gather the packs' files of each name, and turn their scores into a row for each run and environment.
+
+    `snapshots` are the measures of packs after `snapshot_epochs`.
+    """
     names = [file.stem for file in measures[0].glob("*.parquet")]
-    tables = {name: stacked([read_parquet(pack / f"{name}.parquet") for pack in measures]) for name in names}
+    tables = {name: _gathered(measures, name) for name in names}
     tables["curves"] = stacked([*map(read_parquet, curves)])
 
     grid = tables["curves"][COORDINATES].drop_duplicates().merge(pd.Series(environments, name="eval_env"), how="cross")
-    scores = tables.pop("scores").set_index([*COORDINATES, "eval_env"])
     by_lag = [f"{kind}_m_{lag}" for kind, lag in product(("max", "mean"), range(1, horizon + 1))]
     columns = ["accuracy", "topsim", "posdis", "bosdis", *by_lag, "messages", "repeated_targets", "message_length"]
-    runs = scores.reindex(pd.MultiIndex.from_frame(grid), columns=columns + metrics).astype(float).reset_index()
-    runs["diverged"] = runs["accuracy"].isna()
+    tables["runs"] = runs = _rows(tables.pop("scores"), grid, columns + metrics)
     for coordinates in runs.loc[runs["diverged"], COORDINATES].drop_duplicates().itertuples(index=False):
         log.warning("run %s diverged: its scores are missing", Run(*coordinates).name)
-    write_point(folder, point, {"runs": runs, **tables})
+
+    packs: dict[int, list[Path]] = {}
+    for epoch, pack in zip(snapshot_epochs, snapshots, strict=True):
+        packs.setdefault(epoch, []).append(pack)
+    if packs:
+        rows = [_rows(_gathered(own, "scores"), grid, columns + metrics).assign(epoch=at) for at, own in packs.items()]
+        controls = [_gathered(own, "controls").assign(epoch=at) for at, own in packs.items()]
+        tables |= {"snapshots": stacked(rows), "snapshot_controls": stacked(controls)}
+    write_point(folder, point, tables)
+
+
+def _gathered(packs: list[Path], name: str) -> pd.DataFrame:
+    return stacked([read_parquet(pack / f"{name}.parquet") for pack in packs])
+
+
+def _rows(scores: pd.DataFrame, grid: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
+    """A run that diverged has no scores."""
+    rows = scores.set_index(list(grid)).reindex(pd.MultiIndex.from_frame(grid), columns=columns).astype(float)
+    return rows.reset_index().assign(diverged=lambda table: table["accuracy"].isna())

@@ -139,7 +139,12 @@ def _figures(settings: Temporal) -> Iterator[Exhibit]:
                 f"messages:{function}",
                 architecture=architecture,
             )
-    yield _figure("learning_curves", "Training accuracy: the median and the range over runs.", "scores:learning_curves")
+    if settings.snapshots:
+        caption = "Accuracy, topsim, the paper's criterion and the controls over training, with 95% intervals."
+        yield _figure("snapshots", caption, "training:snapshots")
+    yield _figure(
+        "learning_curves", "Training accuracy: the median and the range over runs.", "training:learning_curves"
+    )
     yield _figure(
         "controls", "How many runs meet the paper's criterion, and how many pass each control.", "scores:controls"
     )

@@ -4,9 +4,9 @@ from refgames.jobs.receipts import trace
 from refgames.storage.files import write_json
 
 
-def tally_compute(receipts: Path, runs: Path, compute: Path) -> None:
+def tally_compute(results: Path, runs: Path, compute: Path) -> None:
     """What the jobs behind `runs` ran on, and for how long. A job that resumed counts its last attempt alone."""
-    jobs = trace(receipts, [runs])
+    jobs = trace(results, [runs])
     hardware = {kind: sorted({job["environment"][kind] for job in jobs} - {None}) for kind in ("cpu", "gpu")}
     training = [job for job in jobs if job["job"].startswith("train_pack ")]
     totals = {

@@ -37,15 +37,18 @@ class Pack(NamedTuple):
     """Likewise, of its evaluation."""
 
 
-def packs_at(point: Point[Temporal], places: Places) -> list[Pack]:
+def packs_at(point: Point[Temporal], places: Places, epoch: int | None = None) -> list[Pack]:
+    """As they stand after `epoch`, by default the last. A snapshot is simply a shorter training."""
     found, settings, grid = [], point.settings, packs(point.settings)
+    is_early = epoch not in (None, settings.epochs)
+    early, mark = ("early ", f"@epoch={epoch}") if is_early else ("", "")
     for name in settings.architectures:
         ignored = architecture_named(name).unread(settings.agents.estimator)
         agents = settings.agents.model_copy(update={key: Agents.model_fields[key].default for key in ignored})
-        keys = point.flat.keys() - {f"agents.{key}" for key in ignored}
-        trained = places.suffix(f"training of {short_name(name)}", point, keys - {"eval_rounds"})
-        played = places.suffix(f"evaluation of {short_name(name)}", point, keys)
-        own = settings.model_copy(update={"agents": agents})
+        keys = point.flat.keys() - {f"agents.{key}" for key in ignored} - ({"epochs"} if is_early else set())
+        trained = places.suffix(f"{early}training of {short_name(name)}", point, keys - {"eval_rounds"}) + mark
+        played = places.suffix(f"{early}evaluation of {short_name(name)}", point, keys) + mark
+        own = settings.model_copy(update={"agents": agents, "epochs": epoch if is_early else settings.epochs})
         found += [
             Pack(runs, name, own, pack + trained, pack + played)
             for pack, runs in grid.items()

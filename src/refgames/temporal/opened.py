@@ -13,6 +13,7 @@ from refgames.jobs.fingerprint import check_reference, code_hash
 from refgames.jobs.modules import Finder
 from refgames.jobs.places import Places
 from refgames.jobs.reach import reach
+from refgames.jobs.receipts import receipt_file
 from refgames.plugins import is_plug_in
 from refgames.report.opened import OpenFolder, the_one
 from refgames.storage.files import read_json
@@ -52,9 +53,9 @@ class OpenTemporal(OpenFolder):
         if is_plug_in(pack.architecture):
             check_reference(pack.architecture)
             sys.meta_path.append(Finder(reach((pack.architecture,)).outside))
-            receipt = self.folder / "work" / "receipts" / "train_pack" / f"{pack.trained}.json"
-            now = code_hash((pack.architecture,))
-            if receipt.is_file() and read_json(receipt)["call"]["sources"] != [now]:
+            receipt = receipt_file(self.folder, "train_pack", pack.trained)
+            trained = read_json(receipt)["call"]["code"] if receipt.is_file() else {}
+            if pack.architecture in trained and trained[pack.architecture] != code_hash((pack.architecture,)):
                 warnings.warn(
                     f"{pack.architecture} has changed since it was trained, and may say other things", stacklevel=2
                 )

@@ -1,10 +1,10 @@
 """The jobs of the temporal study: for each rule, its stage, the settings that it sees, and its cost."""
 
+import math
 from collections.abc import Iterator
 from itertools import product
 
-from refgames.jobs.fingerprint import code_hash
-from refgames.jobs.job import Job, Plan, joined
+from refgames.jobs.job import Job, Plan, Training, joined
 from refgames.jobs.trials import Trial
 from refgames.plugins import is_plug_in, short_name
 from refgames.signalling.architectures import BUILT_IN
@@ -14,8 +14,13 @@ from refgames.temporal.grid import Pack, packs_at
 from refgames.temporal.names import REPEATING_ENVIRONMENTS, architecture_named
 from refgames.temporal.settings import Temporal
 
-AGGREGATES = ("curves", "usage", "correctness", "controls", "untrained", "top_messages", "sample_rounds")
+_TABLES = ("curves", "usage", "correctness", "controls", "untrained", "top_messages", "sample_rounds")
 _STAGES = "refgames.signalling"
+
+
+def aggregates(sweep: Sweep[Temporal]) -> list[str]:
+    snapshots = ["snapshots.csv", "aggregates/snapshot_controls.parquet"] if sweep.main.settings.snapshots else []
+    return ["runs.csv", *(f"aggregates/{name}.parquet" for name in _TABLES), "aggregates/compute.json", *snapshots]
 
 
 def plan(sweep: Sweep[Temporal], setup: Setup) -> Plan:
@@ -23,10 +28,8 @@ def plan(sweep: Sweep[Temporal], setup: Setup) -> Plan:
     memory = 1500 + 4 * sum(len(job.settings["runs"]) for job in jobs["evaluate_pack"].values())
     points = {"points": list(jobs["aggregate_runs"])}
     return jobs | {
-        "join_runs": {"": Job("refgames.report.points:join_points", reads=points, memory_mb=memory)},
-        "tally_compute": {
-            "": Job("refgames.temporal.compute:tally_compute", {"receipts": setup.results / "work" / "receipts"})
-        },
+        "join_runs": {"": Job("refgames.report.points:join_points", reads=points, memory_mb=memory, seconds=2)},
+        "tally_compute": {"": Job("refgames.temporal.compute:tally_compute", {"results": setup.results})},
     }
 
 
@@ -50,7 +53,10 @@ def _trials_at(settings: Temporal) -> Iterator[Trial]:
 
 
 def _jobs_at(point: Point[Temporal], setup: Setup) -> Plan:
-    grid, named = packs_at(point, setup.places), point.settings.with_short_names()
+    named = point.settings.with_short_names()
+    grids = {epoch: packs_at(point, setup.places, epoch) for epoch in sorted({*named.snapshots, named.epochs})}
+    final, every = grids[named.epochs], [pack for grid in grids.values() for pack in grid]
+    snapshots = [(epoch, pack.played) for epoch in sorted(named.snapshots) for pack in grids[epoch]]
     aggregation = Job(
         "refgames.temporal.aggregate:aggregate_runs",
         {
@@ -58,14 +64,23 @@ def _jobs_at(point: Point[Temporal], setup: Setup) -> Plan:
             "horizon": named.game.horizon,
             "environments": named.eval_envs,
             "metrics": named.metrics,
+            "snapshot_epochs": [epoch for epoch, _ in snapshots],
         },
-        {"measures": [pack.played for pack in grid], "curves": [pack.trained for pack in grid]},
-        memory_mb=1500 + 4 * sum(len(pack.runs) for pack in grid),
+        {
+            "measures": [pack.played for pack in final],
+            "curves": [pack.trained for pack in final],
+            "snapshots": [key for _, key in snapshots],
+        },
+        memory_mb=1500 + 4 * sum(len(pack.runs) for pack in every),
+        seconds=2,
     )
+    shorter = [None] * len(final) + [pack.trained for pack in every[: -len(final)]]
     return {
-        "train_pack": {pack.trained: _training(pack, setup.threads) for pack in grid},
-        "evaluate_pack": {pack.played: _evaluation(pack, setup.threads) for pack in grid},
-        "measure_pack": {pack.played: _measuring(pack) for pack in grid},
+        "train_pack": {
+            pack.trained: _training(pack, setup.threads, key) for pack, key in zip(every, shorter, strict=True)
+        },
+        "evaluate_pack": {pack.played: _evaluation(pack, setup.threads) for pack in every},
+        "measure_pack": {pack.played: _measuring(pack) for pack in every},
         "aggregate_runs": {setup.places.suffix("runs", point, point.flat): aggregation},
     }
 
@@ -78,7 +93,7 @@ def _pairs(pack: Pack) -> tuple[dict[str, object], tuple[str, ...]]:
     return built, (maker.pairs, maker.architecture, *sorted(filter(is_plug_in, settings.train_envs)))
 
 
-def _training(pack: Pack, threads: int) -> Job:
+def _training(pack: Pack, threads: int, follows: str | None) -> Job:
     settings, count, (built, code) = pack.settings, len(pack.runs), _pairs(pack)
     schedule = settings.model_dump(include={"epochs", "train_rounds", "batch_size", "learning_rate", "tf32"})
     own = {short_name(name): name for name in settings.train_envs if is_plug_in(name)}
@@ -87,12 +102,12 @@ def _training(pack: Pack, threads: int) -> Job:
     return Job(
         f"{_STAGES}.training:train_pack",
         {**built, **schedule, "own_environments": own},
-        # On its own too, so that `open_results` can tell whether a plug-in is still the one that was trained.
-        sources=[code_hash((pack.architecture,))] if is_plug_in(pack.architecture) else [],
         loads=code,
+        training=Training("epochs", settings.epochs * math.ceil(settings.train_rounds / settings.batch_size), follows),
         threads=threads,
         memory_mb=_memory_mb(settings, count, settings.train_rounds),
-        cpu_minutes=2 + count * settings.epochs * _minutes(settings, settings.train_rounds) * (1 if is_packed else 3),
+        seconds=4 + count * settings.epochs * _seconds(settings, settings.train_rounds) * (1 if is_packed else 3),
+        disk_mb=5 * count * _weights_mb(settings),  # twice the weights, and once more with Adam's state
         gpu_speedup=min(count, 30) if is_packed else 5,
     )
 
@@ -107,7 +122,8 @@ def _evaluation(pack: Pack, threads: int) -> Job:
         loads=code,
         threads=threads,
         memory_mb=_memory_mb(settings, count, settings.eval_rounds),
-        cpu_minutes=2 + count * 5 * _minutes(settings, settings.eval_rounds),
+        seconds=4 + count * 5 * _seconds(settings, settings.eval_rounds),
+        disk_mb=count * settings.eval_rounds * (settings.game.attributes + settings.agents.message_length) * 1e-5,
         gpu_speedup=3,
     )
 
@@ -119,14 +135,19 @@ def _measuring(pack: Pack) -> Job:
         {"horizon": settings.game.horizon, "metrics": settings.metrics, "sampled": ["always_same", "never_same"]},
         loads=tuple(settings.metrics),
         memory_mb=1000 + 15 * len(pack.runs),
-        cpu_minutes=2 + len(pack.runs) * (settings.eval_rounds / 4000) ** 2 / 15,
+        seconds=2 + len(pack.runs) * (settings.eval_rounds / 4000) ** 2,
     )
 
 
-def _minutes(settings: Temporal, rounds: int) -> float:
-    """To train one run on so many rounds: about twice what the slowest architecture takes on one core."""
+def _seconds(settings: Temporal, rounds: int) -> float:
+    """To train one run on so many rounds, fitted to the presets on two kinds of processor."""
     agents = settings.agents
-    return rounds * agents.message_length * (agents.hidden + 32) ** 2 / 2e10
+    return rounds * agents.message_length * (agents.hidden + 50) ** 2 * 1.7e-9
+
+
+def _weights_mb(settings: Temporal) -> float:
+    """Of one run."""
+    return 28 * settings.agents.hidden**2 * 4 / 1e6
 
 
 def _memory_mb(settings: Temporal, runs: int, rounds: int) -> float:

@@ -26,7 +26,7 @@ from refgames.temporal.names import ARCHITECTURES, ENVIRONMENTS, LOSSES, archite
 MAX_RUNS = 20_000
 # The columns of runs.csv, which a metric cannot be named after.
 _COLUMNS = (*COORDINATES, "eval_env", "accuracy", "topsim", "posdis", "bosdis", "messages", "repeated_targets",
-            "message_length", "diverged", "point", "format_version",
+            "message_length", "diverged", "point", "epoch", "format_version",
             *(f"{kind}_m_{lag}" for kind in ("max", "mean") for lag in range(1, 65)))  # fmt: skip
 
 Architecture = Annotated[str, OneOf("architecture", tuple(ARCHITECTURES), plug_ins=True)]
@@ -52,6 +52,8 @@ class Temporal(Section):
     """A job trains every loss and training environment for a block of so many seeds, counted from 0."""
     epochs: Annotated[Count, Field(le=100_000)] = 600
     """Passes over the training rounds."""
+    snapshots: Annotated[list[Seed], Field(max_length=100), AS_LIST, WITHOUT_REPEATS] = []
+    """Epochs after which runs are also evaluated and measured. 0 is before training."""
     train_rounds: Annotated[Count, Field(le=1_000_000)] = 16_000
     """Rounds to train on."""
     eval_rounds: Annotated[Count, Field(ge=2, le=100_000)] = 4000
@@ -88,6 +90,8 @@ class Temporal(Section):
         for name in self.architectures:
             if self.agents.estimator != "gumbel" and not architecture_named(name).plain:
                 raise Conflict("agents.estimator", f"{name} is in the pack's layout: use gumbel, or plain agents")
+        if (last := max(self.snapshots, default=0)) > self.epochs:
+            raise Conflict("snapshots", f"epoch {last} comes after the last of {self.epochs}: leave it out")
         objects = self.game.values**self.game.attributes
         needed = [("eval_rounds", "never_same", self.eval_rounds)]
         needed += [("train_rounds", "never_same", self.train_rounds)] * ("never_same" in self.train_envs)

@@ -1,6 +1,6 @@
 from refgames.study import Study, Timings
 from refgames.temporal.catalogue import catalogue
-from refgames.temporal.plan import AGGREGATES, plan, trials
+from refgames.temporal.plan import aggregates, plan, trials
 from refgames.temporal.settings import Temporal
 
 TEMPORAL = Study(
@@ -10,7 +10,7 @@ TEMPORAL = Study(
     plan=plan,
     trials=trials,
     catalogue=catalogue,
-    aggregates=["runs.csv", *(f"aggregates/{name}.parquet" for name in AGGREGATES), "aggregates/compute.json"],
+    aggregates=aggregates,
     reader="refgames.temporal.results:Results",
     claims="refgames.temporal.claims:CLAIMS",
     agreement="refgames.temporal.agreement:agreement",

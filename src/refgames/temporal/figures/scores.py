@@ -4,7 +4,6 @@ from itertools import product
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
 from refgames.report.style import boxes, colour, legend, panels
 from refgames.stats.independent import Sample
@@ -43,22 +42,6 @@ def repeats(results: Results) -> Figure:
     }
     boxes(axes, [label.replace(" ", "\n") for label in results.environments.values()], len(chances), samples)
     legend(figure, [f"Repetition chance {chance:g}" for chance in chances])
-    return figure
-
-
-def learning_curves(results: Results) -> Figure:
-    architectures, curves = results.settings.architectures, results.aggregate("curves")
-    curves = curves[np.isfinite(curves["train_loss"])]
-    figure, grid = panels([*map(architecture_label, architectures)], 2, 1.9, "Epoch", "Training accuracy, %")
-    for (axes, architecture), (hue, regime) in product(
-        zip(grid, architectures, strict=True), enumerate(results.regimes)
-    ):
-        own = where(curves, architecture=architecture, **regime._asdict())
-        spread = 100 * own.groupby("epoch")["train_accuracy"].agg(["min", "median", "max"])
-        axes.fill_between(spread.index, spread["min"], spread["max"], color=colour(hue), alpha=0.15, linewidth=0)
-        axes.plot(spread["median"], color=colour(hue), marker="o" if len(spread) == 1 else "")
-        axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    legend(figure, [regime.label for regime in results.regimes])
     return figure
 
 

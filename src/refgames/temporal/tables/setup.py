@@ -7,8 +7,8 @@ from refgames.storage.files import read_json
 from refgames.temporal.results import Results
 from refgames.temporal.settings import Temporal
 
-# The paper gives a count of runs, and not our seeds, packs or precision.
-_OURS_ALONE = {"seeds", "seeds_per_pack", "tf32", "metrics"}
+# The paper gives a count of runs, and not our seeds, packs, precision or measurements.
+_OURS_ALONE = {"seeds", "seeds_per_pack", "tf32", "metrics", "snapshots"}
 _OF_OTHER_ESTIMATORS = ("agents.estimator", "agents.entropy_bonus")
 
 

@@ -1,0 +1,48 @@
+"""How settings differ from those that were stored."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import is_dataclass
+from typing import Any, NamedTuple
+
+from pydantic import BaseModel
+from pydantic_core import to_jsonable_python
+
+
+class Change(NamedTuple):
+    path: tuple[str, ...]
+    before: Any
+    after: Any
+
+    @property
+    def key(self) -> str:
+        return ".".join(self.path)
+
+    @property
+    def is_short(self) -> bool:
+        """Whether both values fit in a sentence."""
+        return max(len(str(self.before)), len(str(self.after))) <= 60
+
+    def __str__(self) -> str:
+        return f"{self.key} was {self.before}, and is {self.after}" if self.is_short else f"{self.key} has changed"
+
+
+def changes(stored: Any, now: Any, path: tuple[str, ...] = ()) -> Iterator[Change]:
+    """`stored` comes from JSON. A setting that it does not know counts as unchanged while it has its default.
+
+    >>> print(*changes({"agents": {"hidden": 8}, "seeds": [0]}, {"agents": {"hidden": 16}, "seeds": [0]}))
+    agents.hidden was 8, and is 16
+    """
+    if isinstance(now, BaseModel) and isinstance(stored, dict):
+        for key, value in now:
+            before = stored[key] if key in stored else to_jsonable_python(type(now).model_fields[key].default)
+            yield from changes(before, value, (*path, key))
+        return
+    now = vars(now) if is_dataclass(now) else now
+    if isinstance(now, Mapping) and isinstance(stored, dict):
+        for key in {**now, **stored}:
+            yield from changes(stored.get(key), now.get(key), (*path, key))
+    elif isinstance(now, list) and isinstance(stored, list) and len(stored) == len(now):
+        if any(any(changes(*pair)) for pair in zip(stored, now, strict=True)):
+            yield Change(path, stored, to_jsonable_python(now))
+    elif stored != (after := to_jsonable_python(now)):
+        yield Change(path, stored, after)

@@ -1,0 +1,65 @@
+"""Which jobs and runs are under way, here or on another node, and how far each job has come."""
+
+import atexit
+import logging
+import math
+import os
+import platform
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from refgames.errors import UserError
+from refgames.jobs.receipts import results_of
+from refgames.progress import Progress
+from refgames.storage.files import read_json, write_json
+from refgames.storage.locks import hold, is_held
+
+_RUNS = Path(".snakemake", "running")
+
+
+def _file(receipt: Path, suffix: str) -> Path:
+    return results_of(receipt) / "work" / "running" / receipt.parent.name / f"{receipt.stem}{suffix}"
+
+
+class Presence(logging.Handler):
+    """Holds a job's lock, and keeps its latest `Progress` in a file."""
+
+    def __init__(self, receipt: Path, needs_lock: bool) -> None:
+        super().__init__()
+        try:
+            hold(lock := _file(receipt, ".lock"))
+        except OSError as error:
+            if needs_lock:
+                mend = "keep `results` on a file system that has POSIX locks"
+                raise UserError(f"{lock} cannot be locked ({error.strerror}): {mend}") from error
+        self.file = _file(receipt, ".json")
+        self.about = {"host": platform.node(), "slurm_job": os.environ.get("SLURM_JOB_ID"), "started": time.time()}
+        write_json(self.file, self.about)
+        atexit.register(self.file.unlink, missing_ok=True)
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if isinstance(now := record.msg, Progress):
+            now = now if math.isfinite(now.loss or 0) else now._replace(loss=None)
+            with suppress(OSError):  # not worth a job's life
+                write_json(self.file, {**self.about, "progress": now._asdict()})
+
+
+def running(receipt: Path) -> dict[str, Any] | None:
+    """What a job says of itself, if it is alive."""
+    with suppress(FileNotFoundError):
+        if is_held(_file(receipt, ".lock")):
+            return read_json(_file(receipt, ".json"))
+    return None
+
+
+def live_runs() -> list[str]:
+    """The names of the configurations that Snakemake is running in this folder. Ask before `announce_run`."""
+    return sorted({file.name.rpartition("@")[0] for file in _RUNS.glob("*@*") if is_held(file)})
+
+
+def announce_run(name: str) -> None:
+    with suppress(OSError):
+        hold(file := _RUNS / f"{name}@{platform.node()}-{os.getpid()}")
+        atexit.register(file.unlink, missing_ok=True)

@@ -1,0 +1,40 @@
+"""A results folder belongs to the configuration file that first wrote to it."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from refgames.config import Config
+from refgames.errors import UserError
+from refgames.jobs.fingerprint import fingerprint
+from refgames.storage.files import read_json, write_json
+
+
+def _record(config: Config) -> Path:
+    return config.results / "work" / "owner.json"
+
+
+def _as_owner(config: Config) -> dict[str, Any]:
+    file = os.path.relpath(config.file.resolve())
+    return {
+        "name": config.name,
+        "file": file,
+        "settings": fingerprint([each.written() for each in config.sweeps.values()]),
+    }
+
+
+def check_owner(config: Config) -> None:
+    """A file that has moved takes its folder along, and one that asks for the very same results may share it."""
+    if not _record(config).is_file():
+        return
+    owner, own = read_json(_record(config)), _as_owner(config)
+    is_another = all(owner[key] != own[key] for key in ("file", "settings")) and Path(owner["file"]).exists()
+    if is_another and owner["name"] == own["name"]:  # a copied folder has another name
+        raise UserError(
+            f"{config.results} holds the results of {owner['file']}: give {own['file']} a `name` of its own, "
+            f"or hand the folder over by deleting {_record(config)}"
+        )
+
+
+def claim(config: Config) -> None:
+    write_json(_record(config), _as_owner(config))
