@@ -46,6 +46,7 @@ def aggregate_runs(
         packs.setdefault(epoch, []).append(pack)
     if packs:
         rows = [_rows(_gathered(own, "scores"), grid, columns + metrics).assign(epoch=at) for at, own in packs.items()]
+        rows = [own[[*grid, "epoch", *runs.columns.drop(list(grid))]] for own in rows]
         controls = [_gathered(own, "controls").assign(epoch=at) for at, own in packs.items()]
         tables |= {"snapshots": stacked(rows), "snapshot_controls": stacked(controls)}
     write_point(folder, point, tables)

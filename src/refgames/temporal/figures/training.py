@@ -64,5 +64,7 @@ def snapshots(results: Results) -> Figure:
         axes.vlines(places, low, high, colour(hue), linewidth=0.7)
         axes.plot(places, mean, color=colour(hue), marker=marker(hue))
         axes.set_xticks(range(len(epochs)), map(str, epochs))
+        if column.endswith("%"):
+            axes.set_ylim(-3, 103)
     legend(figure, [*map(architecture_label, architectures)])
     return figure
