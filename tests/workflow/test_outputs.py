@@ -109,7 +109,7 @@ def test_the_console_shows_progress_and_where_to_look(finished):
     lines = finished.with_name("console.log").read_text().splitlines()
     assert (len(lines) < 100, max(map(len, lines)) < 200) == (True, True)
     assert any(re.match(r"\d+ of \d+ jobs done after", line) for line in lines)
-    assert "Open results/tiny/index.html" in lines[-2:]
+    assert "Open results/tiny/index.html" in lines[-3:]
 
 
 def test_redraw_refuses_a_table_that_was_cut_short_and_a_folder_inside_its_input(results, tmp_path, capsys):

@@ -93,7 +93,7 @@ def test_a_restored_backup_is_current_and_only_clean_removes_weights(project):
 
     shutil.rmtree(project / "results")
     run(["cp", "-a", "backup", "results"], project)
-    configure(project, temporal__learning_rate=0.001)
+    configure(project, temporal__learning_rate=0.004)
     assert "Nothing to be done" in snakemake(project).stdout
 
 

@@ -38,26 +38,10 @@ def or_stop(function, *arguments):
     os._exit(2)
 
 
-def wanted_studies():
-    """Those that are named as targets, unless another target needs them all."""
-    targets = {Path(target).name for target in workflow.dag_settings.targets} if workflow.dag_settings else set()
-    needs_all = targets & {
-        "all",
-        "index.html",
-        "claims.csv",
-        "provenance.json",
-        "write_page",
-        "write_ledger",
-        "write_provenance",
-    }
-    return [study for study in CONFIG.sweeps if study in targets and not needs_all] or list(CONFIG.sweeps)
-
-
 CONFIG = or_stop(load_config, workflow.config_settings.configfiles, workflow.config_settings.config)
 or_stop(check_owner, CONFIG)
-WANTED = wanted_studies()
 SETUP = or_stop(setup_of, CONFIG)
-PLAN = or_stop(plan, CONFIG, SETUP, WANTED)
+PLAN = or_stop(plan, CONFIG, SETUP)
 EXHIBITS = all_exhibits(CONFIG)
 DOWNLOADS = [str(job.download) for jobs in PLAN.values() for job in jobs.values() if job.download]
 RESULTS = str(CONFIG.results)
@@ -71,9 +55,24 @@ wildcard_constraints:
     study="|".join(STUDIES),
 
 
+@cache
+def wanted():
+    """The studies that the page must show. Snakemake tells the targets only after it has read the rules."""
+    targets = {Path(target).name for target in workflow.dag_settings.targets}
+    named = {study for study in STUDIES if study in targets}
+    if not named or targets & {"all", "index.html", "claims.csv", "provenance.json"}:
+        named |= set(CONFIG.sweeps)
+    return [study for study in STUDIES if study in named]
+
+
+@cache
+def plan_for_targets():
+    return PLAN if wanted() == list(CONFIG.sweeps) else or_stop(plan, CONFIG, SETUP, wanted())
+
+
 def job_of(rule_name, wildcards):
     try:
-        return PLAN[rule_name]["/".join(wildcards)]
+        return plan_for_targets()[rule_name]["/".join(wildcards)]
     except KeyError:
         raise WorkflowError(f"{rule_name} {' '.join(wildcards)} is not in this configuration's grid") from None
 

@@ -73,7 +73,7 @@ use rule stage as judge_claims with:
 # Join the studies' verdicts.
 use rule stage as write_ledger with:
     input:
-        reads("write_ledger", after=expand(rules.judge_claims.output.verdicts, study=WANTED)),
+        reads("write_ledger", after=lambda _: expand(rules.judge_claims.output.verdicts, study=wanted())),
     output:
         ledger=report(
             f"{RESULTS}/claims.csv", caption="../report/ledger.rst", category="claims", labels={"name": "Ledger"}
@@ -88,7 +88,7 @@ use rule stage as write_provenance with:
     input:
         reads(
             "write_provenance",
-            after=[*exhibit_files(WANTED, "table"), rules.write_ledger.output.ledger],
+            after=lambda _: [*exhibit_files(wanted(), "table"), rules.write_ledger.output.ledger],
         ),
     output:
         provenance=f"{RESULTS}/provenance.json",
@@ -102,7 +102,7 @@ use rule stage as write_page with:
     input:
         reads(
             "write_page",
-            after=expand(f"{WORK}/page/{{family}}.json", family=table_families(all_exhibits(CONFIG, WANTED))),
+            after=lambda _: [f"{WORK}/page/{family}.json" for family in table_families(all_exhibits(CONFIG, wanted()))],
             provenance=rules.write_provenance.output.provenance,
         ),
     output:
