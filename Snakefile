@@ -23,12 +23,12 @@ include: "workflow/rules/report.smk"
 SUMMARY = [*rules.write_page.output, *rules.write_ledger.output]
 
 
-# Every study, every table and figure, the ledger and the page.
+# The configuration's studies, every table and figure, the ledger and the page.
 rule all:
     default_target: True
     input:
         SUMMARY,
-        exhibit_files(CONFIG.sweeps),
+        exhibit_files(CONFIG.studies),
 
 
 # All that needs the network.
@@ -50,9 +50,9 @@ for study in STUDIES:
 
 rule tables:
     input:
-        exhibit_files(CONFIG.sweeps, "table"),
+        exhibit_files(CONFIG.studies, "table"),
 
 
 rule figures:
     input:
-        exhibit_files(CONFIG.sweeps, "figure"),
+        exhibit_files(CONFIG.studies, "figure"),

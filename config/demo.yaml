@@ -20,3 +20,14 @@ pragmatic:
   hard_pool: 25
   caption_encoder: sentence-transformers/all-MiniLM-L6-v2
   fluency: {model: distilbert/distilgpt2, games: 25, candidates: 1}
+
+recall:
+  memories: [none, episodic]
+  lures: [0, 2]
+  message_lengths: [3]
+  symbol_costs: [0.05]
+  seeds: [0]
+  eval_rounds: 2000
+  game: {attributes: 4, values: 6, distractors: 5, horizon: 4}
+  agents: {hidden: 32, vocabulary: 16}
+  training: {steps: 700, rounds: 20000, batch_size: 64, learning_rate: 0.01}

@@ -13,3 +13,6 @@ pragmatic:
   seeds: [0]
   hard_pool: 25
   fluency: {games: 200}
+
+recall:
+  seeds: [0, 1, 2, 3, 4]

@@ -14,6 +14,7 @@ from refgames.cli import main
 from refgames.config import Config, load_config
 from refgames.pragmatic.results import Results as PragmaticResults
 from refgames.report.ledger import read_ledger
+from refgames.report.results import where
 from refgames.signalling.runs import COORDINATES
 from refgames.signalling.training import train_pack
 from refgames.storage.files import checksum, read_json
@@ -21,7 +22,7 @@ from refgames.storage.frames import read_parquet
 from refgames.temporal.agreement import agreement
 from refgames.temporal.emergence import checks
 from refgames.temporal.grid import packs
-from refgames.temporal.results import Results, where
+from refgames.temporal.results import Results
 
 REFERENCE = ROOT / "results" / "reference"
 PROVENANCE = read_json(REFERENCE / "provenance.json")

@@ -49,11 +49,17 @@ class Config(_Studies):
     """Whether to go on using weights whose settings match, though the code that trained them has changed."""
     _sweeps: dict[str, Sweep[Any]] = {}
     _file: Path = Path()
+    _asked: frozenset[str] = frozenset()
 
     @property
     def file(self) -> Path:
         """That it was loaded from: the last, if there were several."""
         return self._file
+
+    @property
+    def studies(self) -> list[str]:
+        """Those that run unless a target names others. A section that comes from a preset below asks for nothing."""
+        return [name for name, study in STUDIES.items() if study.by_default or name in self._asked]
 
     @property
     def sweeps(self) -> dict[str, Sweep[Any]]:
@@ -111,19 +117,21 @@ def load_config(files: Sequence[str | Path] = (), overrides: Mapping[str, Any] |
     if not files and "extends" in overrides:
         files = [_base_file(overrides.pop("extends"), Path(), "--config")]
     paths = [Path(file) for file in files or [preset_file("demo")]]
-    given = _with_base([*((path, read_file(path)) for path in paths), (Path("--config"), overrides)])
-    given = {"name": paths[-1].stem, "extends": _preset_of(paths[-1]) or "paper"} | given
+    layers = [*((path, read_file(path)) for path in paths), (Path("--config"), overrides)]
+    given = {"name": paths[-1].stem, "extends": _preset_of(paths[-1]) or "paper"} | _with_base(layers)
     try:
         config = Config.model_validate(given)
     except ValidationError as error:
         # A misspelt key can make another error, so it comes first.
         first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
         raise UserError(f"{paths[-1]}: {_explain(first)}") from None
-    config._file = paths[-1]
+    config._file, config._asked = paths[-1], frozenset(STUDIES.keys() & _with_base(layers, presets=False))
     return config
 
 
-def _with_base(layers: list[tuple[Path, dict[str, Any]]], above: tuple[Path, ...] = ()) -> dict[str, Any]:
+def _with_base(
+    layers: list[tuple[Path, dict[str, Any]]], above: tuple[Path, ...] = (), presets: bool = True
+) -> dict[str, Any]:
     """The layers on the file that the last `extends` among them names. In the result, that is the preset below all."""
     given: dict[str, Any] = reduce(Config.merged, (content for _, content in layers))
     if "extends" not in given:
@@ -132,7 +140,8 @@ def _with_base(layers: list[tuple[Path, dict[str, Any]]], above: tuple[Path, ...
     file = _base_file(given.pop("extends"), source.parent, str(source))
     if file.resolve() in (above := (*above, source.resolve())):
         raise UserError(f"{source}: extends: {file} leads back to this file: extend a preset instead")
-    base = {"extends": _preset_of(file) or "paper"} | _with_base([(file, read_file(file))], above)
+    content = read_file(file) if presets or not _preset_of(file) else {}
+    base = {"extends": _preset_of(file) or "paper"} | _with_base([(file, content)], above, presets)
     return Config.merged({key: value for key, value in base.items() if key != "name"}, given)
 
 

@@ -21,7 +21,7 @@ def setup_of(config: Config) -> Setup:
 
 
 def all_exhibits(config: Config, studies: Iterable[str] | None = None) -> list[Exhibit]:
-    return [exhibit for name in studies or config.sweeps for exhibit in STUDIES[name].catalogue(config.sweeps[name])]
+    return [exhibit for name in studies or config.studies for exhibit in STUDIES[name].catalogue(config.sweeps[name])]
 
 
 def table_families(exhibits: list[Exhibit]) -> dict[str, list[Exhibit]]:
@@ -39,15 +39,15 @@ def aggregates(config: Config, study: str) -> list[Path]:
     return [config.results / study / file for file in files]
 
 
-def plan(config: Config, setup: Setup, wanted: Collection[str] = ()) -> Plan:
-    """The page, the ledger and the provenance cover the `wanted` studies, by default all, and any that are finished."""
-    studies = {name: _study_jobs(config, setup, name) for name in config.sweeps}
+def plan(config: Config, setup: Setup, wanted: Collection[str] = (), among: Collection[str] = STUDIES) -> Plan:
+    """The page, the ledger and the provenance cover the `wanted` studies, by default the configuration's, and any that are finished."""
+    studies = {name: _study_jobs(config, setup, name) for name in among}
 
     def is_finished(jobs: Plan) -> bool:
         states = survey(jobs, config.results, config.keep_weights)
         return all(state.status == "done" or state.job.download for state in states)
 
-    shown = {name: jobs for name, jobs in studies.items() if not wanted or name in wanted or is_finished(jobs)}
+    shown = {name: jobs for name, jobs in studies.items() if name in (wanted or config.studies) or is_finished(jobs)}
     return joined(_trial_job(config), *studies.values(), _report_jobs(config, shown))
 
 

@@ -24,6 +24,7 @@ from refgames.plan import plan, setup_of
 from refgames.progress import Progress
 from refgames.storage.files import read_json
 from refgames.studies import STUDIES
+from refgames.study import Setup
 from refgames.sweeps import read_sweep
 
 _STATUSES = ("done", "running", "stale", "to do")
@@ -32,7 +33,10 @@ _SHOWN = 12
 
 def status(config: Config) -> dict[str, Any]:
     check_owner(config)
-    jobs = plan(config, setup_of(config))
+    setup = setup_of(config)
+    # A study that only a target asked for counts once it has begun.
+    begun = [name for name in STUDIES if name in config.studies or _has_begun(config, setup, name)]
+    jobs = plan(config, setup, begun, among=begun)
     states = survey(jobs, config.results, config.keep_weights)
     by_rule: dict[str, Counter[str]] = defaultdict(Counter)
     for state in states:
@@ -46,6 +50,10 @@ def status(config: Config) -> dict[str, Any]:
         "stale": [{"job": state.name, "reasons": state.reasons} for state in states if state.status == "stale"],
         "remaining": _Cost(config, jobs, states).remaining(),
     }
+
+
+def _has_begun(config: Config, setup: Setup, study: str) -> bool:
+    return any((config.results / "logs" / rule).exists() for rule in STUDIES[study].plan(config.sweeps[study], setup))
 
 
 def _running(live: dict[str, Any]) -> dict[str, Any]:

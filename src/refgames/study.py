@@ -38,7 +38,6 @@ class Study:
     citation: str
     settings: type[Section]
     plan: Callable[[Sweep[Any], Setup], Plan]
-    trials: Callable[[Sweep[Any]], list[Trial]]
     catalogue: Callable[[Sweep[Any]], list[Exhibit]]
     aggregates: Callable[[Sweep[Any]], Sequence[str]]
     """The files in its folder from which all its tables, figures and claims are drawn."""
@@ -49,7 +48,10 @@ class Study:
     """Compares two readers."""
     opened: str
     """A subclass of `OpenFolder`, with what the study adds to `refgames.open_results`."""
-    timings: Timings
+    by_default: bool = False
+    """Whether a configuration runs it unasked. A new study must not, or older files would do more than they did."""
+    trials: Callable[[Sweep[Any]], list[Trial]] = lambda sweep: []
+    timings: Timings = field(default_factory=Timings)
     page_section: str | None = None
     """From its folder to a `PageSection`."""
     provenance: Mapping[str, str] = field(default_factory=dict)

@@ -9,6 +9,7 @@ from refgames.config import Config
 from refgames.metrics import temporality, topsim
 from refgames.redraw import redraw
 from refgames.report.points import join_points
+from refgames.report.results import where
 from refgames.report.saving import save_settings
 from refgames.signalling.environments import draw_rounds
 from refgames.signalling.evaluation import evaluate_pack
@@ -22,7 +23,7 @@ from refgames.temporal.compute import tally_compute
 from refgames.temporal.grid import packs
 from refgames.temporal.names import ENVIRONMENTS, REPEATING_ENVIRONMENTS
 from refgames.temporal.plan import aggregates
-from refgames.temporal.results import Results, where
+from refgames.temporal.results import Results
 from refgames.temporal.settings import Temporal
 
 SETTINGS = Temporal(

@@ -42,7 +42,7 @@ CONFIG = or_stop(load_config, workflow.config_settings.configfiles, workflow.con
 or_stop(check_owner, CONFIG)
 SETUP = or_stop(setup_of, CONFIG)
 PLAN = or_stop(plan, CONFIG, SETUP)
-EXHIBITS = all_exhibits(CONFIG)
+EXHIBITS = all_exhibits(CONFIG, STUDIES)
 DOWNLOADS = [str(job.download) for jobs in PLAN.values() for job in jobs.values() if job.download]
 RESULTS = str(CONFIG.results)
 WORK = f"{RESULTS}/work"
@@ -61,13 +61,13 @@ def wanted():
     targets = {Path(target).name for target in workflow.dag_settings.targets}
     named = {study for study in STUDIES if study in targets}
     if not named or targets & {"all", "index.html", "claims.csv", "provenance.json"}:
-        named |= set(CONFIG.sweeps)
+        named |= set(CONFIG.studies)
     return [study for study in STUDIES if study in named]
 
 
 @cache
 def plan_for_targets():
-    return PLAN if wanted() == list(CONFIG.sweeps) else or_stop(plan, CONFIG, SETUP, wanted())
+    return PLAN if wanted() == CONFIG.studies else or_stop(plan, CONFIG, SETUP, wanted())
 
 
 def job_of(rule_name, wildcards):

@@ -3,7 +3,7 @@
 
 def study_files(study, *suffixes):
     """Its aggregates, but for its saved settings."""
-    files = STUDIES[study].aggregates(CONFIG.sweeps[study]) if study in CONFIG.sweeps else []
+    files = STUDIES[study].aggregates(CONFIG.sweeps[study])
     return [f"{RESULTS}/{study}/{file}" for file in files if file.endswith(suffixes or "")]
 
 

@@ -28,8 +28,8 @@ def start():
     claim(CONFIG)
     SETUP.places.save()
     guard_weights()
-    for study, sweep in CONFIG.sweeps.items():
-        for warning in STUDIES[study].warnings(sweep, SETUP):
+    for study in wanted():
+        for warning in STUDIES[study].warnings(CONFIG.sweeps[study], SETUP):
             logger.warning(warning)
 
 

@@ -102,7 +102,9 @@ use rule stage as write_page with:
     input:
         reads(
             "write_page",
-            after=lambda _: [f"{WORK}/page/{family}.json" for family in table_families(all_exhibits(CONFIG, wanted()))],
+            after=lambda _: [
+                f"{WORK}/page/{family}.json" for family in table_families(all_exhibits(CONFIG, wanted()))
+            ],
             provenance=rules.write_provenance.output.provenance,
         ),
     output:

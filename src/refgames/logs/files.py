@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Mapping
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +16,6 @@ from refgames.logs.columns import EXPECTED, Row, find_columns, has_log_columns, 
 from refgames.logs.limits import MAX_JSON_MB, check_rounds
 from refgames.storage.delimited import plain_name, read_lines, read_rows
 from refgames.storage.files import check_version
-
-# What tells apart the logs in one file of the workflow's evaluation records.
-_RECORD_KEYS = ("architecture", "loss", "train_env", "repeat_chance", "seed", "eval_env", "trained")
 
 
 def read_file(path: Path, where: Mapping[str, str], notes: list[str]) -> Iterator[Row]:
@@ -91,7 +89,9 @@ def _read_parquet(path: Path, where: Mapping[str, str]) -> Iterator[Row]:
         file = pq.ParquetFile(path)
         names = {plain_name(name): name for name in file.schema_arrow.names}
         find_columns(list(names), str(path))
-        keys = _RECORD_KEYS if set(_RECORD_KEYS) <= set(names) else ()
+        # The workflow's records start with the columns that tell their logs apart.
+        is_record = {"seed", "eval_env", "trained"} <= set(keys := list(takewhile("target".__ne__, names)))
+        keys = keys if is_record and "target" in names else []
         if version := (file.schema_arrow.metadata or {}).get(b"format_version"):
             check_version(path, version.decode())
         where = {"trained": "true", **where} if keys else where
@@ -101,7 +101,7 @@ def _read_parquet(path: Path, where: Mapping[str, str]) -> Iterator[Row]:
         chosen = chosen.replace_schema_metadata().to_pandas().rename(columns=plain_name)  # without a saved index
         for key, value in where.items():
             chosen = chosen[chosen[key].isin([each for each in chosen[key].unique() if is_wanted(each, value)])]
-        _require_one_log(path, chosen[list(keys)])
+        _require_one_log(path, chosen[keys])
         numbers = chosen.index.to_numpy() if where else range(file.metadata.num_rows)
         check_rounds(path, len(numbers))
         rows = (

@@ -19,6 +19,7 @@ PRAGMATIC = Study(
     claims="refgames.pragmatic.claims:CLAIMS",
     agreement="refgames.pragmatic.agreement:agreement",
     opened="refgames.pragmatic.opened:OpenPragmatic",
+    by_default=True,
     timings=Timings(columns=["Runtime, s"], claims=["P9"]),
     page_section="refgames.pragmatic.page_section:sample_games",
     provenance={"corpus": "aggregates/corpus.json"},

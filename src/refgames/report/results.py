@@ -82,5 +82,12 @@ class StudyResults(ABC, Generic[S]):
         return [said] if self.point.values else []
 
 
+def where(table: pd.DataFrame, **wanted: object) -> pd.DataFrame:
+    """The rows with these values. A list or a tuple allows any of its own."""
+    for column, value in wanted.items():
+        table = table[table[column].isin(value if isinstance(value, list | tuple) else [value])]
+    return table
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"

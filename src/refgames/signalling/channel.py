@@ -1,15 +1,25 @@
 """From logits to symbols. A choice has no gradient, so in training an estimator stands in for one."""
 
+from typing import Protocol
+
 import torch
 from torch import Tensor, nn
 
-from refgames.signalling.settings import Agents
+
+class Estimating(Protocol):
+    """The settings of agents, as far as a channel reads them."""
+
+    @property
+    def estimator(self) -> str: ...
+
+    @property
+    def temperature(self) -> float: ...
 
 
 class Channel(nn.Module):
     """From logits[rounds, ..., vocabulary] to symbols of that shape. In evaluation they are the one-hot argmax."""
 
-    def __init__(self, agents: Agents) -> None:
+    def __init__(self, agents: Estimating) -> None:
         super().__init__()
         self.estimator, self.temperature = agents.estimator, agents.temperature
         self.drawn: list[tuple[Tensor, Tensor]] = []

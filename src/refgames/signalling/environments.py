@@ -67,15 +67,15 @@ def _never_same(count: int, game: Game, _: float, rng: Generator) -> Rounds:
 
 
 def _repeating(among: Callable[..., Rounds], count: int, game: Game, chance: float, rng: Generator) -> Rounds:
-    return among(_objects(count, game, rng)[_origins(count, game.horizon, chance, rng)], game, rng)
+    return among(any_objects(count, game, rng)[origins(count, game.horizon, chance, rng)], game, rng)
 
 
 def _among_any(targets: np.ndarray, game: Game, rng: Generator) -> Rounds:
-    return _placed(_fill(targets, lambda rows: _objects(len(rows), game, rng), game), rng)
+    return _placed(fill(targets, lambda rows: any_objects(len(rows), game, rng), game), rng)
 
 
 def _among_neighbours(targets: np.ndarray, game: Game, rng: Generator) -> Rounds:
-    return _placed(_fill(targets, lambda rows: _neighbours(targets[rows], game, rng), game), rng)
+    return _placed(fill(targets, lambda rows: _neighbours(targets[rows], game, rng), game), rng)
 
 
 def _placed(candidates: np.ndarray, rng: Generator) -> Rounds:
@@ -94,9 +94,13 @@ def _own_rounds(drawn: Any, count: int, game: Game, rng: Generator) -> Rounds:
     distractors = _own_objects("the distractors", drawn[1], game, rounds=count, distractors=game.distractors)
     if (distractors == targets).all(2).any():
         raise UserError("a distractor equals its round's target: draw such a one again")
-    # In a random order, or a receiver could tell from the others where the target was put.
-    order = rng.permuted(np.tile(np.arange(game.distractors + 1), (count, 1)), axis=1)
-    return Rounds(np.take_along_axis(np.hstack([targets, distractors]), order[..., None], 1), order.argmin(1))
+    return shuffled(np.hstack([targets, distractors]), rng)
+
+
+def shuffled(candidates: np.ndarray, rng: Generator) -> Rounds:
+    """As `_placed`, for distractors of several kinds, whose order would tell a receiver where the target was put."""
+    order = rng.permuted(np.tile(np.arange(candidates.shape[1]), (len(candidates), 1)), axis=1)
+    return Rounds(np.take_along_axis(candidates, order[..., None], 1), order.argmin(1))
 
 
 def _own_objects(what: str, given: Any, game: Game, **axes: int) -> np.ndarray:
@@ -107,29 +111,29 @@ def _own_objects(what: str, given: Any, game: Game, **axes: int) -> np.ndarray:
     return objects.astype(np.uint8)
 
 
-def _objects(count: int, game: Game, rng: Generator) -> np.ndarray:
+def any_objects(count: int, game: Game, rng: Generator) -> np.ndarray:
     return rng.integers(1, game.values, (count, game.attributes), dtype=np.uint8, endpoint=True)
 
 
 def _distinct_objects(count: int, game: Game, rng: Generator) -> np.ndarray:
     if count > game.values**game.attributes:
         raise ValueError(f"the game has fewer than {count} objects")
-    found = _objects(0, game, rng)
+    found = any_objects(0, game, rng)
     while len(found) < count:
-        found = np.concatenate([found, _objects(count, game, rng)])
+        found = np.concatenate([found, any_objects(count, game, rng)])
         found = found[np.sort(np.unique(found, axis=0, return_index=True)[1])]
     return found[:count]
 
 
-def _origins(count: int, horizon: int, chance: float, rng: Generator) -> np.ndarray:
+def origins(count: int, horizon: int, chance: float, rng: Generator) -> np.ndarray:
     """For each round, the round in which its target was drawn."""
     rounds = np.arange(count)
     lags = rng.integers(1, horizon, count, endpoint=True)
-    origins = np.where((rng.random(count) < chance) & (lags <= rounds), rounds - lags, rounds)
+    drawn = np.where((rng.random(count) < chance) & (lags <= rounds), rounds - lags, rounds)
     # A repeat may repeat a repeat. Each pass doubles how far back a round has been followed.
-    while (origins != origins[origins]).any():
-        origins = origins[origins]
-    return origins
+    while (drawn != drawn[drawn]).any():
+        drawn = drawn[drawn]
+    return drawn
 
 
 def _neighbours(objects: np.ndarray, game: Game, rng: Generator) -> np.ndarray:
@@ -141,7 +145,7 @@ def _neighbours(objects: np.ndarray, game: Game, rng: Generator) -> np.ndarray:
     return changed
 
 
-def _fill(first: np.ndarray, propose: Callable[[np.ndarray], np.ndarray], game: Game) -> np.ndarray:
+def fill(first: np.ndarray, propose: Callable[[np.ndarray], np.ndarray], game: Game) -> np.ndarray:
     """Candidates that start with `first`. Each further one is proposed again, for the given rounds, until it is new."""
     # Padded so that eight attributes compare as one word.
     padded = np.zeros((game.distractors + 1, len(first), -(-game.attributes // 8) * 8), dtype=np.uint8)
@@ -157,16 +161,16 @@ def _fill(first: np.ndarray, propose: Callable[[np.ndarray], np.ndarray], game: 
 
 def _walks(count: int, game: Game, chance: float, rng: Generator) -> Rounds:
     """The Hard environments behind the published numbers: the candidates of a round lie along a random walk."""
-    walkers = _objects(count, game, rng)
+    walkers = any_objects(count, game, rng)
 
     def walk_on(rows: np.ndarray) -> np.ndarray:
         attribute = rng.integers(game.attributes, size=len(rows))
         walkers[rows, attribute] = rng.integers(1, game.values, len(rows), endpoint=True)
         return walkers[rows]
 
-    fresh = Rounds(_fill(walkers.copy(), walk_on, game), rng.integers(game.distractors + 1, size=count))
+    fresh = Rounds(fill(walkers.copy(), walk_on, game), rng.integers(game.distractors + 1, size=count))
     # A repeated target takes the place of the walk's own, unless the walk happens to hold it already.
-    targets = fresh.targets[_origins(count, game.horizon, chance, rng)]
+    targets = fresh.targets[origins(count, game.horizon, chance, rng)]
     present = (fresh.candidates == targets[:, None]).all(2)
     position = np.where(present.any(1), present.argmax(1), fresh.position)
     fresh.candidates[np.arange(count), position] = targets

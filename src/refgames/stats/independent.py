@@ -69,6 +69,14 @@ def conover(groups: Mapping[K, Sample]) -> dict[tuple[K, K], Outcome]:
     return holm({pair: test(*pair) for pair in combinations(groups, 2)})
 
 
+def fisher(first: ArrayLike, second: ArrayLike) -> Outcome:
+    """Fisher's exact test of two groups of successes and failures."""
+    counts = np.array([np.bincount(np.asarray(group, dtype=bool), minlength=2) for group in (first, second)])
+    if counts.sum(1).min() < 2:
+        return TOO_FEW_VALUES
+    return Outcome(float(stats.fisher_exact(counts).pvalue)) if counts.sum(0).all() else NO_VARIATION
+
+
 class _Ranks(NamedTuple):
     sizes: dict
     means: dict

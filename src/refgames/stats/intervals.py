@@ -77,6 +77,13 @@ def difference_of_means(first: ArrayLike, second: ArrayLike) -> Estimate:
     return bootstrap(lambda u, x, v, y: u @ x - v @ y, first, second)
 
 
+def difference_of_shares(first: Estimate, second: Estimate) -> Estimate:
+    """Newcombe's interval, from two of Wilson's. Unlike a bootstrap, it has a width where all values are alike."""
+    gap = first.value - second.value
+    down = math.hypot(first.value - first.low, second.high - second.value)
+    return Estimate(gap, gap - down, gap + math.hypot(first.high - first.value, second.value - second.low))
+
+
 def cliffs_delta(first: ArrayLike, second: ArrayLike) -> Estimate:
     """The chance that a value of the first sample is the larger of a pair, less the chance that it is the smaller."""
     return bootstrap(lambda u, x, v, y: (u @ np.sign(x[:, None] - y) * v).sum(1), first, second)

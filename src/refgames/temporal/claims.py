@@ -9,12 +9,13 @@ import pandas as pd
 from scipy.stats import poisson
 
 from refgames.report.ledger import Claims, Finding, Undecidable, above, all_of, below, interval, percent, points, within
+from refgames.report.results import where
 from refgames.signalling.runs import COORDINATES
 from refgames.stats.intervals import Estimate, difference_of_means, mean_of, share_of
 from refgames.temporal.emergence import checks, emergence
 from refgames.temporal.names import ENVIRONMENTS, PUBLISHED_ARCHITECTURES, REPEATING_ENVIRONMENTS, architecture_label
 from refgames.temporal.published import HEADLINE_LAG
-from refgames.temporal.results import Results, where
+from refgames.temporal.results import Results
 
 CLAIMS = Claims()
 _REMEMBERING = PUBLISHED_ARCHITECTURES[1:]

@@ -3,9 +3,10 @@
 import pandas as pd
 
 from refgames.metrics.controls import ALPHA
+from refgames.report.results import where
 from refgames.signalling.runs import COORDINATES
 from refgames.temporal.names import REPEATING_ENVIRONMENTS
-from refgames.temporal.results import Results, where
+from refgames.temporal.results import Results
 
 CHECKS = ("Criterion", "Untrained", "Support", "Held out", "Ablation", "Passes")
 

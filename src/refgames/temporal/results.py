@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 
 import pandas as pd
 
-from refgames.report.results import Scores, StudyResults, counted
+from refgames.report.results import Scores, StudyResults, counted, where
 from refgames.signalling.runs import COORDINATES, Run
 from refgames.storage.frames import read_csv
 from refgames.sweeps import Point
@@ -29,13 +29,6 @@ class Regime(NamedTuple):
     @property
     def label(self) -> str:
         return f"{LOSSES[self.loss]} loss, {environment_label(self.train_env)}"
-
-
-def where(table: pd.DataFrame, **wanted: object) -> pd.DataFrame:
-    """The rows with these values. A list or a tuple allows any of its own."""
-    for column, value in wanted.items():
-        table = table[table[column].isin(value if isinstance(value, list | tuple) else [value])]
-    return table
 
 
 class Results(StudyResults[Temporal]):

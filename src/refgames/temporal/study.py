@@ -15,5 +15,6 @@ TEMPORAL = Study(
     claims="refgames.temporal.claims:CLAIMS",
     agreement="refgames.temporal.agreement:agreement",
     opened="refgames.temporal.opened:OpenTemporal",
+    by_default=True,
     timings=Timings(tables=["table_4"]),
 )

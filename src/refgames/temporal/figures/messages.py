@@ -7,10 +7,11 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from refgames.report.results import where
 from refgames.report.style import boxes, colour, legend, panels
 from refgames.stats.independent import Sample
 from refgames.temporal.names import ENVIRONMENTS, LOSSES, REPEATING_ENVIRONMENTS, TEXT_ENVIRONMENTS, architecture_label
-from refgames.temporal.results import Results, where
+from refgames.temporal.results import Results
 
 
 def m_by_environment(results: Results, architecture: str) -> Figure:

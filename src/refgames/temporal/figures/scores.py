@@ -5,12 +5,13 @@ from itertools import product
 import numpy as np
 from matplotlib.figure import Figure
 
+from refgames.report.results import where
 from refgames.report.style import boxes, colour, legend, panels
 from refgames.stats.independent import Sample
 from refgames.stats.intervals import wilson
 from refgames.temporal.emergence import CHECKS, checks
 from refgames.temporal.names import ENVIRONMENTS, REPEATING_ENVIRONMENTS, architecture_label
-from refgames.temporal.results import Results, where
+from refgames.temporal.results import Results
 
 
 def by_environment(results: Results, metric: str) -> Figure:

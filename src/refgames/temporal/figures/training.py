@@ -7,11 +7,12 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from refgames.report.results import where
 from refgames.report.style import colour, legend, marker, panels
 from refgames.signalling.runs import COORDINATES
 from refgames.stats.intervals import mean_of
 from refgames.temporal.names import REPEATING_ENVIRONMENTS, architecture_label
-from refgames.temporal.results import Results, where
+from refgames.temporal.results import Results
 
 
 def learning_curves(results: Results) -> Figure:

@@ -5,13 +5,14 @@ from typing import Any
 
 import pandas as pd
 
+from refgames.report.results import where
 from refgames.report.table import Format, Table, p_value
 from refgames.stats.independent import Sample, conover, kruskal
 from refgames.stats.intervals import cliffs_delta
 from refgames.stats.outcome import TOO_FEW_GROUPS
 from refgames.temporal.names import ENVIRONMENTS, TEXT_ENVIRONMENTS, architecture_label
 from refgames.temporal.published import published
-from refgames.temporal.results import Results, where
+from refgames.temporal.results import Results
 
 _FORMATS: dict[str, Format] = {"*": p_value, **dict.fromkeys(["Cliff's δ", "δ from", "δ to", "ε²"], ".2f")}
 

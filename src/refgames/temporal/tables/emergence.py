@@ -3,11 +3,12 @@
 from itertools import product
 from typing import Any
 
+from refgames.report.results import where
 from refgames.report.table import Table
 from refgames.temporal.emergence import CHECKS, checks, emergence
 from refgames.temporal.names import ENVIRONMENTS, LOSSES, REPEATING_ENVIRONMENTS, architecture_label
 from refgames.temporal.published import HEADLINE_LAG, published
-from refgames.temporal.results import Results, where
+from refgames.temporal.results import Results
 from refgames.temporal.tables.kinds import kinds
 
 _PAIRS = "Each run counts once on each of Always Same, TRG and TRG Hard."

@@ -2,10 +2,11 @@
 
 import pandas as pd
 
+from refgames.report.results import where
 from refgames.report.table import Table
 from refgames.signalling.runs import COORDINATES, Run
 from refgames.temporal.names import ENVIRONMENTS, architecture_label
-from refgames.temporal.results import Results, where
+from refgames.temporal.results import Results
 
 
 def sample_rounds(results: Results, environment: str) -> Table:

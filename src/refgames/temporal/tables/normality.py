@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Mapping
 
+from refgames.report.results import where
 from refgames.report.table import Table, p_value
 from refgames.stats.independent import Sample, normality
 from refgames.temporal.names import ENVIRONMENTS, TEXT_ENVIRONMENTS
 from refgames.temporal.published import published
-from refgames.temporal.results import Results, where
+from refgames.temporal.results import Results
 from refgames.temporal.tables.kinds import kinds
 
 _BY_ENVIRONMENT = {name: ENVIRONMENTS[name] for name in TEXT_ENVIRONMENTS}

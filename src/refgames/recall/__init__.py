@@ -1,0 +1,1 @@
+"""Our own study: what it takes for agents to invent a word for "as before", and what that saves."""

@@ -1,0 +1,117 @@
+"""Our claims, each with the rule that decides it.
+
+Intervals are 95%, over runs. A bound is met when the whole interval meets it, and missed when none of it does.
+"""
+
+import pandas as pd
+
+from refgames.recall.results import Results
+from refgames.report.ledger import Claims, Finding, Undecidable, above, all_of, below, interval, percent, points
+from refgames.stats.intervals import Estimate, bootstrap, difference_of_means, difference_of_shares, mean_of, share_of
+
+CLAIMS = Claims()
+_OURS = "Nothing, since the claim is our own"
+
+
+def _runs(results: Results, memory: str, lured: bool = True) -> pd.DataFrame:
+    runs = results.runs[(results.runs["memory"] == memory) & ((results.runs["lures"] > 0) == lured)]
+    if runs.empty:
+        raise Undecidable(f"the grid has no run with the memory {memory}, {'with' if lured else 'without'} lures")
+    return runs
+
+
+def _dearest(results: Results, memory: str) -> pd.DataFrame:
+    """With lures, and the grid's highest cost."""
+    if not (cost := max(results.settings.symbol_costs)):
+        raise Undecidable("the grid has no cost for a symbol")
+    runs = _runs(results, memory)
+    return runs[runs["symbol_cost"] == cost]
+
+
+def _most(met: pd.Series, what: str) -> Finding:
+    share = share_of(met.mean(), len(met))
+    return Finding(above(share, 0.5), f"{met.sum()} of {len(met)} runs {what}: {percent(share)}")
+
+
+def _saving(results: Results) -> tuple[Estimate, bool | None, str]:
+    """The share of symbols that memory saves, whether accuracy holds up, and both in words."""
+    ours, theirs = _dearest(results, "episodic"), _dearest(results, "none")
+    saved = bootstrap(lambda u, x, v, y: 1 - (u @ x) / (v @ y), ours["length"], theirs["length"])
+    gain = difference_of_means(ours["accuracy"], theirs["accuracy"])
+    lengths = f"{ours['length'].mean():.2f} symbols a round against {theirs['length'].mean():.2f}"
+    return saved, above(gain, -0.01), f"{lengths} save {percent(saved)}, and accuracy differs by {points(gain)}"
+
+
+@CLAIMS.rule(
+    "R1",
+    "With episodic memory and lures, most runs invent lag words that pass every control.",
+    _OURS,
+    "words recall_controls",
+)
+def invented(results: Results) -> Finding:
+    """Of the runs with episodic memory and lures, with any channel, more than half pass every control."""
+    return _most(_runs(results, "episodic")["passes_controls"], "pass")
+
+
+@CLAIMS.rule("R2", "Those words work on objects never seen.", _OURS, "recall_controls")
+def general(results: Results) -> Finding:
+    """In the runs of R1 that have lag words, accuracy on repeats and the share of repeats with a lag word both fall by
+    less than 2 points on unseen objects."""
+    runs = _runs(results, "episodic").query("lags_named > 0")
+    accuracy = mean_of(runs["accuracy_unseen"] - runs["accuracy_repeats"])
+    share = mean_of(runs["lag_word_share_unseen"] - runs["lag_word_share"])
+    return Finding(
+        all_of([above(accuracy, -0.02), above(share, -0.02)]),
+        f"Accuracy differs by {points(accuracy)}, and the share of lag words by {points(share)}",
+    )
+
+
+@CLAIMS.rule(
+    "R3",
+    "With a cost, agents with memory need fewer symbols a round than agents without, at no lower accuracy.",
+    _OURS,
+    "economy cells",
+)
+def shorter(results: Results) -> Finding:
+    """With lures and the highest cost, episodic agents use fewer symbols than agents without memory, and their
+    accuracy is not lower by a point or more."""
+    saved, is_accurate, measured = _saving(results)
+    return Finding(all_of([above(saved, 0), is_accurate]), measured)
+
+
+@CLAIMS.rule(
+    "R4", "Without lures, one word for “seen before” wins the repeats, and no lag words arise.", _OURS, "words cells"
+)
+def familiar(results: Results) -> Finding:
+    """More than half of the episodic runs without lures win 95% of repeats, say one word for “seen before” on at least
+    half of them, and a lag word on less than a tenth."""
+    runs = _runs(results, "episodic", lured=False)
+    met = runs.eval("accuracy_repeats >= 0.95 and familiar_word_share >= 0.5 and lag_word_share < 0.1")
+    holds, measured = _most(met, "do")
+    word, lags = (interval(mean_of(runs[each]), ".2f") for each in ("familiar_word_share", "lag_word_share"))
+    return Finding(holds, f"{measured}. The share of repeats with that word is {word}, and with a lag word {lags}")
+
+
+@CLAIMS.rule("R5", "Recurrent memory invents them less often than episodic memory.", _OURS, "words word_tests")
+def recurrent(results: Results) -> Finding:
+    """With lures, a smaller share of recurrent runs than of episodic runs passes every control (Newcombe's interval)."""
+    ours, theirs = (_runs(results, memory)["passes_controls"] for memory in ("recurrent", "episodic"))
+    gap = difference_of_shares(*(share_of(each.mean(), len(each)) for each in (ours, theirs)))
+    return Finding(
+        below(gap, 0), f"{ours.sum()} of {len(ours)} runs against {theirs.sum()} of {len(theirs)}: {points(gap)}"
+    )
+
+
+@CLAIMS.rule("R6", "One pair can have both halves: good descriptions, and words for the past.", _OURS, "cells learning")
+def whole(results: Results) -> Finding:
+    """With episodic memory, lures and the highest cost, more than half of the runs reach 90% on new objects and 98% on
+    repeats, say a lag word on 90% of repeats, and pass every control."""
+    reached = "accuracy_new >= 0.9 and accuracy_repeats >= 0.98 and lag_word_share >= 0.9 and passes_controls"
+    return _most(_dearest(results, "episodic").eval(reached), "do")
+
+
+@CLAIMS.rule("R7", "Memory saves a quarter of the symbols.", _OURS, "economy cells")
+def quarter(results: Results) -> Finding:
+    """As for R3, with a saving above 25%."""
+    saved, is_accurate, measured = _saving(results)
+    return Finding(all_of([above(saved, 0.25), is_accurate]), measured)

@@ -1,0 +1,17 @@
+from refgames.recall.catalogue import catalogue
+from refgames.recall.plan import AGGREGATES, plan
+from refgames.recall.settings import Recall
+from refgames.study import Study
+
+RECALL = Study(
+    name="recall",
+    citation="Our own study of what it takes to invent a word for “as before”",
+    settings=Recall,
+    plan=plan,
+    catalogue=catalogue,
+    aggregates=lambda sweep: AGGREGATES,
+    reader="refgames.recall.results:Results",
+    claims="refgames.recall.claims:CLAIMS",
+    agreement="refgames.recall.agreement:agreement",
+    opened="refgames.recall.opened:OpenRecall",
+)
