@@ -1,4 +1,4 @@
-# Every cell of both studies, with small agents and drawn scenes. Under 10 minutes on two cores.
+# All three studies, with small agents and drawn scenes. Under 10 minutes on two cores.
 temporal:
   seeds: [0, 1, 2]
   seeds_per_pack: 3

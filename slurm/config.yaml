@@ -29,10 +29,12 @@ resources:
 groups:
   play_games: play
   measure_pack: measure
+  train_recall: recall
   draw_figure: draw
 group-components:
   play: 13
   measure: 4
+  recall: 10
   draw: 16
 
 retries: 4 # training resumes from its checkpoint

@@ -40,7 +40,7 @@ def aggregates(config: Config, study: str) -> list[Path]:
 
 
 def plan(config: Config, setup: Setup, wanted: Collection[str] = (), among: Collection[str] = STUDIES) -> Plan:
-    """The page, the ledger and the provenance cover the `wanted` studies, by default the configuration's, and any that are finished."""
+    """The page, ledger and provenance cover the `wanted` studies, by default the configuration's, and finished ones."""
     studies = {name: _study_jobs(config, setup, name) for name in among}
 
     def is_finished(jobs: Plan) -> bool:

@@ -7,8 +7,15 @@ import scikit_posthocs
 from scipy import stats
 from statsmodels.stats.contingency_tables import cochrans_q
 
-from refgames.stats.independent import Sample, conover, kruskal, normality
-from refgames.stats.intervals import cliffs_delta, difference_of_means, mean_of, paired_differences, share_of
+from refgames.stats.independent import Sample, conover, fisher, kruskal, normality
+from refgames.stats.intervals import (
+    cliffs_delta,
+    difference_of_means,
+    difference_of_shares,
+    mean_of,
+    paired_differences,
+    share_of,
+)
 from refgames.stats.paired import cochran_q, conover_paired, friedman, mcnemar
 
 NAN = math.nan
@@ -166,3 +173,16 @@ def test_intervals_by_hand():
 def test_few_values_have_no_interval():
     assert mean_of([1, 2, NAN]) == pytest.approx((1.5, NAN, NAN), nan_ok=True)
     assert np.isnan([*mean_of([NAN]), *cliffs_delta([], [1, 2]), *share_of(0, 0)]).all()
+
+
+def test_the_difference_of_two_shares_has_newcombes_interval():
+    # Examples (a) and (g) of his Table II, in Statistics in Medicine 17 (1998).
+    assert difference_of_shares(share_of(56 / 70, 70), share_of(48 / 80, 80)) == pytest.approx(
+        (0.2, 0.0524, 0.3339), abs=1e-4
+    )
+    assert difference_of_shares(share_of(1, 10), share_of(0, 20)) == pytest.approx((1, 0.6791, 1), abs=1e-4)
+
+
+def test_fishers_test_counts_the_splits_that_are_as_uneven():
+    assert fisher([True] * 5, [False] * 5).p == pytest.approx(2 / math.comb(10, 5))
+    assert fisher([True] * 5, [True] * 5).shown == "not testable: no variation"

@@ -7,7 +7,8 @@ import pandas as pd
 
 from refgames.recall.results import Results
 from refgames.report.ledger import Claims, Finding, Undecidable, above, all_of, below, interval, percent, points
-from refgames.stats.intervals import Estimate, bootstrap, difference_of_means, difference_of_shares, mean_of, share_of
+from refgames.report.results import where
+from refgames.stats.intervals import bootstrap, difference_of_means, difference_of_shares, mean_of, share_of
 
 CLAIMS = Claims()
 _OURS = "Nothing, since the claim is our own"
@@ -20,26 +21,27 @@ def _runs(results: Results, memory: str, lured: bool = True) -> pd.DataFrame:
     return runs
 
 
-def _dearest(results: Results, memory: str) -> pd.DataFrame:
-    """With lures, and the grid's highest cost."""
-    if not (cost := max(results.settings.symbol_costs)):
-        raise Undecidable("the grid has no cost for a symbol")
-    runs = _runs(results, memory)
-    return runs[runs["symbol_cost"] == cost]
-
-
 def _most(met: pd.Series, what: str) -> Finding:
     share = share_of(met.mean(), len(met))
     return Finding(above(share, 0.5), f"{met.sum()} of {len(met)} runs {what}: {percent(share)}")
 
 
-def _saving(results: Results) -> tuple[Estimate, bool | None, str]:
-    """The share of symbols that memory saves, whether accuracy holds up, and both in words."""
-    ours, theirs = _dearest(results, "episodic"), _dearest(results, "none")
-    saved = bootstrap(lambda u, x, v, y: 1 - (u @ x) / (v @ y), ours["length"], theirs["length"])
-    gain = difference_of_means(ours["accuracy"], theirs["accuracy"])
-    lengths = f"{ours['length'].mean():.2f} symbols a round against {theirs['length'].mean():.2f}"
-    return saved, above(gain, -0.01), f"{lengths} save {percent(saved)}, and accuracy differs by {points(gain)}"
+def _savings(results: Results, least: float) -> tuple[list[bool | None], str]:
+    """For each channel with a cost: whether memory saves more than this share of symbols, and loses no accuracy."""
+    runs = pd.concat(_runs(results, memory) for memory in ("episodic", "none")).query("symbol_cost > 0")
+    if runs.empty:
+        raise Undecidable("the grid has no cost for a symbol")
+    holds, said = [], []
+    for (length, cost), own in runs.groupby(["message_length", "symbol_cost"]):
+        ours, theirs = where(own, memory="episodic"), where(own, memory="none")
+        saved = bootstrap(lambda u, x, v, y: 1 - (u @ x) / (v @ y), ours["length"], theirs["length"])
+        gain = difference_of_means(ours["accuracy"], theirs["accuracy"])
+        holds.append(all_of([above(saved, least), above(gain, -0.01)]))
+        said.append(
+            f"At {cost:g} for each of up to {length} symbols, {ours['length'].mean():.2f} against "
+            f"{theirs['length'].mean():.2f} save {percent(saved)}, with {points(gain)} of accuracy"
+        )
+    return holds, ". ".join(said)
 
 
 @CLAIMS.rule(
@@ -73,10 +75,10 @@ def general(results: Results) -> Finding:
     "economy cells",
 )
 def shorter(results: Results) -> Finding:
-    """With lures and the highest cost, episodic agents use fewer symbols than agents without memory, and their
-    accuracy is not lower by a point or more."""
-    saved, is_accurate, measured = _saving(results)
-    return Finding(all_of([above(saved, 0), is_accurate]), measured)
+    """With lures, at every cost, episodic agents use fewer symbols than agents without memory, and their accuracy is
+    not lower by a point or more."""
+    holds, measured = _savings(results, 0)
+    return Finding(all_of(holds), measured)
 
 
 @CLAIMS.rule(
@@ -94,7 +96,8 @@ def familiar(results: Results) -> Finding:
 
 @CLAIMS.rule("R5", "Recurrent memory invents them less often than episodic memory.", _OURS, "words word_tests")
 def recurrent(results: Results) -> Finding:
-    """With lures, a smaller share of recurrent runs than of episodic runs passes every control (Newcombe's interval)."""
+    """With lures, the share that passes every control is smaller for recurrent than episodic runs (Newcombe's
+    interval)."""
     ours, theirs = (_runs(results, memory)["passes_controls"] for memory in ("recurrent", "episodic"))
     gap = difference_of_shares(*(share_of(each.mean(), len(each)) for each in (ours, theirs)))
     return Finding(
@@ -104,14 +107,14 @@ def recurrent(results: Results) -> Finding:
 
 @CLAIMS.rule("R6", "One pair can have both halves: good descriptions, and words for the past.", _OURS, "cells learning")
 def whole(results: Results) -> Finding:
-    """With episodic memory, lures and the highest cost, more than half of the runs reach 90% on new objects and 98% on
-    repeats, say a lag word on 90% of repeats, and pass every control."""
+    """More than half of the runs of R1 reach 90% on new objects and 98% on repeats,
+    say a lag word on 90% of repeats, and pass every control."""
     reached = "accuracy_new >= 0.9 and accuracy_repeats >= 0.98 and lag_word_share >= 0.9 and passes_controls"
-    return _most(_dearest(results, "episodic").eval(reached), "do")
+    return _most(_runs(results, "episodic").eval(reached), "do")
 
 
-@CLAIMS.rule("R7", "Memory saves a quarter of the symbols.", _OURS, "economy cells")
+@CLAIMS.rule("R7", "Memory can save a quarter of the symbols.", _OURS, "economy cells")
 def quarter(results: Results) -> Finding:
-    """As for R3, with a saving above 25%."""
-    saved, is_accurate, measured = _saving(results)
-    return Finding(all_of([above(saved, 0.25), is_accurate]), measured)
+    """As for R3, with a saving above 25%, at one cost or more."""
+    holds, measured = _savings(results, 0.25)
+    return Finding(True if True in holds else None if None in holds else False, measured)

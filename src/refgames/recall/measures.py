@@ -39,7 +39,8 @@ class _Talk:
     def __init__(self, log: Log, horizon: int, known: "_Talk | None" = None) -> None:
         self.log, self.objects, self.words = log, row_ids(log.target), row_ids(log.message)
         self.by_lag = repeats_by_lag(self.objects, horizon)
-        self.repeats, self.tested = self.by_lag.any(0), np.arange(len(self.words)) >= len(self.words) // 2
+        self.repeats: np.ndarray = self.by_lag.sum(0) > 0
+        self.tested = np.arange(len(self.words)) >= len(self.words) // 2
         self.lexicon = choose_words(self.objects, self.words, horizon, ~self.tested)
         self.lags = self.lexicon.lags[self.words]
         if known:

@@ -19,7 +19,7 @@ class Results(StudyResults[Recall]):
 
     def __init__(self, folder: Path, point: Point[Recall] | None = None) -> None:
         super().__init__(folder, point)
-        self.runs = self.table("runs.csv")
+        self.runs = self.table("runs.csv").astype({"symbol_cost": float})
         self.chance = 1 / (self.settings.game.distractors + 1)
 
     def scores(self) -> Scores:

@@ -19,7 +19,7 @@ class Recall(Section):
     """An axis of the grid: how many distractors are recent targets."""
     message_lengths: Axis[Annotated[Count, Field(le=100)]] = [5]
     """An axis of the grid: the most symbols in a message."""
-    symbol_costs: Axis[NonNegative] = [0, 0.03]
+    symbol_costs: Axis[NonNegative] = [0.01, 0.05]
     """An axis of the grid: what each symbol adds to the loss."""
     seeds: Axis[Seed] = list(range(10))
     """An axis of the grid."""

@@ -46,7 +46,7 @@ def cells(results: Results) -> Table:
         }
         for cell, runs in _groups(results, CELL)
     ]
-    note = "An end symbol counts as a symbol. Words are given as a share of repeats. Pass counts the runs that pass every control."
+    note = "An end symbol counts. Words are given as a share of repeats. Pass counts the runs that pass every control."
     return Table(rows, {"*": ".1f", "Symbols, new": ".2f", "Symbols, repeats": ".2f", **_COORDINATE_FORMATS}, note)
 
 
@@ -65,7 +65,7 @@ def controls(results: Results) -> Table:
         }
         for cell, runs in _groups(results, CELL)
     ]
-    note = f"Chance is {100 * results.chance:.1f}. From and To bound the share of runs that pass all, by Wilson's 95% interval."
+    note = f"Chance is {100 * results.chance:.1f}. From and To are Wilson's 95% interval for the last share."
     return Table(rows, {"*": ".1f", **_COORDINATE_FORMATS}, note)
 
 
@@ -79,7 +79,7 @@ def _shown(results: Results, name: str) -> tuple[list[Any], str]:
     means = runs.groupby(CELL)["lag_word_share"].transform("mean").fillna(0)
     best = where(runs, **runs.loc[means.idxmax(), CELL].to_dict()).sort_values("lag_word_share", kind="stable")
     run = best[COORDINATES].to_dict("records")[(len(best) - 1) // 2]
-    note = f"Run {FeedbackRun(**{**run, 'symbol_cost': float(run['symbol_cost'])}).name}, the median of the cell with most lag words."
+    note = f"Run {FeedbackRun(**run).name}, the median of the cell with most lag words."
     return list(where(results.aggregate(name), **run).itertuples()), note
 
 

@@ -33,7 +33,7 @@ class Speech(NamedTuple):
 
     @property
     def message(self) -> Tensor:
-        """[rounds, length]: it ends at the first place where that is the likelier choice, and holds `END` from there."""
+        """[rounds, length]: it holds `END` from the first place where ending is the likelier choice."""
         return (self.symbols.argmax(2) + 1) * (self.ends < 0).cumprod(1)
 
 

@@ -51,7 +51,7 @@ def past_of(targets: np.ndarray, horizon: int) -> np.ndarray:
 
 
 def is_unseen(objects: np.ndarray, game: Game) -> np.ndarray:
-    """One object in `game.values` is kept from training. Any values of fewer than all attributes occur on both sides."""
+    """One object in `game.values` is kept from training. No value, or part of an object, is kept from it."""
     return objects.sum(-1) % game.values == 0
 
 

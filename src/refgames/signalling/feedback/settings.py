@@ -54,6 +54,6 @@ class Schedule(Section):
     learning_rate: Positive = 0.003
     """Adam's, which falls to a tenth over the last 30% of the steps."""
     cost_starts: Annotated[Share, Field(le=0.8)] = 0.3
-    """The share of the steps after which the cost of a symbol starts to rise. It is whole a fifth of the steps later."""
+    """The share of the steps after which a symbol's cost rises from zero, over a further fifth of them."""
     exploration: NonNegative = 0.05
     """The reward for each nat of doubt about a message's length. It falls to nothing at 80% of the steps."""
