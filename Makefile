@@ -52,13 +52,8 @@ schema: $(INSTALLED)
 lock: $(INSTALLED)
 	$(BIN)/python envs/refresh.py
 
-# All of a finished `reduced` run that may be passed on: nothing that shows or describes a photograph.
-reference:
-	test -f results/reduced/provenance.json
-	rm -rf results/reference && mkdir results/reference
-	cd results/reduced && cp --parents claims.csv provenance.json */claims.json */*.csv */aggregates/* \
-		temporal/tables/* pragmatic/tables/* temporal/figures/*.png pragmatic/figures/accuracy_*.png ../reference
-	cd results/reference/pragmatic && rm aggregates/samples.json tables/sample_games.*
+reference: $(INSTALLED)
+	$(BIN)/python workflow/reference.py results/reduced
 
 $(INSTALLED): pyproject.toml $(PINS)
 	rm -f $@

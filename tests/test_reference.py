@@ -3,6 +3,7 @@
 import copy
 import shlex
 from collections import Counter
+from dataclasses import asdict
 
 import pandas as pd
 import pytest
@@ -13,8 +14,11 @@ from twins import maker
 from refgames.cli import main
 from refgames.config import Config, load_config
 from refgames.pragmatic.results import Results as PragmaticResults
+from refgames.recall.results import Results as RecallResults
 from refgames.report.ledger import read_ledger
 from refgames.report.results import where
+from refgames.signalling.feedback.runs import FeedbackRun
+from refgames.signalling.feedback.training import STEPS_A_POINT, Learner
 from refgames.signalling.runs import COORDINATES
 from refgames.signalling.training import train_pack
 from refgames.storage.files import checksum, read_json
@@ -40,8 +44,9 @@ def lacking(page, *phrases):
 
 
 def test_it_is_what_the_reduced_preset_wrote_less_the_sample_games():
-    assert Config.model_validate(PROVENANCE["config"]) == load_config([ROOT / "config/reduced.yaml"])
-    assert "dirty" not in PROVENANCE["code"]["commit"]
+    made_with, preset = Config.model_validate(PROVENANCE["config"]), load_config([ROOT / "config/reduced.yaml"])
+    assert made_with.model_dump() == preset.model_dump()
+    assert not [run for run in (PROVENANCE, *PROVENANCE["later_runs"]) if "dirty" in run["code"]["commit"]]
     expected = {name: digest for name, digest in PROVENANCE["sha256"].items() if "/sample_games." not in name}
     del expected["pragmatic/aggregates/samples.json"]
     files = [file for file in REFERENCE.rglob("*.*") if file.suffix != ".png" and file.name != "claims.json"]
@@ -60,10 +65,11 @@ def test_the_readme_rebuilds_it(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     (commands,) = (block for block in blocks("README.md", "sh") if "refgames compare" in block)
     assert [main(shlex.split(line, comments=True)[1:]) for line in commands.splitlines()] == [0, 0, 0]
-    assert capsys.readouterr().out.splitlines()[-4:] == [
+    assert capsys.readouterr().out.splitlines()[-5:] == [
         "temporal tables: identical (82 tables)",
         "pragmatic tables: identical (46 tables)",
-        "claims: identical (24 claims, P9 aside)",
+        "recall tables: identical (8 tables)",
+        "claims: identical (31 claims, P9 aside)",
         "The results are identical, timing aside.",
     ]
     assert (tmp_path / "redrawn/temporal/figures/figure_8.pdf").is_file()
@@ -102,6 +108,14 @@ def test_a_real_seed_is_within_the_spread_of_the_others_until_it_loses_two_point
     assert agreement(own, others).verdict == "equal within the spread"
     own.runs = own.runs.eval("accuracy = accuracy - 0.02")
     assert agreement(own, others).verdict == "different"
+
+
+@pytest.mark.parametrize("memory", ["none", "recurrent", "episodic"])
+def test_todays_code_takes_the_first_steps_of_a_recall_run_again(memory):
+    recall, run = RecallResults(REFERENCE / "recall"), FeedbackRun(memory, 4, 5, 0.05, 0)
+    learner = Learner(run, recall.settings.game, recall.settings.agents, recall.settings.training)
+    loss = sum(learner.step(number)[0].item() for number in range(STEPS_A_POINT)) / STEPS_A_POINT
+    assert loss == pytest.approx(where(recall.aggregate("curves"), **asdict(run))["loss"].iloc[0], rel=2e-3)
 
 
 def test_the_manual_quotes_the_ledger():
@@ -157,7 +171,7 @@ def test_the_manual_quotes_the_decoders():
 
 
 def test_the_manual_quotes_the_costs():
-    jobs = pd.DataFrame(PROVENANCE["jobs"].values(), PROVENANCE["jobs"])
+    jobs = pd.concat(pd.DataFrame(run["jobs"].values(), run["jobs"]) for run in (PROVENANCE, *PROVENANCE["later_runs"]))
     hours = jobs["cpu_seconds"] / 3600
     assert not lacking(
         "docs/reproducing.md",

@@ -44,7 +44,7 @@ def test_no_study_imports_torch_and_shared_code_names_no_study_claim_or_table():
             assert not any(name.partition(".")[0] == "torch" for name in imports(file)), file
         elif file.parts[0] not in (*STUDIES, "studies"):
             code = "\n".join(each.text for each in statements(".".join(["refgames", *file.parts])))
-            assert not re.findall(r"pragmatic|refgames\.temporal|'[TP]\d+'|(?:table|figure)_\d", code), file
+            assert not re.findall(r"pragmatic|refgames\.(?:temporal|recall)|'[TPR]\d+'|(?:table|figure)_\d", code), file
 
 
 @pytest.mark.parametrize(
@@ -52,7 +52,7 @@ def test_no_study_imports_torch_and_shared_code_names_no_study_claim_or_table():
     [
         ("refgames.plan, refgames.cli", {"torch", "pandas", "matplotlib", "snakemake"}),
         (
-            "refgames.redraw, refgames.metrics, refgames.temporal.claims, refgames.pragmatic.claims",
+            "refgames.redraw, refgames.metrics, refgames.temporal.claims, refgames.pragmatic.claims, refgames.recall.claims",
             {"torch", "snakemake"},
         ),
     ],

@@ -142,7 +142,7 @@ def _measuring(pack: Pack) -> Job:
 def _seconds(settings: Temporal, rounds: int) -> float:
     """To train one run on so many rounds, fitted to the presets on two kinds of processor."""
     agents = settings.agents
-    return rounds * agents.message_length * (agents.hidden + 50) ** 2 * 1.7e-9
+    return rounds * agents.message_length * (agents.hidden + 50) ** 2 * 1.3e-9
 
 
 def _weights_mb(settings: Temporal) -> float:
