@@ -11,6 +11,8 @@ from refgames.device import card_is_present
 collect_ignore = ["on_pretend_device.py", "pretend_device.py", "on_released.py"]
 # Tests run side by side, and their tensors are small.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+# Where a job does take two threads, one that spins while it waits starves the other.
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 # Without a card, Triton's interpreter runs the GPU's kernels on CPU tensors.
 os.environ.setdefault("TRITON_INTERPRET", "0" if card_is_present() else "1")
 

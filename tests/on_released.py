@@ -4,6 +4,7 @@
 """
 
 import pkgutil
+import shutil
 from dataclasses import asdict
 from pathlib import Path
 
@@ -17,11 +18,13 @@ import refgames
 from refgames.captioning.corpus.scenes import draw_scenes
 from refgames.cli import main
 from refgames.config import load_config
+from refgames.inherited import Inheritance
 from refgames.jobs.receipts import faults, read_receipt
+from refgames.jobs.shelf import Shelf
 from refgames.plan import all_exhibits, plan, setup_of
 from refgames.signalling.environments import draw_rounds
 from refgames.signalling.records import read_logs
-from refgames.storage.files import read_json
+from refgames.storage.files import checksum, read_json, write_json
 from refgames.storage.frames import read_parquet
 
 FOLDER, CONFIG = Path("results/released"), load_config(["released.yaml"])
@@ -75,6 +78,28 @@ def test_its_configuration_gives_the_same_tables_and_trains_alike(tmp_path):
         pkgutil.resolve_name(job.function)(**job.settings | {"epochs": 1}, **files)
         expected = read_parquet(FOLDER / "work/packs" / pack / "curves.parquet").query("epoch == 1")["train_loss"]
         assert read_parquet(files["curves"])["train_loss"].tolist() == pytest.approx(expected.tolist(), rel=1e-3)
+
+
+@pytest.mark.parametrize("settings_were_saved", [True, False])
+def test_its_weights_are_never_lost_and_are_taken_only_if_asked_and_described(
+    settings_were_saved, tmp_path, monkeypatch
+):
+    job = plan(CONFIG, setup_of(CONFIG))["train_pack"][PACKS[1]]
+    shutil.copytree(FOLDER, tmp_path / FOLDER)
+    monkeypatch.chdir(tmp_path)
+    if settings_were_saved:  # the fixture was trimmed of this receipt
+        write_json(
+            FOLDER / "work/receipts/save_settings/temporal.json", {"finished": "2100", "outputs": [], "inputs": []}
+        )
+    Inheritance(CONFIG).shelve_all("train_pack", {})
+
+    shelf = Shelf(FOLDER, "train_pack")
+    (kept,) = shelf.trainings
+    assert checksum(kept.folder / "weights.safetensors") == checksum(
+        FOLDER / f"work/packs/{PACKS[1]}/weights.safetensors"
+    )
+    assert shelf.like(job.call, job.training) == []
+    assert shelf.like(job.call, job.training, any_code=True) == [kept] * settings_were_saved
 
 
 @pytest.mark.parametrize(

@@ -84,6 +84,14 @@ def test_a_pool_too_large_for_a_users_corpus_is_refused_before_any_job(project):
     assert last_line == "pragmatic.hard_pool: 1000 is over half of the 6 development images, so not hard: use at most 3"
 
 
+def test_a_captions_file_may_have_braces_in_its_name(project):
+    draw_scenes(30, 2, project / "photos")
+    rows = [f"{image.name},a shape\n" for image in project.glob("photos/train*/*")]
+    (project / "photos/cap {y}.csv").write_text("image,caption\n" + "".join(rows))
+    (project / "tiny.yaml").write_text("pragmatic: {corpus: {path: photos}, hard_pool: 2, difficulties: easy}")
+    assert jobs(snakemake(project, "results/tiny/work/corpus.parquet", "-n"))["index_corpus"] == 1
+
+
 def test_refgames_run_finds_the_bundled_profile_and_presets_unless_the_folder_has_its_own(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     words = ["temporal", "--profile=slurm", "--configfile", "config/reduced.yaml"]
