@@ -52,7 +52,7 @@ def test_no_study_imports_torch_and_shared_code_names_no_study_claim_or_table():
     [
         ("refgames.plan, refgames.cli", {"torch", "pandas", "matplotlib", "snakemake"}),
         (
-            "refgames.redraw, refgames.metrics, refgames.temporal.claims, refgames.pragmatic.claims, refgames.recall.claims",
+            "refgames.redraw, refgames.metrics, " + ", ".join(f"refgames.{name}.claims" for name in STUDIES),
             {"torch", "snakemake"},
         ),
     ],

@@ -1,4 +1,4 @@
-"""Copy the studies of a finished `reduced` run into results/reference, less all that shows or describes a photograph."""
+"""Copy the studies of a `reduced` run into results/reference, less what shows or describes a photograph."""
 
 import shutil
 import sys

@@ -43,12 +43,12 @@ def clean(config: Config, remove: bool) -> list[str]:
 def _unused(config: Config, rule: str, states: list[JobState]) -> Iterator[Path]:
     shelf, used = Shelf(config.results, rule), set()
     for state in states:
-        if state.status == "done" and state.receipt:
-            used.add(shelf.folder / state.receipt["kept"])
+        if state.status == "done" and state.receipt and (own := shelf.folder / state.receipt["kept"]).is_dir():
+            used.add(own)
         elif training := state.job.training:
-            # All that the job may yet take, or go on from.
-            finished = shelf.like(state.job.call, training, any_code=config.keep_weights)
-            used |= {kept.folder for kept in (*finished, *shelf.like(state.job.call, training, any_length=True))}
+            # Until its own weights are there, the user may yet want any with its settings, as after an upgrade.
+            alike = shelf.like(state.job.call, training, any_code=True, any_length=True, retired=True)
+            used |= {kept.folder for kept in alike}
     unused = {kept.folder for kept in shelf.trainings} - used
     yield from sorted(unused)
     # Their working copies, and those of jobs that have left the grid.

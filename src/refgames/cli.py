@@ -71,7 +71,7 @@ def _parse(words: list[str]) -> argparse.Namespace:
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="refgames", description="Reproduce two studies of referential games.")
+    parser = argparse.ArgumentParser(prog="refgames", description="Run studies of referential games.")
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     commands.add_parser("run", help="run the workflow in this folder; takes Snakemake's arguments")

@@ -23,13 +23,19 @@ def _as_owner(config: Config) -> dict[str, Any]:
     }
 
 
-def check_owner(config: Config) -> None:
-    """A file that has moved takes its folder along, and one that asks for the very same results may share it."""
+def _other_owner(config: Config) -> dict[str, Any] | None:
+    """A file that has moved takes its folder along, and a copied folder has another name."""
     if not _record(config).is_file():
-        return
+        return None
     owner, own = read_json(_record(config)), _as_owner(config)
-    is_another = all(owner[key] != own[key] for key in ("file", "settings")) and Path(owner["file"]).exists()
-    if is_another and owner["name"] == own["name"]:  # a copied folder has another name
+    is_another = owner["file"] != own["file"] and owner["name"] == own["name"] and Path(owner["file"]).exists()
+    return owner if is_another else None
+
+
+def check_owner(config: Config) -> None:
+    """A file that asks for the very same results may share the folder."""
+    owner, own = _other_owner(config), _as_owner(config)
+    if owner and owner["settings"] != own["settings"]:
         raise UserError(
             f"{config.results} holds the results of {owner['file']}: give {own['file']} a `name` of its own, "
             f"or hand the folder over by deleting {_record(config)}"
@@ -37,4 +43,5 @@ def check_owner(config: Config) -> None:
 
 
 def claim(config: Config) -> None:
-    write_json(_record(config), _as_owner(config))
+    if not _other_owner(config):
+        write_json(_record(config), _as_owner(config))

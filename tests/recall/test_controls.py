@@ -70,6 +70,13 @@ def test_real_lag_words_pass():
     assert 1 + 23.8 / 2 < run["entropy_bits"] < 1 + (23.8 + 3) / 2
 
 
+@pytest.mark.parametrize(
+    "game", [FeedbackGame(repeat_chance=0.75), FeedbackGame(repeat_chance=0.25), FeedbackGame(horizon=4)]
+)
+def test_they_pass_in_other_games_too(game):
+    assert measured(LagWords(), 3, game)[0]["passes_controls"]
+
+
 def test_a_receiver_that_picks_the_familiar_candidate_wins_and_still_fails():
     run, _ = measured(PicksTheFamiliar(), lures=0)
     assert run[["accuracy_repeats", "lag_word_share", "accuracy_scrambled"]].tolist() == [1, 1, 1]

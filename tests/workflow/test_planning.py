@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 
 import pytest
 from projects import configure, copy_project, jobs, snakemake, tool
@@ -86,6 +87,7 @@ def test_a_pool_too_large_for_a_users_corpus_is_refused_before_any_job(project):
 
 def test_a_captions_file_may_have_braces_in_its_name(project):
     draw_scenes(30, 2, project / "photos")
+    shutil.rmtree(project / "photos/annotations")
     rows = [f"{image.name},a shape\n" for image in project.glob("photos/train*/*")]
     (project / "photos/cap {y}.csv").write_text("image,caption\n" + "".join(rows))
     (project / "tiny.yaml").write_text("pragmatic: {corpus: {path: photos}, hard_pool: 2, difficulties: easy}")

@@ -74,6 +74,8 @@ def test_ctrl_c_after_a_change_loses_nothing_and_status_follows_the_run(project)
 
 def test_a_file_of_the_same_name_cannot_take_over_the_folder(project):
     (project / "exp2").mkdir()
+    shutil.copy(project / "tiny.yaml", project / "exp2")
+    snakemake(project, "results/tiny/claims.csv", "--force", config="exp2/tiny.yaml")
     (project / "exp2/tiny.yaml").write_text("extends: demo")
     done = snakemake(project, config="exp2/tiny.yaml", check=False)
     assert done.returncode == 2
@@ -103,6 +105,7 @@ def test_a_study_ends_in_a_page_that_names_older_code_and_snapshots_change_no_fi
     shutil.rmtree(project / "results/tiny/pragmatic")
     with (project / "src/refgames/signalling/training.py").open("a") as file:
         file.write("\nEDITED = True\n")
+    assert "holds no weights that" in tool(project, "clean", "--yes").stdout
     configure(project, keep_weights=True, temporal__snapshots=[1, 2])
     snakemake(project, "results/tiny/temporal/figures/snapshots.png", "results/tiny/temporal/tables/table_1.csv")
 
@@ -117,6 +120,22 @@ def test_a_study_ends_in_a_page_that_names_older_code_and_snapshots_change_no_fi
     assert (provenance["studies"], provenance["kept_weights"][0]["jobs"]) == (["temporal"], [f"train_pack {PACK}"])
     assert "kept weights that other code" in (project / "results/tiny/index.html").read_text()
     assert set(pd.read_csv(project / "results/tiny/claims.csv")["study"]) == {"temporal"}
+
+
+def test_a_job_that_outlives_snakemake_is_kept_and_only_a_forced_one_starts_anew(project):
+    shelf = project / "results/tiny/work/trained/train_pack"
+    configure(project, temporal__epochs=3)
+    with subprocess.Popen(snakemake_command(WEIGHTS), cwd=project) as process:
+        wait_until(lambda: not (project / f"results/tiny/work/receipts/train_pack/{PACK}.json").exists(), process)
+        process.kill()
+    shutil.rmtree(project / ".snakemake/locks")
+    snakemake(project, WEIGHTS)
+    assert len(list(shelf.glob("*/weights.safetensors"))) == 2
+    assert "took the weights from" in (project / LOG).read_text()
+
+    snakemake(project, WEIGHTS, "--forcerun", "train_pack")
+    assert len(list(shelf.glob("*/weights.safetensors"))) == 3
+    assert not re.search("took the weights|resuming", (project / LOG).read_text())
 
 
 def test_a_failed_job_shows_its_cause_and_its_log(project):

@@ -12,6 +12,13 @@ def refuse_to_unlock(others):
         raise UserError(f"the run of {' and '.join(others)} is still alive, and needs its lock: wait, or stop it first")
 
 
+def is_forced_by_the_user(job):
+    """Snakemake also calls a job forced when an earlier run was killed before it could tick the job off."""
+    asked = workflow.dag_settings
+    named = {job.rule.name, *job.output} & set(map(str, asked.forcerun))
+    return asked.forceall or named or (asked.forcetargets and job in workflow.dag.targetjobs)
+
+
 def guard_weights():
     """No job may overwrite weights that are not on the shelf, and one that is forced must not take its own from there."""
     jobs = [(job, job_of(job.rule.name, job.wildcards)) for job in workflow.dag.needrun_jobs() if job.rule.name in PLAN]
@@ -20,7 +27,7 @@ def guard_weights():
         own = [(job, planned) for job, planned in jobs if job.rule.name == name]
         inheritance.shelve_all(name, {receipt_of(name, job.wildcards): list(job.output) for job, _ in own})
         Shelf(CONFIG.results, name).retire(
-            [planned for job, planned in own if workflow.dag.reason(job).forced], CONFIG.keep_weights
+            [planned for job, planned in own if is_forced_by_the_user(job)], CONFIG.keep_weights
         )
 
 

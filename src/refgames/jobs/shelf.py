@@ -90,6 +90,7 @@ class Shelf:
         inputs: Mapping[str, Any] = {},
         any_code: bool = False,
         any_length: bool = False,
+        retired: bool = False,
     ) -> list[Kept]:
         """Those that were trained as this job would be. Inputs count by content, and only those that are given."""
         free = ["reads.", *["code."] * any_code, *[f"settings.{training.length}."] * any_length]
@@ -99,13 +100,13 @@ class Shelf:
             same_call = all(f"{change.key}.".startswith(tuple(free)) for change in changes(recipe["call"], call))
             return same_call and all(recipe["inputs"].get(name) == digest for name, digest in exact.items())
 
-        found = [kept for kept in self.trainings if _RETIRED not in kept.folder.name and fits(kept.recipe)]
+        found = [kept for kept in self.trainings if (retired or _RETIRED not in kept.folder.name) and fits(kept.recipe)]
         return sorted(found, key=lambda kept: kept.recipe["call"]["code"] != call["code"])
 
     def retire(self, jobs: Sequence[Job], any_code: bool) -> None:
         """So that these jobs train from the start. What they would have taken stays, until `refgames clean`."""
         alike = (self.like(job.call, job.training, any_code=any_code, any_length=True) for job in jobs if job.training)
-        for folder in {kept.folder for own in alike for kept in own if kept.is_finished}:
+        for folder in {kept.folder for own in alike for kept in own}:
             folder.rename(folder.with_name(f"{folder.name}{_RETIRED}{uuid.uuid4().hex[:8]}"))
 
 

@@ -57,9 +57,9 @@ def invented(results: Results) -> Finding:
 
 @CLAIMS.rule("R2", "Those words work on objects never seen.", _OURS, "recall_controls")
 def general(results: Results) -> Finding:
-    """In the runs of R1 that have lag words, accuracy on repeats and the share of repeats with a lag word both fall by
-    less than 2 points on unseen objects."""
-    runs = _runs(results, "episodic").query("lags_named > 0")
+    """In the runs of R1 that win 90% of repeats and say a lag word on half, neither figure falls by 2 points or more on
+    unseen objects."""
+    runs = _runs(results, "episodic").query("accuracy_repeats >= 0.9 and lag_word_share >= 0.5")
     accuracy = mean_of(runs["accuracy_unseen"] - runs["accuracy_repeats"])
     share = mean_of(runs["lag_word_share_unseen"] - runs["lag_word_share"])
     return Finding(
@@ -98,11 +98,11 @@ def familiar(results: Results) -> Finding:
 def recurrent(results: Results) -> Finding:
     """With lures, the share that passes every control is smaller for recurrent than episodic runs (Newcombe's
     interval)."""
-    ours, theirs = (_runs(results, memory)["passes_controls"] for memory in ("recurrent", "episodic"))
-    gap = difference_of_shares(*(share_of(each.mean(), len(each)) for each in (ours, theirs)))
-    return Finding(
-        below(gap, 0), f"{ours.sum()} of {len(ours)} runs against {theirs.sum()} of {len(theirs)}: {points(gap)}"
-    )
+    runs = [_runs(results, memory) for memory in ("recurrent", "episodic")]
+    gap = difference_of_shares(*(share_of(each["passes_controls"].mean(), len(each)) for each in runs))
+    passing = " against ".join(f"{each['passes_controls'].sum()} of {len(each)}" for each in runs)
+    naming = " against ".join(str((each["lags_named"] > 0).sum()) for each in runs)
+    return Finding(below(gap, 0), f"{passing} pass: {points(gap)}. Runs with any lag word at all: {naming}")
 
 
 @CLAIMS.rule("R6", "One pair can have both halves: good descriptions, and words for the past.", _OURS, "cells learning")

@@ -19,7 +19,8 @@ from refgames.signalling.records import Log, read_logs
 from refgames.storage.frames import read_parquet
 
 # Of a pair's lead over chance on repeats, the most that a control may leave, and the least that unseen objects must.
-MOST_KEPT = {"other_history": 0.2, "scrambled": 0.5, "deaf": 0.2}
+# A deaf receiver keeps some, since another round's lag word often fits this round too.
+MOST_KEPT = {"other_history": 0.2, "scrambled": 0.5, "deaf": 1 / 3}
 LEAST_KEPT_UNSEEN = 0.9
 _DIALOGUE_ROUNDS = 16
 _LEXICON = ["message", "lag", "uses", "objects", "true", "right"]
