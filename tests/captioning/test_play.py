@@ -10,7 +10,7 @@ from transformers import GPT2Config, GPT2LMHeadModel
 from refgames.captioning import fluency
 from refgames.captioning.agents import Listener, Speaker
 from refgames.captioning.games import draw_images, draw_targets
-from refgames.captioning.lstm_seats import LstmListener, Spoken
+from refgames.captioning.lstm_seats import LstmListener, LstmSpeaker, Spoken
 from refgames.captioning.play import hear, play
 from refgames.captioning.reranking import rerank
 from refgames.captioning.seats import Candidates
@@ -89,7 +89,7 @@ def test_any_model_that_exchanges_text_can_take_a_seat():
     names = ["cat", "dog", "owl"]
 
     class Naming:
-        def propose(self, targets, decode):
+        def propose(self, targets, decode, distractors):
             ones = np.ones((len(targets), 2))
             return Candidates([["an animal", f"a {names[target]}"] for target in targets], ones, -ones, ones)
 
@@ -103,10 +103,27 @@ def test_any_model_that_exchanges_text_can_take_a_seat():
     games = pd.DataFrame(
         {"difficulty": "easy", "game": [0, 1], "target": [2, 0], "images": [[1, 2], [0, 2]], "position": [1, 0]}
     )
-    record, seconds = play(Naming(), Reading(), Reading(), None, games)
+    record, seconds = play(Naming(), Reading(), Reading(), multinomial, games)
     assert np.exp(record["listener_log_prob"]).tolist() == pytest.approx([0.5, 0.75] * 2)
     assert rerank(record, 0.5, 1)[["text", "won"]].to_numpy().tolist() == [["a owl", True], ["a cat", True]]
     assert list(seconds) == ["easy"]
+
+
+def test_a_decoder_that_asks_for_distractors_gets_each_difficultys_own(speaker):
+    features, seen = torch.randn(5, 5), []
+    vocabulary = Vocabulary(
+        Tokenizer(models.WordLevel(dict(zip("abcde", range(5), strict=True)), "a")), torch.arange(1, 5)
+    )
+
+    def nosy(step, state, *, distractors, **ends):
+        seen.append(distractors[0])
+        return multinomial(step, state, samples=2, max_length=2, **ends)
+
+    listener = LstmListener(Listener(width=5, vocabulary=8, hidden=6).eval(), vocabulary, features)
+    shown = {"images": [[1, 0, 2], [0, 4, 3]], "position": [1, 0]}
+    games = pd.DataFrame({"difficulty": ["easy", "hard"], "game": 0, "target": 0, **shown})
+    play(LstmSpeaker(speaker, vocabulary, features), listener, listener, nosy, games)
+    assert torch.allclose(torch.cat(seen[1:]), speaker.image(features[torch.tensor([[1, 2], [4, 3]])]), atol=1e-6)
 
 
 RECORD = pd.DataFrame(

@@ -24,16 +24,20 @@ def test_plug_ins_dropped_in_files_and_a_sweep_reach_tables_and_figures(project)
     configure(
         project,
         temporal__architectures=["base", "one_back"],
-        pragmatic__decoders=[{"decoder": name, "samples": 3} for name in ("top_five", "my_lab:best_five")],
+        pragmatic__decoders=[
+            *({"decoder": name, "samples": 3} for name in ("top_five", "my_lab:best_five")),
+            {"decoder": "beam", "samples": 3, "rationality": 5},
+        ],
         pragmatic__speaker_weight=[0.5, 0.9],
     )
     table, cells, sweep = "temporal/tables/table_1.md", "pragmatic/tables/fluency_easy.md", "pragmatic/tables/sweep.md"
     made = [table, cells, sweep, "pragmatic/figures/accuracy_by_size.png", "pragmatic/figures/sweep.png"]
     ran = jobs(snakemake(project, *(f"results/tiny/{path}" for path in made)))
-    assert (ran["train_pack"], ran["play_games"], ran["aggregate_cells"], "train_agent" in ran) == (1, 2, 2, False)
+    assert (ran["train_pack"], ran["play_games"], ran["aggregate_cells"], "train_agent" in ran) == (1, 3, 2, False)
     assert "| OneBack |" in (project / "results/tiny" / table).read_text()
     assert re.search(r"\| Top five \|.*\| best\\_five \|", (project / "results/tiny" / cells).read_text(), re.S)
     found = refgames.open_results(project / "results/tiny").cells
+    assert found.query("rationality == 5")["distinct_2"].nunique() > 1, "its candidates follow the distractors"
     assert set(found["speaker_weight"]) == {0.5, 0.9}
     assert (
         found.query("decoder == 'top_five'")["entropy"].tolist()

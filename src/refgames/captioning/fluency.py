@@ -34,7 +34,9 @@ def score_fluency(
         record = read_parquet(path).query("game < @games")
         for weight in speaker_weights:
             texts.update(rerank(record, weight, length_alpha)["text"])
-        shuffled = record.drop_duplicates(["game", "candidate"]).sample(frac=1, random_state=seed_from(seed) % 2**32)
+        shuffled = record.drop_duplicates(["game", "candidate", "text"]).sample(
+            frac=1, random_state=seed_from(seed) % 2**32
+        )
         drawn.append(shuffled.groupby("game").head(candidates)[["seed", "method", "game", "text"]])
         texts.update(drawn[-1]["text"])
 

@@ -12,6 +12,7 @@ from torch.nn.utils.rnn import pad_sequence
 from refgames.captioning import agents
 from refgames.captioning.seats import Candidates, Decode
 from refgames.captioning.vocabulary import BOS, EOS, PAD, Vocabulary
+from refgames.decoding.core import State
 
 _CHUNK = 512
 
@@ -37,12 +38,15 @@ class LstmSpeaker:
     features: Tensor
 
     @torch.no_grad()
-    def propose(self, targets: np.ndarray, decode: Decode) -> Candidates:
-        pictures = self.features[torch.tensor(targets)].to(self.agent.image.mean.device)
-        found = decode(self.agent.step, self.agent.start(pictures), bos=BOS, eos=EOS)
+    def propose(self, targets: np.ndarray, decode: Decode, distractors: np.ndarray | None = None) -> Candidates:
+        others = {} if distractors is None else {"distractors": self._start(distractors)}
+        found = decode(self.agent.step, self._start(targets), bos=BOS, eos=EOS, **others)
         texts, samples = Spoken.of(found.tokens.flatten(0, 1), self.vocabulary), found.tokens.shape[1]
         numbers = (part.cpu().numpy() for part in (found.lengths, found.log_prob, found.entropy))
         return Candidates([texts[start : start + samples] for start in range(0, len(texts), samples)], *numbers)
+
+    def _start(self, images: np.ndarray) -> State:
+        return self.agent.start(self.features[torch.tensor(images)].to(self.agent.image.mean.device))
 
 
 @dataclass(frozen=True)

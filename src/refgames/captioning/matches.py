@@ -15,17 +15,21 @@ from refgames.captioning.play import hear, play
 from refgames.captioning.seats import Decode
 from refgames.captioning.shards import read_features
 from refgames.captioning.vocabulary import Vocabulary
+from refgames.decoding.rsa import incremental_rsa
 from refgames.seeds import seed_from
 from refgames.storage.files import write_json
 from refgames.storage.frames import read_parquet, write_parquet
 from refgames.storage.tensors import read_tensors
 
 
-def bind_decoder(decoder: str, options: dict[str, Any], offered: dict[str, Any]) -> Decode:
+def bind_decoder(
+    decoder: str, options: dict[str, Any], offered: dict[str, Any], rationality: float | None = None
+) -> Decode:
     """It gets all `options`, and those of the `offered` settings that it names."""
     function = pkgutil.resolve_name(decoder)
     named = inspect.signature(function).parameters
-    return partial(function, **options, **{key: value for key, value in offered.items() if key in named})
+    search = partial(function, **options, **{key: value for key, value in offered.items() if key in named})
+    return search if rationality is None else partial(incremental_rsa, search=search, rationality=rationality)
 
 
 def play_games(
@@ -43,6 +47,7 @@ def play_games(
     judge: Path,
     record: Path,
     timing: Path,
+    rationality: float | None = None,
     device: str = "cpu",
 ) -> None:
     """Both outputs carry the `labels`, which say whose they are."""
@@ -52,7 +57,7 @@ def play_games(
         LstmSpeaker(Speaker.load(speaker, device), vocabulary, seen),
         LstmListener(Listener.load(listener, device), vocabulary, seen),
         LstmListener(Listener.load(judge, device), vocabulary, read_features(judge_features)),
-        bind_decoder(decoder, options, offered),
+        bind_decoder(decoder, options, offered, rationality),
         read_parquet(games),
     )
     write_parquet(record, played.assign(**labels))

@@ -3,6 +3,7 @@
 An image is a row number of the corpus. Each model keeps for itself what it has made of the images.
 """
 
+import inspect
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
@@ -12,6 +13,10 @@ from refgames.decoding.core import Found
 
 # A decoder with its settings. It still takes a step function, the first state, `bos` and `eos`.
 Decode = Callable[..., Found]
+
+
+def asks_for_distractors(decode: Decode) -> bool:
+    return "distractors" in inspect.signature(decode).parameters
 
 
 class Candidates(NamedTuple):
@@ -24,8 +29,8 @@ class Candidates(NamedTuple):
 
 
 class Speaker(Protocol):
-    def propose(self, targets: np.ndarray, decode: Decode) -> Candidates:
-        """Some things that could be said of each target."""
+    def propose(self, targets: np.ndarray, decode: Decode, distractors: np.ndarray | None = None) -> Candidates:
+        """Some things that could be said of each target. The decoder gets the states of any distractors[games, n]."""
 
 
 class Listener(Protocol):

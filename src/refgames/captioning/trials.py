@@ -7,6 +7,7 @@ import torch
 
 from refgames.captioning.agents import Speaker
 from refgames.captioning.matches import bind_decoder
+from refgames.captioning.seats import asks_for_distractors
 from refgames.captioning.vocabulary import BOS, EOS
 from refgames.decoding.core import Found
 from refgames.errors import UserError
@@ -20,14 +21,17 @@ def try_decoder(plug_in: str, options: dict[str, Any], offered: dict[str, Any]) 
     torch.manual_seed(0)
     tokens = max(_TOKENS, 2 * options["samples"], offered.get("top_k") or 0)
     speaker, decode = Speaker(4, tokens, 8).eval(), bind_decoder(plug_in, options, offered)
-    arguments, ends = (speaker.step, speaker.start(torch.randn(_GAMES, 4))), {"bos": BOS, "eos": EOS}
+    arguments = (speaker.step, speaker.start(torch.randn(_GAMES, 4)))
+    given: dict[str, Any] = {"bos": BOS, "eos": EOS}
+    if asks_for_distractors(decode):
+        given["distractors"] = speaker.start(torch.randn(_GAMES, 2, 4))
     try:
-        inspect.signature(decode).bind(*arguments, **ends)
+        inspect.signature(decode).bind(*arguments, **given)
     except (TypeError, ValueError) as error:
-        given = ", ".join([*options, *ends])
+        names = ", ".join([*options, *given])
         mend = "make its arguments and its entry in `decoders` agree"
-        raise UserError(f"it cannot be called with (step, state, {given}), since {error}: {mend}") from None
-    found = decode(*arguments, **ends)
+        raise UserError(f"it cannot be called with (step, state, {names}), since {error}: {mend}") from None
+    found = decode(*arguments, **given)
     if not all(isinstance(getattr(found, field, None), torch.Tensor) for field in Found._fields):
         raise UserError(f"it returned {type(found).__name__}: return {', '.join(Found._fields)}, as our decoders do")
     sizes, longest = {"games": _GAMES, "samples": options["samples"]}, options["max_length"]

@@ -6,6 +6,7 @@ the initial state has a row per game.
 
 from refgames.decoding.beam import beam_search, diverse_beam_search, hamming_beam_search
 from refgames.decoding.core import Found
+from refgames.decoding.rsa import incremental_rsa
 from refgames.decoding.sampling import multinomial, nucleus
 from refgames.decoding.stochastic import stochastic_beam_search
 
@@ -14,6 +15,7 @@ __all__ = [
     "beam_search",
     "diverse_beam_search",
     "hamming_beam_search",
+    "incremental_rsa",
     "multinomial",
     "nucleus",
     "stochastic_beam_search",

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import asdict
+from functools import cache
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -94,12 +95,18 @@ def _outcomes(record: pd.DataFrame, speaker_weight: float, length_alpha: float) 
         won_without_reranking=rerank(record, 1, length_alpha)["won"].to_numpy(),
         won_in_hindsight=record.groupby(["difficulty", "game"], sort=False)["won"].any().to_numpy(),
     )
-    candidates: dict[int, list[list[str]]] = {}
-    for game, text in record.drop_duplicates(["game", "candidate"])[["game", "text"]].itertuples(index=False):
-        candidates.setdefault(game, []).append(words(text))
-    counts = [[value for n in _NGRAMS for value in distinct_ngrams(said, n)] for said in candidates.values()]
+    candidates: dict[tuple[str, int], list[str]] = {}
+    for difficulty, game, text in record[["difficulty", "game", "text"]].itertuples(index=False):
+        candidates.setdefault((difficulty, game), []).append(text)
+    count = cache(_count_ngrams)  # most decoders offer the same candidates at every difficulty
+    counts = [count(tuple(candidates[key])) for key in zip(games["difficulty"], games["game"], strict=True)]
     columns = [f"{kind}_{n}" for n in _NGRAMS for kind in ("absolute", "distinct")]
-    return games.join(pd.DataFrame(counts, index=list(candidates), columns=columns), on="game")
+    return games.join(pd.DataFrame(counts, index=games.index, columns=columns))
+
+
+def _count_ngrams(texts: tuple[str, ...]) -> list[float]:
+    said = [*map(words, texts)]
+    return [value for n in _NGRAMS for value in distinct_ngrams(said, n)]
 
 
 def _cells(games: pd.DataFrame, methods: list[Method], runtime: pd.Series, with_captions: pd.Series) -> pd.DataFrame:
@@ -130,5 +137,5 @@ def _cells(games: pd.DataFrame, methods: list[Method], runtime: pd.Series, with_
         [{**asdict(each), "decoder": short_name(each.decoder), "method": each.name} for each in methods]
     ).astype({"groups": "Int64"})
     keys = with_captions.index.to_frame(index=False).merge(grid, how="cross")
-    keys = keys[["difficulty", "samples", "decoder", "groups", "penalty", "top_p", "method"]]
+    keys = keys[["difficulty", "samples", "decoder", "groups", "penalty", "top_p", "rationality", "method"]]
     return keys.merge(cells, on=_CELL).assign(games=count, seeds=games["seed"].nunique())

@@ -22,9 +22,8 @@ _DIFFICULTIES = ("easy", "hard")
 
 
 def _methods(results: Results, *decoders: str, samples: int | None = None) -> list[Method]:
-    return [
-        each for each in results.methods if each.decoder in (decoders or _DECODERS) and samples in (None, each.samples)
-    ]
+    plain = (each for each in results.methods if each.rationality is None)
+    return [each for each in plain if each.decoder in (decoders or _DECODERS) and samples in (None, each.samples)]
 
 
 def _by_game(results: Results, metric: str, difficulties: Sequence[str] = _DIFFICULTIES) -> pd.DataFrame:

@@ -18,6 +18,7 @@ class Method:
     groups: int | None = None
     penalty: float | None = None
     top_p: float | None = None
+    rationality: float | None = None
 
     @property
     def name(self) -> str:
@@ -31,16 +32,27 @@ class Method:
             self.groups and f"g{self.groups}",
             self.penalty,
             self.top_p,
+            None if self.rationality is None else f"rsa{self.rationality}",
         ]
         return "-".join(str(part) for part in parts if part is not None)
+
+    @property
+    def kind(self) -> str:
+        """The label that it shares with its other settings."""
+        return decoder_named(self.decoder).label + " with RSA" * (self.rationality is not None)
 
     @property
     def label(self) -> str:
         """For a table of one beam size."""
         decoder = decoder_named(self.decoder)
-        options = {"G": self.groups, decoder.penalty_label: self.penalty, "p": self.top_p}
+        options = {
+            "G": self.groups,
+            decoder.penalty_label: self.penalty,
+            "p": self.top_p,
+            "rationality": self.rationality,
+        }
         given = [f"{name} {value:g}" for name, value in options.items() if value is not None]
-        return f"{decoder.label} ({', '.join(given)})" if given else decoder.label
+        return f"{self.kind} ({', '.join(given)})" if given else self.kind
 
 
 def methods(settings: Pragmatic) -> list[Method]:
@@ -48,9 +60,11 @@ def methods(settings: Pragmatic) -> list[Method]:
     unset: Sequence[float | None] = [None]
     for grid in settings.decoders:
         grouped = "groups" in decoder_named(grid.decoder).options.values()
-        for samples, penalty, top_p in product(grid.samples, grid.penalty or unset, grid.top_p or unset):
+        for samples, *options in product(
+            grid.samples, *(own or unset for own in (grid.penalty, grid.top_p, grid.rationality))
+        ):
             for groups in grid.groups or (samples if grouped else None,):
-                found.append(Method(grid.decoder, samples, groups, penalty, top_p))
+                found.append(Method(grid.decoder, samples, groups, *options))
     return sorted(dict.fromkeys(found), key=lambda method: method.samples)
 
 
@@ -62,5 +76,5 @@ def shown_methods(settings: Pragmatic) -> list[Method]:
     def diversity(method: Method) -> tuple[int, float]:
         return method.groups or 0, (method.penalty or 0) * (-1 if method.decoder == "diverse_beam" else 1)
 
-    decoders = dict.fromkeys(method.decoder for method in smallest)
-    return [max((method for method in smallest if method.decoder == name), key=diversity) for name in decoders]
+    kinds = dict.fromkeys(method.kind for method in smallest)
+    return [max((method for method in smallest if method.kind == kind), key=diversity) for kind in kinds]

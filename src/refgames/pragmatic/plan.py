@@ -320,10 +320,16 @@ def _decoding(settings: Pragmatic, method: Method, seed: int) -> dict[str, Any]:
 
 def _playing(keys: Keys, setup: Setup, method: Method, seed: int) -> Job:
     settings, decoder = keys.point.settings, decoder_named(method.decoder).function
-    steps = settings.games * method.samples * settings.max_length
+    images = 1 if method.rationality is None else (settings.distractors + 1) * len(settings.difficulties)
+    steps = settings.games * method.samples * settings.max_length * images
     return Job(
         f"{_STAGES}.matches:play_games",
-        {"decoder": decoder, **_decoding(settings, method, seed), "labels": {"seed": seed, "method": method.name}},
+        {
+            "decoder": decoder,
+            **_decoding(settings, method, seed),
+            "rationality": method.rationality,
+            "labels": {"seed": seed, "method": method.name},
+        },
         {
             **_judging(keys, setup, seed),
             "features": keys.features(settings.images.encoder),
@@ -332,11 +338,16 @@ def _playing(keys: Keys, setup: Setup, method: Method, seed: int) -> Job:
         sources=borrowed_settings(settings),
         loads=(decoder,),
         threads=setup.threads,
-        memory_mb=3500 + 3 * _feature_mb(settings) + steps / 1000,
+        memory_mb=3500 + 3 * _feature_mb(settings) + steps / 1000 + _beliefs_mb(settings, method),
         seconds=3.5 + steps * settings.speaker.hidden / 256 * _output_cost(settings) / 25_000,
         disk_mb=steps / 300_000,
         gpu_speedup=5,
     )
+
+
+def _beliefs_mb(settings: Pragmatic, method: Method) -> float:
+    """RSA holds several numbers for each of a chunk's rows, images and tokens."""
+    return 0 if method.rationality is None else 250 * (settings.distractors + 1) * _output_cost(settings)
 
 
 def _output_cost(settings: Pragmatic) -> float:

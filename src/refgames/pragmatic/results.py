@@ -6,7 +6,6 @@ from typing import Any
 
 import pandas as pd
 
-from refgames.pragmatic.decoders import decoder_named
 from refgames.pragmatic.grid import Method, methods
 from refgames.pragmatic.published import published_methods
 from refgames.pragmatic.settings import Pragmatic
@@ -54,7 +53,7 @@ class Results(StudyResults[Pragmatic]):
 
     def scores(self) -> Scores:
         games = read_parquet(self.aggregates / "outcomes.parquet")
-        decoders = {method.name: decoder_named(method.decoder).label for method in self.methods}
+        decoders = {method.name: method.kind for method in self.methods}
         groups = {"Difficulty": games["difficulty"], "Decoder": games["method"].map(decoders)}
         metrics = {"accuracy": games["won"].astype(float), "distinct bigrams": games["distinct_2"]}
         note = "The unit is a game, averaged over agent seeds and over the decoder's settings."

@@ -97,6 +97,8 @@ class DecoderGrid(Section):
     """γ for `diverse_beam`, where smaller is more diverse; the cost of a token for `hamming_beam`, where larger is."""
     top_p: Axis[Annotated[Share, Field(gt=0)]] | None = None
     """The mass that `nucleus` keeps."""
+    rationality: Axis[Annotated[NonNegative, Field(le=1000)]] | None = None
+    """With it, the decoder searches under incremental RSA, and favours tokens that tell the target from the others."""
 
     @model_validator(mode="after")
     def _suits_decoder(self) -> Self:
@@ -179,7 +181,9 @@ class Pragmatic(Section):
     fluency: Fluency = Fluency()
 
     def check_size(self, points: int) -> None:
-        axes: list[list] = [[grid.samples, grid.groups, grid.penalty, grid.top_p] for grid in self.decoders]
+        axes: list[list] = [
+            [grid.samples, grid.groups, grid.penalty, grid.top_p, grid.rationality] for grid in self.decoders
+        ]
         decodings = points * len(self.seeds) * sum(math.prod(map(len, filter(None, own))) for own in axes)
         if decodings > MAX_DECODINGS:
             mend = f"the limit is {MAX_DECODINGS:,}: use fewer"

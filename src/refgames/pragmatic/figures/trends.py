@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator
 
-from refgames.pragmatic.decoders import DECODERS, decoder_named
+from refgames.pragmatic.decoders import DECODERS
 from refgames.pragmatic.grid import Method
 from refgames.pragmatic.results import Results
 from refgames.report.style import colour, marker, panels
@@ -34,10 +34,7 @@ def by_diversity(results: Results) -> Figure:
             axes.plot(cell["distinct_2"], cell["accuracy"], **_look(results, method))
     _legend(
         figure,
-        {
-            decoder_named(method.decoder).label: {**_look(results, method), "linestyle": ""}
-            for method in results.methods
-        },
+        {method.kind: {**_look(results, method), "linestyle": ""} for method in results.methods},
     )
     return figure
 
@@ -81,7 +78,11 @@ def _place(results: Results, method: Method) -> int:
 
 def _look(results: Results, method: Method) -> dict[str, Any]:
     index = _place(results, method)
-    return {"color": colour(index), "marker": marker(index)}
+    return {
+        "color": colour(index),
+        "marker": marker(index),
+        "fillstyle": "full" if method.rationality is None else "none",
+    }
 
 
 def _series(results: Results) -> dict[str, tuple[list[Method], dict[str, Any]]]:
