@@ -33,6 +33,7 @@ bench: $(INSTALLED) $(VENV)/baselines
 	@for name in training metrics decoding group_beam scaling launches registers projection gpu; do \
 		PYTHONPATH=tests:$(VENV)/baselines $(BIN)/python benchmarks/$$name.py || exit; \
 	done
+	@$(BIN)/python benchmarks/captioner.py # with our own transformers, and not the baselines'
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -60,11 +60,10 @@ def methods(settings: Pragmatic) -> list[Method]:
     unset: Sequence[float | None] = [None]
     for grid in settings.decoders:
         grouped = "groups" in decoder_named(grid.decoder).options.values()
-        for samples, *options in product(
-            grid.samples, *(own or unset for own in (grid.penalty, grid.top_p, grid.rationality))
-        ):
+        options = list(product(grid.penalty or unset, grid.top_p or unset, grid.rationality or unset))
+        for samples, own in product(grid.samples, options):
             for groups in grid.groups or (samples if grouped else None,):
-                found.append(Method(grid.decoder, samples, groups, *options))
+                found.append(Method(grid.decoder, samples, groups, *own))
     return sorted(dict.fromkeys(found), key=lambda method: method.samples)
 
 
