@@ -16,7 +16,9 @@ set-resources:
   extract_features: *gpu
   embed_captions: *gpu
   train_agent: *gpu
+  encode_images: *gpu
   play_games: *gpu
+  judge_games: *gpu
   score_fluency: *gpu
 
 # Caps on one submission. Requests follow from a job's size and grow on each retry, up to these.

@@ -24,8 +24,9 @@ from refgames.captioning.corpus.scenes import draw_scenes
 from refgames.captioning.features import extract_features
 from refgames.captioning.fluency import score_fluency
 from refgames.captioning.games import draw_games
+from refgames.captioning.judging import judge_games
 from refgames.captioning.matches import play_games
-from refgames.captioning.settings import Agent
+from refgames.captioning.settings import Agent, Seat
 from refgames.captioning.similarity import embed_captions
 from refgames.captioning.training import train_agent
 from refgames.signalling.evaluation import evaluate_pack
@@ -220,15 +221,18 @@ def test_the_pragmatic_stages_give_what_they_give_on_the_cpu(work):
             agent, checkpoints = Agent(hidden=4, epochs=2, dropout=0), Checkpoints(own / f"{role}-saved", 0)
             for _ in range(2):  # the second time from its last checkpoint
                 train_agent(role, 0, agent, weights=own / role, checkpoints=checkpoints, **shared)
-        seats = {"speaker": own / "speaker", "listener": own / "listener", "judge": own / "listener"}
-        inputs = {"games": work / "games", "tokenizer": work / "tokenizer", "judge_features": [own / "features"]}
+        inputs = {"root": work / "scenes", "corpus": work / "corpus", "games": work / "games"}
+        ours = {"tokenizer": work / "tokenizer", **inputs, **shared}
         records = [own / f"record-{index}" for index in range(len(jobs))]
         for job, record in zip(jobs, records, strict=True):
-            play_games(**job.settings, **inputs, **seats, **shared, record=record, timing=own / "timing")
+            agents = {role: own / role for role in ("speaker", "listener")}
+            play_games(**job.settings, **ours, **agents, record=record, timing=own / "timing")
+        judged = {"records": records, "verdicts": own / "verdicts", "on_captions": own / "on_captions"}
+        judge_games(Seat(), 0, judge=own / "listener", **judged, **ours)
         score_fluency(records, work / "text", 3, 1, 0, [0.5], 1, own / "fluency", own / "samples", device)
 
     for name in ("features", "embeddings", "speaker"):  # one of the listener's biases follows rounding alone
         assert_close(read_tensors(work / DEVICE / name), read_tensors(work / "cpu" / name), rtol=1e-3, atol=1e-4)
-    for name in ("fluency", *(record.name for record in records)):
+    for name in ("fluency", "verdicts", *(record.name for record in records)):
         found, expected = (read_parquet(work / device / name) for device in (DEVICE, "cpu"))
         pd.testing.assert_frame_equal(found, expected, rtol=1e-3, atol=1e-4)

@@ -9,6 +9,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from PIL import Image
@@ -16,6 +17,9 @@ from scipy.special import log_softmax
 
 import refgames
 from refgames.captioning.corpus.scenes import draw_scenes
+from refgames.captioning.features import extract_features
+from refgames.captioning.judging import judge_games
+from refgames.captioning.matches import play_games
 from refgames.cli import main
 from refgames.config import load_config
 from refgames.inherited import Inheritance
@@ -117,3 +121,20 @@ def test_its_weights_are_never_lost_and_are_taken_only_if_asked_and_described(
 def test_a_mistake_names_its_mend(results, ask, message):
     with pytest.raises(refgames.UserError, match=message):
         ask(results)
+
+
+def test_its_games_are_played_and_judged_as_they_were(results, tmp_path):
+    draw_scenes(60, 8, tmp_path)
+    jobs, work, images = plan(CONFIG, setup_of(CONFIG)), FOLDER / "work", CONFIG.pragmatic.images
+    features, record, verdicts = (tmp_path / name for name in ("features", "record", "verdicts"))
+    extract_features(tmp_path, work / "corpus.parquet", results._model(images.encoder), images.size, 0, 1, features)
+    files = {name: next(work.glob(f"{name}.*")) for name in ("corpus", "games", "tokenizer", "captions")}
+    files |= {"root": tmp_path, "features": [features]}
+    speaker, listener, judge = (work / f"agents/0/{role}.safetensors" for role in ("speaker", "listener", "judge"))
+    played = {"speaker": speaker, "listener": listener, "record": record, "timing": tmp_path / "timing"}
+    play_games(**jobs["play_games"]["0/beam-b5"].settings, **files, **played)
+    judged = {"judge": judge, "records": [record], "verdicts": verdicts, "on_captions": tmp_path / "on_captions"}
+    judge_games(**jobs["judge_games"]["0"].settings, **files, **judged)
+    expected, found = read_parquet(work / "play/0/beam-b5.parquet"), read_parquet(record).merge(read_parquet(verdicts))
+    assert expected["won"].nunique() == 2
+    pd.testing.assert_frame_equal(found[expected.columns], expected, atol=1e-4)

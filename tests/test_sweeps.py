@@ -19,6 +19,7 @@ GRID = {"architectures": ["base", "attention"], "repeat_chances": 0.5}
 OTHER_VALUES = {
     "agents.cell": "gru", "agents.estimator": "reinforce", "corpus.builtin": "scenes", "similarity": "text",
     "top_k": 5, "tf32": True, "text.whole_vocabulary": True, "agents.length_penalty": 0.1, "images.crop_pct": 0.5,
+    "speaker.split_images": True,
 }  # fmt: skip
 
 
@@ -73,8 +74,9 @@ def test_every_setting_can_be_an_axis_and_each_point_gets_the_jobs_that_it_would
     rules = {"measures": "measure_pack", "curves": "train_pack", "weights": "train_pack", "games": "draw_games"}
     rules |= dict.fromkeys(["records", "timings"], "play_games") | dict.fromkeys(["fluency"], "score_fluency")
     rules |= dict.fromkeys(["speaker", "listener", "judge"], "train_agent") | {"corpus": "index_corpus"}
-    rules |= dict.fromkeys(["features", "judge_features"], "extract_features") | {"embeddings": "embed_captions"}
-    rules |= {"captions": "tokenize_captions", "corpus_records": "play_corpus_captions"}
+    rules |= {"features": "extract_features", "embeddings": "embed_captions"}
+    rules |= {"captions": "tokenize_captions", "verdicts": "judge_games"}
+    rules |= dict.fromkeys(["speaker_views", "listener_views", "judge_views"], "encode_images")
 
     def lineage(jobs, rule, key, known):
         """A job's settings, with those of all that it reads."""

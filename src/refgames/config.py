@@ -14,7 +14,7 @@ from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML, YAMLError
 
 from refgames.errors import UserError
-from refgames.schema import Conflict, Count, Location, NonNegative, OneOf, Section
+from refgames.schema import Axis, Conflict, Count, Location, NonNegative, OneOf, Section
 from refgames.studies import STUDIES
 from refgames.sweeps import Sweep, read_sweep
 
@@ -22,7 +22,7 @@ _PACKAGE = Path(__file__).parent
 # The Snakefile and what stands beside it: inside the package in a wheel, and around it in a clone.
 BUNDLE = _PACKAGE / "bundle" if (_PACKAGE / "bundle").is_dir() else _PACKAGE.parents[1]
 
-Preset = Literal["demo", "reduced", "paper"]
+Preset = Literal["demo", "reduced", "paper", "pretrained"]
 
 
 _Studies: Any = create_model(
@@ -37,6 +37,8 @@ class Config(_Studies):
     """Results go to `results/<name>/`. It defaults to the file's stem, and is never inherited."""
     extends: Preset = "paper"
     """The preset, or the file, whose settings this file stands on."""
+    only: Axis[Annotated[str, OneOf("study", tuple(STUDIES))]] | None = None
+    """The studies to run, unless a target names others."""
     cache: Location = "cache"
     """The folder for downloaded models and corpora."""
     device: Annotated[str, OneOf("device", ("auto", "cpu", "cuda"))] = "auto"
@@ -59,7 +61,8 @@ class Config(_Studies):
     @property
     def studies(self) -> list[str]:
         """Those that run unless a target names others. A section that comes from a preset below asks for nothing."""
-        return [name for name, study in STUDIES.items() if study.by_default or name in self._asked]
+        usual = [name for name, study in STUDIES.items() if study.by_default or name in self._asked]
+        return [name for name in STUDIES if name in (self.only or usual)]
 
     @property
     def sweeps(self) -> dict[str, Sweep[Any]]:

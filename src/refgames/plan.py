@@ -48,16 +48,24 @@ def plan(config: Config, setup: Setup, wanted: Collection[str] = (), among: Coll
         return all(state.status == "done" or state.job.download for state in states)
 
     shown = {name: jobs for name, jobs in studies.items() if name in (wanted or config.studies) or is_finished(jobs)}
-    return joined(_trial_job(config), *studies.values(), _report_jobs(config, shown))
+    return joined(_trial_job(config, setup), *studies.values(), _report_jobs(config, shown))
 
 
-def _trial_job(config: Config) -> Plan:
-    every = (trial for name, sweep in config.sweeps.items() for trial in STUDIES[name].trials(sweep))
+def _trial_job(config: Config, setup: Setup) -> Plan:
+    every = (trial for name, sweep in config.sweeps.items() for trial in STUDIES[name].trials(sweep, setup))
     trials = list({repr(trial): trial for trial in every}.values())
-    for plug_in in dict.fromkeys(trial.plug_in for trial in trials):
+    plug_ins = list(dict.fromkeys(trial.subject for trial in trials if not trial.model))
+    for plug_in in plug_ins:
         check_reference(plug_in)
-    loads = tuple(sorted({name for trial in trials for name in (trial.plug_in, trial.function)}))
-    job = Job("refgames.jobs.trials:try_plug_ins", {"trials": trials}, loads=loads)
+    models = list(dict.fromkeys(trial.model for trial in trials if trial.model))
+    job = Job(
+        "refgames.jobs.trials:try_plug_ins",
+        {"trials": trials},
+        {"after": models} if models else {},
+        loads=tuple(sorted({*plug_ins, *(trial.function for trial in trials)})),
+        memory_mb=max((trial.memory_mb for trial in trials), default=0),
+        seconds=1 + 15 * len(models),
+    )
     return {"try_plug_ins": {"": job}} if trials else {}
 
 

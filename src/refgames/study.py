@@ -50,7 +50,7 @@ class Study:
     """A subclass of `OpenFolder`, with what the study adds to `refgames.open_results`."""
     by_default: bool = False
     """Whether a configuration runs it unasked. A new study must not, or older files would do more than they did."""
-    trials: Callable[[Sweep[Any]], list[Trial]] = lambda sweep: []
+    trials: Callable[[Sweep[Any], Setup], list[Trial]] = lambda sweep, setup: []
     timings: Timings = field(default_factory=Timings)
     page_section: str | None = None
     """From its folder to a `PageSection`."""

@@ -1,10 +1,11 @@
 from types import SimpleNamespace
+from typing import get_args
 
 import pytest
 from projects import ROOT
 
 from refgames.captioning.models import REVISIONS, download_model
-from refgames.config import Config, load_config, preset_file
+from refgames.config import Config, Preset, load_config, preset_file
 from refgames.jobs.receipts import SOURCE_FILE
 from refgames.plan import setup_of
 from refgames.pragmatic.sources import hub_models, revision_warnings
@@ -14,7 +15,8 @@ GPT2 = "openai-community/gpt2"
 
 
 def test_the_presets_models_are_pinned_as_in_the_reference():
-    presets = [load_config([preset_file(name)]).pragmatic for name in ("demo", "reduced", "paper")]
+    sweeps = [load_config([preset_file(name)]).sweeps["pragmatic"] for name in get_args(Preset)]
+    presets = [point.settings for sweep in sweeps for point in sweep.points]
     assert set(REVISIONS) == {model for settings in presets for model in hub_models(settings).values()}
     used = read_json(ROOT / "results/reference/provenance.json")["models"]
     assert [REVISIONS[each["model"]] for each in used] == [each["revision"] for each in used]

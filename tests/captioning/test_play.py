@@ -103,9 +103,9 @@ def test_any_model_that_exchanges_text_can_take_a_seat():
     games = pd.DataFrame(
         {"difficulty": "easy", "game": [0, 1], "target": [2, 0], "images": [[1, 2], [0, 2]], "position": [1, 0]}
     )
-    record, seconds = play(Naming(), Reading(), Reading(), multinomial, games)
+    record, seconds = play(Naming(), Reading(), multinomial, games)
     assert np.exp(record["listener_log_prob"]).tolist() == pytest.approx([0.5, 0.75] * 2)
-    assert rerank(record, 0.5, 1)[["text", "won"]].to_numpy().tolist() == [["a owl", True], ["a cat", True]]
+    assert rerank(record, 0.5, 1)[["text", "listener_won"]].to_numpy().tolist() == [["a owl", True], ["a cat", True]]
     assert list(seconds) == ["easy"]
 
 
@@ -122,7 +122,7 @@ def test_a_decoder_that_asks_for_distractors_gets_each_difficultys_own(speaker):
     listener = LstmListener(Listener(width=5, vocabulary=8, hidden=6).eval(), vocabulary, features)
     shown = {"images": [[1, 0, 2], [0, 4, 3]], "position": [1, 0]}
     games = pd.DataFrame({"difficulty": ["easy", "hard"], "game": 0, "target": 0, **shown})
-    play(LstmSpeaker(speaker, vocabulary, features), listener, listener, nosy, games)
+    play(LstmSpeaker(speaker, vocabulary, features), listener, nosy, games)
     assert torch.allclose(torch.cat(seen[1:]), speaker.image(features[torch.tensor([[1, 2], [4, 3]])]), atol=1e-6)
 
 
@@ -146,21 +146,22 @@ def test_reranking_by_hand(weight, chosen):
 def test_a_cell_by_hand(tmp_path):
     whose = {"seed": 0, "method": "beam-b3"}
     inputs = {
-        "records": RECORD.assign(**whose),
+        "records": RECORD.drop(columns="won").assign(**whose),
+        "verdicts": RECORD[["difficulty", "game", "candidate", "won"]][::-1].assign(**whose),
         "corpus_records": pd.DataFrame({"difficulty": "easy", "game": [0, 1], "won": True}),
         "fluency": pd.DataFrame({"text": ["a dog", "A red dog .", "red", "a cat"], "surprisal": [1.0, 2, 3, 4]}),
         "fluency_samples": pd.DataFrame({"game": [0, 1], "text": ["a dog", "a cat"], **whose}),
     }
     for name, frame in inputs.items():
         write_parquet(tmp_path / name, frame)
-    write_json(tmp_path / "timings", {**whose, "seconds": {"easy": 0.5}})
+    write_json(tmp_path / "timings", {**whose, "seconds": {"easy": {"speaking": 0.3, "listening": 0.2}}})
     files = {name: [tmp_path / name] for name in [*inputs, "timings"]}
     aggregate_cells({}, [0], [Method("beam", 3)], 0.5, [0, 1], 1, fluency_games=2, **files, folder=tmp_path)
     expected = {
         "accuracy": 0.5, "listener_accuracy": 1, "accuracy_without_reranking": 0, "accuracy_in_hindsight": 0.5,
         "accuracy_with_captions": 1, "entropy": 3, "runtime_s": 25, "distinct_1": (3 / 6 + 2 / 4) / 2,
         "distinct_2": (3 / 6 + 1 / 4) / 2, "absolute_2": 200, "absolute_3": 50, "perplexity": math.exp(3),
-        "candidate_perplexity": math.exp(2.5),
+        "candidate_perplexity": math.exp(2.5), "decoding_s": 15,
     }  # fmt: skip
     assert read_parquet(tmp_path / "cells.parquet").iloc[0][list(expected)].to_dict() == pytest.approx(expected)
     assert read_parquet(tmp_path / "sweep.parquet")["perplexity"].tolist() == pytest.approx(

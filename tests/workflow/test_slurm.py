@@ -27,6 +27,7 @@ GPU_RULES = {
     "embed_captions",
     "train_agent",
     "play_games",
+    "judge_games",
     "score_fluency",
 }
 TRAINING_LOG = "results/tiny/logs/train_pack/base-p0.5-block0.log"

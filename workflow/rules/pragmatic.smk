@@ -111,20 +111,38 @@ use rule stage as train_agent with:
         f"{LOGS}/train_agent/{{agent}}.log",
 
 
+# Encode a shard of the games' images with a pretrained model.
+use rule stage as encode_images with:
+    input:
+        reads(
+            "encode_images",
+            corpus=rules.index_corpus.output.corpus,
+            games=rules.draw_games.output.games,
+            model=rules.download_model.output.folder,
+        ),
+    output:
+        views=f"{WORK}/views/{{shard}}.safetensors",
+    log:
+        f"{LOGS}/encode_images/{{shard}}.log",
+
+
+def seated(*roles):
+    """All that these seats can read. The plan says what they do."""
+    return {
+        "corpus": rules.index_corpus.output.corpus,
+        "games": rules.draw_games.output.games,
+        "captions": rules.tokenize_captions.output.captions,
+        "tokenizer": rules.tokenize_captions.output.tokenizer_copy,
+        "features": rules.extract_features.output.features,
+        **{role: rules.train_agent.output.weights for role in roles},
+        **{f"{role}_views": rules.encode_images.output.views for role in roles},
+    }
+
+
 # Play every game with one decoder setting.
 use rule stage as play_games with:
     input:
-        reads(
-            "play_games",
-            games=rules.draw_games.output.games,
-            captions=rules.tokenize_captions.output.captions,
-            tokenizer=rules.tokenize_captions.output.tokenizer_copy,
-            judge_features=rules.extract_features.output.features,
-            judge=rules.train_agent.output.weights,
-            features=rules.extract_features.output.features,
-            speaker=rules.train_agent.output.weights,
-            listener=rules.train_agent.output.weights,
-        ),
+        reads("play_games", **seated("speaker", "listener")),
     output:
         record=f"{WORK}/play/{{play}}.parquet",
         timing=f"{WORK}/play/{{play}}.json",
@@ -132,21 +150,15 @@ use rule stage as play_games with:
         f"{LOGS}/play_games/{{play}}.log",
 
 
-# Play every game with the corpus's own captions.
-use rule stage as play_corpus_captions with:
+# Judge every candidate of an agent seed, and the corpus's own captions.
+use rule stage as judge_games with:
     input:
-        reads(
-            "play_corpus_captions",
-            games=rules.draw_games.output.games,
-            captions=rules.tokenize_captions.output.captions,
-            tokenizer=rules.tokenize_captions.output.tokenizer_copy,
-            judge_features=rules.extract_features.output.features,
-            judge=rules.train_agent.output.weights,
-        ),
+        reads("judge_games", records=rules.play_games.output.record, **seated("judge")),
     output:
-        record=f"{WORK}/corpus_play/{{seed}}.parquet",
+        verdicts=f"{WORK}/verdicts/{{seed}}.parquet",
+        on_captions=f"{WORK}/corpus_play/{{seed}}.parquet",
     log:
-        f"{LOGS}/play_corpus_captions/{{seed}}.log",
+        f"{LOGS}/judge_games/{{seed}}.log",
 
 
 # Score a speaker's utterances with a language model.
@@ -167,7 +179,8 @@ use rule stage as aggregate_cells with:
             "aggregate_cells",
             records=rules.play_games.output.record,
             timings=rules.play_games.output.timing,
-            corpus_records=rules.play_corpus_captions.output.record,
+            verdicts=rules.judge_games.output.verdicts,
+            corpus_records=rules.judge_games.output.on_captions,
             fluency=rules.score_fluency.output.fluency,
             fluency_samples=rules.score_fluency.output.samples,
         ),
@@ -206,6 +219,7 @@ use rule stage as pick_samples with:
             corpus=rules.index_corpus.output.corpus,
             games=rules.draw_games.output.games,
             records=rules.play_games.output.record,
+            verdicts=rules.judge_games.output.verdicts,
         ),
     output:
         samples=f"{RESULTS}/pragmatic/aggregates/samples.json",

@@ -35,4 +35,4 @@ use rule stage as try_plug_ins with:
     log:
         f"{LOGS}/try_plug_ins.log",
     retries: 0
-    localrule: True
+    localrule: not any(job.reads for job in PLAN.get("try_plug_ins", {}).values())  # a model is too large for that

@@ -13,6 +13,7 @@ from safetensors.torch import load_file
 from torchvision.transforms import v2
 
 from refgames.captioning.corpus.images import ImageFolder
+from refgames.captioning.models import check_kind
 from refgames.errors import UserError
 from refgames.progress import progress
 from refgames.storage.frames import read_parquet
@@ -37,6 +38,11 @@ def extract_features(
     with ImageFolder(root) as folder:
         pooled = Encoder(model, size, crop_pct, device).features(list(images), folder.load)
     write_tensors(features, {"features": pooled})
+
+
+def try_encoder(name: str, folder: Path) -> None:
+    check_kind(folder, "encoder")
+    _load_resnet(folder, 32, 1)
 
 
 class Encoder:

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer, PreTrainedModel
-from transformers.utils import logging as transformers_logging
 
+from refgames.captioning.pretrained.loading import silence_transformers
 from refgames.captioning.reranking import rerank
 from refgames.progress import progress
 from refgames.seeds import seed_from
@@ -40,11 +40,10 @@ def score_fluency(
         drawn.append(shuffled.groupby("game").head(candidates)[["seed", "method", "game", "text"]])
         texts.update(drawn[-1]["text"])
 
-    transformers_logging.set_verbosity_error()
-    transformers_logging.disable_progress_bar()
+    silence_transformers()
     tokenizer = AutoTokenizer.from_pretrained(model)
     language_model = AutoModelForCausalLM.from_pretrained(model).to(device).eval()
-    ordered = sorted(texts)
+    ordered = sorted(texts - {""})  # a pretrained speaker may end at once
     token_ids = tokenizer(ordered, add_special_tokens=False, split_special_tokens=True)["input_ids"]
     start = tokenizer.eos_token_id if tokenizer.bos_token_id is None else tokenizer.bos_token_id
     surprisal = mean_surprisals(language_model, [(start, *ids) for ids in token_ids])

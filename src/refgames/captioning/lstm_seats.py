@@ -41,9 +41,7 @@ class LstmSpeaker:
     def propose(self, targets: np.ndarray, decode: Decode, distractors: np.ndarray | None = None) -> Candidates:
         others = {} if distractors is None else {"distractors": self._start(distractors)}
         found = decode(self.agent.step, self._start(targets), bos=BOS, eos=EOS, **others)
-        texts, samples = Spoken.of(found.tokens.flatten(0, 1), self.vocabulary), found.tokens.shape[1]
-        numbers = (part.cpu().numpy() for part in (found.lengths, found.log_prob, found.entropy))
-        return Candidates([texts[start : start + samples] for start in range(0, len(texts), samples)], *numbers)
+        return Candidates.of(Spoken.of(found.tokens.flatten(0, 1), self.vocabulary), found)
 
     def _start(self, images: np.ndarray) -> State:
         return self.agent.start(self.features[torch.tensor(images)].to(self.agent.image.mean.device))

@@ -1,5 +1,6 @@
 """Pretrained models, which a setting names by `owner/name`, `owner/name@revision` or a folder."""
 
+import json
 import os
 import re
 from pathlib import Path
@@ -12,7 +13,9 @@ _HUB_NAME = re.compile(r"[A-Za-z0-9][\w.-]*(/[\w.-]+)?(@[\w.-]+)?")
 # What the presets' models mean without `@revision`. They are not in the settings, which stored results hold by value.
 REVISIONS = {
     "FacebookAI/roberta-base": "e2da8e2f811d1448a5b465c236feacd80ffbac7b",
+    "HuggingFaceTB/SmolVLM-256M-Instruct": "d039ab0d4b9311b617e8ffec1d06c8464364aeb3",
     "distilbert/distilgpt2": "2290a62682d06624634c1f46a6ad5be0f47f38aa",
+    "google/siglip-base-patch16-224": "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed",
     "openai-community/gpt2": "607a30d783dfa663caf39e06633721c8d4cfcd7e",
     "sentence-transformers/all-MiniLM-L6-v2": "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
     "timm/resnet18.a1_in1k": "491b427b45c94c7fb0e78b5474cc919aff584bbf",
@@ -32,6 +35,27 @@ def model_folder(model: str, cache: Path) -> Path:
     return cache / "models" / cache_name(model) if is_on_hub(model) else Path(model)
 
 
+def check_kind(folder: Path, use: str) -> None:
+    """Refuse a model whose configuration shows that it is no `encoder`, `speaker`, `listener` or `judge`."""
+    try:
+        config = json.loads((folder / "config.json").read_bytes())
+    except (OSError, ValueError):
+        raise UserError(f"{folder} has no readable config.json: name the folder that the model was saved in") from None
+    name = (config.get("architectures") or [config.get("architecture") or config.get("model_type") or ""])[0]
+    writes = name.endswith(("ForConditionalGeneration", "ForCausalLM", "VisionEncoderDecoderModel"))
+    if use == "encoder":
+        fits = "pretrained_cfg" in config and name.startswith(("resne", "wide_resne"))
+        wanted = "ResNet in timm's format: use one such as timm/resnet50.a1_in1k"
+    elif use == "speaker":
+        fits = (writes or not config.get("architectures")) and ("vision_config" in config or "encoder" in config)
+        wanted = "image-to-text model: use one such as HuggingFaceTB/SmolVLM-256M-Instruct"
+    else:
+        fits = not writes and "vision_config" in config and "text_config" in config
+        wanted = "dual encoder: use one such as google/siglip-base-patch16-224"
+    if not fits:
+        raise UserError(f"{folder} holds {name or 'a model of no known kind'}, which is no {wanted}")
+
+
 def download_model(model: str, folder: Path) -> None:
     """Fetch a model's safetensors weights, configuration and tokenizer, and note which revision they are."""
     os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
@@ -42,7 +66,7 @@ def download_model(model: str, folder: Path) -> None:
     partial = folder.with_name(f".{folder.name}.partial")
     try:
         revision = model_info(name, revision=wanted or REVISIONS.get(name)).sha
-        patterns = ["*.json", "*.txt", "*.model", "model*.safetensors"]
+        patterns = ["*.json", "*.jinja", "*.txt", "*.model", "model*.safetensors"]
         snapshot_download(name, revision=revision, local_dir=partial, allow_patterns=patterns, ignore_patterns="*/*")
     except Exception as error:
         cause = str(error).strip().partition("\n")[0]

@@ -1,4 +1,4 @@
-"""Games between any speaker, listener and judge. The record keeps every candidate, so re-ranking needs no model."""
+"""Games between any speaker and listener. The record keeps every candidate, so re-ranking needs no model."""
 
 import time
 from collections.abc import Sequence
@@ -7,13 +7,14 @@ import numpy as np
 import pandas as pd
 from scipy.special import log_softmax
 
+from refgames.captioning.lstm_seats import Spoken
 from refgames.captioning.seats import Candidates, Decode, Listener, Speaker, asks_for_distractors
 
 
 def play(
-    speaker: Speaker, listener: Listener, judge: Listener, decode: Decode, games: pd.DataFrame
-) -> tuple[pd.DataFrame, dict[str, float]]:
-    """A row per difficulty, game and candidate; and for each difficulty, the speaker's and the listener's seconds.
+    speaker: Speaker, listener: Listener, decode: Decode, games: pd.DataFrame
+) -> tuple[pd.DataFrame, dict[str, dict[str, float]]]:
+    """A row per difficulty, game and candidate; and for each difficulty, the seconds of speaking and of listening.
 
     The difficulties share their targets, and so one decoding, unless the decoder asks for the distractors.
     """
@@ -26,16 +27,20 @@ def play(
 
     hear(listener, speak(games[:1])[0].texts, games[:1])  # so that neither's set-up is timed
     shared = speak(games.drop_duplicates("game")) if is_shared else None
-    frames, seconds = [], {}
+    frames, seconds, first = [], {}, None
     for difficulty, rows in games.groupby("difficulty", sort=False):
         said, speaking = shared or speak(rows)
         started = time.perf_counter()
         log_prob, won = hear(listener, said.texts, rows)
-        seconds[difficulty] = speaking + time.perf_counter() - started
-        game, candidate = np.indices(said.lengths.shape).reshape(2, -1)
-        spoken = {"game": game, "candidate": candidate, "text": [str(text) for own in said.texts for text in own]}
-        spoken |= {"length": said.lengths.ravel(), "log_prob": said.log_prob.ravel(), "entropy": said.entropy.ravel()}
-        heard = {"listener_log_prob": log_prob, "listener_won": won, "won": hear(judge, said.texts, rows)[1]}
+        taken = {"speaking": speaking, "listening": time.perf_counter() - started}
+        # A listener may remember what it has read, which would flatter the later difficulties.
+        seconds[difficulty] = first = (first or taken) if is_shared else taken
+        game, candidate = np.indices(np.shape(said.lengths)).reshape(2, -1)
+        texts = [text for own in said.texts for text in own]
+        spoken = {"game": game, "candidate": candidate, "text": [*map(str, texts)]}
+        spoken |= dict(zip(("length", "log_prob", "entropy"), map(np.ravel, said[1:]), strict=True))
+        spoken |= {"tokens": [text.tokens for text in texts]} if isinstance(texts[0], Spoken) else {}  # type: ignore
+        heard = {"listener_log_prob": log_prob, "listener_won": won}
         frames.append(pd.DataFrame({"difficulty": difficulty, **spoken, **heard}))
     return pd.concat(frames).query("length > 0"), seconds
 

@@ -2,6 +2,9 @@
 
 import pandas as pd
 
+# The columns that name one, in a record and in the judge's verdicts.
+CANDIDATE = ["seed", "method", "difficulty", "game", "candidate"]
+
 
 def rerank(record: pd.DataFrame, speaker_weight: float, length_alpha: float) -> pd.DataFrame:
     """For each difficulty and game, the row with the largest λ·log S + (1 − λ)·log L. The first wins a tie."""

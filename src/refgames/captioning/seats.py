@@ -1,11 +1,11 @@
-"""The two seats of a game. They exchange text, so any model can take either.
+"""The seats of a game, in which a judge is a second listener. They exchange text, so any model can take one.
 
 An image is a row number of the corpus. Each model keeps for itself what it has made of the images.
 """
 
 import inspect
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
@@ -26,6 +26,12 @@ class Candidates(NamedTuple):
     lengths: np.ndarray
     log_prob: np.ndarray
     entropy: np.ndarray
+
+    @classmethod
+    def of(cls, texts: Sequence[str], found: Found) -> Self:
+        """From a text for each of its utterances, game by game."""
+        samples, numbers = found.tokens.shape[1], (part.cpu().numpy() for part in found[1:])
+        return cls([texts[start : start + samples] for start in range(0, len(texts), samples)], *numbers)
 
 
 class Speaker(Protocol):

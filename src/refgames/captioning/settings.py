@@ -1,13 +1,36 @@
-"""The settings of an agent's training, and what a corpus must be large enough for."""
+"""The settings of a seat and of an agent's training, and what a corpus must be large enough for."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from refgames.errors import BadSetting
-from refgames.schema import Conflict, Count, OneOf, Positive, Section, Share
+from refgames.plugins import is_plug_in, short_name
+from refgames.schema import Conflict, Count, Location, OneOf, Positive, Section, Share
 
 Difficulty = Annotated[str, OneOf("difficulty", ("easy", "hard", "nearest"))]
+
+
+class Seat(Section):
+    model: Annotated[Location, AfterValidator(lambda name: "lstm" if name.casefold() == "lstm" else name)] = "lstm"
+    """`lstm` for our own, which is trained; a pretrained model's name or folder; or a plug-in."""
+
+    @property
+    def kind(self) -> Literal["lstm", "plug-in", "pretrained"]:
+        return "lstm" if self.model == "lstm" else "plug-in" if is_plug_in(self.model) else "pretrained"
+
+    @property
+    def label(self) -> str:
+        return "LSTM" if self.kind == "lstm" else short_name(self.model).rpartition("/")[2]
+
+
+class SpeakerSeat(Seat):
+    prompt: Annotated[str, Field(max_length=10_000)] | None = None
+    """What a pretrained chat model is asked. Any other pretrained model goes on from these words."""
+    opening: Annotated[str, Field(max_length=10_000)] | None = None
+    """The first words of its answer, which are not part of the utterance."""
+    split_images: bool = False
+    """Whether a model that can cut an image into tiles, as SmolVLM can, does so. It is many times slower."""
 
 
 class Agent(Section):

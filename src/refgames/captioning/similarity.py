@@ -4,8 +4,8 @@ from pathlib import Path
 
 import torch
 from transformers import AutoModel, AutoTokenizer
-from transformers.utils import logging as transformers_logging
 
+from refgames.captioning.pretrained.loading import silence_transformers
 from refgames.progress import progress
 from refgames.storage.frames import read_parquet
 from refgames.storage.tensors import write_tensors
@@ -16,8 +16,7 @@ _MAX_TOKENS = 128
 
 def embed_captions(corpus: Path, model: Path, embeddings: Path, device: str = "cpu") -> None:
     """For each development image, the mean over its captions of their mean-pooled token states."""
-    transformers_logging.set_verbosity_error()
-    transformers_logging.disable_progress_bar()
+    silence_transformers()
     table = read_parquet(corpus).query("split == 'dev'")
     tokenizer, encoder = AutoTokenizer.from_pretrained(model), AutoModel.from_pretrained(model).to(device).eval()
     tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token

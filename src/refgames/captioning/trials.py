@@ -1,14 +1,19 @@
-"""A user's decoder, tried on a tiny speaker. A fault is a `UserError` that names the mend."""
+"""A user's decoder, speaker or listener, tried on a tiny game. A fault is a `UserError` that names the mend."""
 
 import inspect
+import pkgutil
+from functools import partial
 from typing import Any
 
+import numpy as np
 import torch
+from PIL import Image
 
 from refgames.captioning.agents import Speaker
 from refgames.captioning.matches import bind_decoder
-from refgames.captioning.seats import asks_for_distractors
+from refgames.captioning.seats import Candidates, asks_for_distractors
 from refgames.captioning.vocabulary import BOS, EOS
+from refgames.decoding.beam import beam_search
 from refgames.decoding.core import Found
 from refgames.errors import UserError
 from refgames.plugins import expect_shape
@@ -48,3 +53,31 @@ def try_decoder(plug_in: str, options: dict[str, Any], offered: dict[str, Any]) 
     }
     if broken := [rule for rule, holds in rules.items() if not holds.all()]:
         raise UserError(f"a value is out of range: {broken[0]}")
+
+
+@torch.no_grad()
+def try_speaker(plug_in: str) -> None:
+    said = _seated(plug_in, "propose").propose(np.arange(_GAMES), partial(beam_search, samples=3, max_length=4), None)
+    if not isinstance(said, Candidates):
+        raise UserError(f"propose returned {type(said).__name__}: return refgames.captioning.seats.Candidates")
+    sizes = dict(zip(("games", "samples"), (_GAMES, len(said.texts[0])), strict=True))
+    for field, values in said._asdict().items():
+        expect_shape(f"the {field}", np.asarray(values), **sizes)
+    if not all(isinstance(text, str) for game in said.texts for text in game) or not np.any(said.lengths, 1).all():
+        raise UserError("each game should get an utterance, as text, whose length is at least 1")
+
+
+@torch.no_grad()
+def try_listener(plug_in: str) -> None:
+    texts, shown = [["a dog", "a red ball", "two cats"]] * _GAMES, np.arange(4 * _GAMES).reshape(_GAMES, 4)
+    scores = np.asarray(_seated(plug_in, "score").score(texts, shown))
+    expect_shape("the scores", scores, games=_GAMES, texts=3, images=4)
+    if not np.isfinite(scores).all():
+        raise UserError("the scores should be finite")
+
+
+def _seated(plug_in: str, method: str) -> Any:
+    seated = pkgutil.resolve_name(plug_in)(lambda image: Image.new("RGB", (64, 48), (30 * image, 90, 160)), "cpu")
+    if not hasattr(seated, method):
+        raise UserError(f"it returned {type(seated).__name__}, which cannot take this seat: give it a method {method}")
+    return seated

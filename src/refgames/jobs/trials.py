@@ -1,4 +1,4 @@
-"""Each plug-in is tried on a tiny input, before any job that could take long."""
+"""Each plug-in, and each model that a user has chosen, is tried on a tiny input before any long job."""
 
 import pkgutil
 from dataclasses import dataclass
@@ -13,15 +13,19 @@ from refgames.storage.files import write_json
 
 @dataclass(frozen=True)
 class Trial:
-    plug_in: str
+    subject: str
+    """The name of the plug-in or the model."""
     function: str
-    """As "module:function". It takes the plug-in's name, then `arguments`, and raises if anything is amiss."""
+    """As "module:function". It takes the subject, then `arguments`, and raises if anything is amiss."""
     arguments: dict[str, Any]
+    model: Path | None = None
+    """A folder that must be there first."""
+    memory_mb: float = 2000
 
 
 def try_plug_ins(trials: list[Trial], passed: Path) -> None:
     for trial in trials:
         check = validate_call(pkgutil.resolve_name(trial.function))
-        with blaming(trial.plug_in):
-            check(trial.plug_in, **trial.arguments)
-    write_json(passed, {"plug_ins": sorted({trial.plug_in for trial in trials})})
+        with blaming(trial.subject):
+            check(trial.subject, **trial.arguments)
+    write_json(passed, {"plug_ins": sorted({trial.subject for trial in trials})})

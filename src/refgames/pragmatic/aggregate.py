@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from refgames.captioning.reranking import rerank
+from refgames.captioning.reranking import CANDIDATE, rerank
 from refgames.metrics.diversity import distinct_ngrams
 from refgames.plugins import short_name
 from refgames.pragmatic.grid import Method
@@ -36,6 +36,7 @@ def aggregate_cells(
     fluency_games: int,
     records: list[Path],
     timings: list[Path],
+    verdicts: list[Path],
     corpus_records: list[Path],
     fluency: list[Path],
     fluency_samples: list[Path],
@@ -44,9 +45,11 @@ def aggregate_cells(
     """Of one point of a sweep. Each file says whose it is, so their order does not matter."""
     surprisal = pd.concat(map(read_parquet, fluency)).drop_duplicates("text").set_index("text")["surprisal"]
     samples = dict(iter(pd.concat(map(read_parquet, fluency_samples)).groupby(["seed", "method"])))
+    judged = dict(iter(pd.concat(map(read_parquet, verdicts)).groupby(["seed", "method"])))
     played, swept = {}, {}
     for record in map(read_parquet, records):
         seed, method = whose = record["seed"].iloc[0], record["method"].iloc[0]
+        record = record.drop(columns="tokens", errors="ignore").merge(judged[whose], on=CANDIDATE)
         record["surprisal"] = record["text"].map(surprisal).where(record["game"] < fluency_games)
         sampled = samples[whose]["text"].map(surprisal).groupby(samples[whose]["game"]).mean()
         games = _outcomes(record, speaker_weight, length_alpha).join(sampled.rename("candidate_surprisal"), on="game")
@@ -60,15 +63,18 @@ def aggregate_cells(
             for weight in weight_sweep
         )
     seconds = [
-        (key, each["method"], taken) for each in map(read_json, timings) for key, taken in each["seconds"].items()
+        (key, each["method"], sum(taken.values()), taken["speaking"])
+        for each in map(read_json, timings)
+        for key, taken in each["seconds"].items()
     ]
 
     grid = list(product(seeds, (method.name for method in methods)))
     all_games = pd.concat([played[whose] for whose in grid], ignore_index=True)
-    runtime = pd.DataFrame(seconds, columns=[*_CELL, "seconds"]).groupby(_CELL)["seconds"].mean()
+    runtime = pd.DataFrame(seconds, columns=[*_CELL, "runtime_s", "decoding_s"]).groupby(_CELL).mean()
     with_captions = pd.concat(map(read_parquet, corpus_records)).groupby("difficulty")["won"].mean()
     cells = _cells(all_games, methods, runtime, with_captions)
     kept = ["seed", *_CELL, "game", "won", "entropy", "surprisal", "candidate_surprisal"]
+    kept += ["won_without_reranking", "surprisal_without_reranking"]
     per_game = all_games[kept + [f"distinct_{n}" for n in _NGRAMS]]
     outcomes = per_game.astype(dict.fromkeys(per_game.select_dtypes(float), "float32"))
     by_weight = (
@@ -90,9 +96,10 @@ def words(text: str) -> list[str]:
 
 def _outcomes(record: pd.DataFrame, speaker_weight: float, length_alpha: float) -> pd.DataFrame:
     """A row per difficulty and game."""
-    chosen = rerank(record, speaker_weight, length_alpha)
+    chosen, likeliest = (rerank(record, weight, length_alpha) for weight in (speaker_weight, 1))
     games = chosen[["difficulty", "game", "won", "listener_won", "entropy", "surprisal"]].assign(
-        won_without_reranking=rerank(record, 1, length_alpha)["won"].to_numpy(),
+        won_without_reranking=likeliest["won"].to_numpy(),
+        surprisal_without_reranking=likeliest["surprisal"].to_numpy(),
         won_in_hindsight=record.groupby(["difficulty", "game"], sort=False)["won"].any().to_numpy(),
     )
     candidates: dict[tuple[str, int], list[str]] = {}
@@ -109,17 +116,18 @@ def _count_ngrams(texts: tuple[str, ...]) -> list[float]:
     return [value for n in _NGRAMS for value in distinct_ngrams(said, n)]
 
 
-def _cells(games: pd.DataFrame, methods: list[Method], runtime: pd.Series, with_captions: pd.Series) -> pd.DataFrame:
+def _cells(games: pd.DataFrame, methods: list[Method], runtime: pd.DataFrame, with_captions: pd.Series) -> pd.DataFrame:
     means = games.drop(columns=["game", "seed"]).groupby(_CELL, sort=False).mean()
     by_seed = games.groupby([*_CELL, "seed"])["won"].mean().groupby(_CELL)
     count = games["game"].nunique()
+    seconds = runtime.reindex(means.index) * _PER_GAMES / count
     # Seeds play the same games, so the interval counts each game once.
     low, high = wilson(means["won"].to_numpy(), count)
     cells = pd.DataFrame(
         {
             "accuracy": means["won"],
             "entropy": means["entropy"],
-            "runtime_s": runtime.reindex(means.index) * _PER_GAMES / count,
+            "runtime_s": seconds["runtime_s"],
             **{f"distinct_{n}": means[f"distinct_{n}"] for n in _NGRAMS},
             **{f"absolute_{n}": means[f"absolute_{n}"] * _PER_GAMES for n in _NGRAMS},
             "accuracy_low": low,
@@ -130,6 +138,7 @@ def _cells(games: pd.DataFrame, methods: list[Method], runtime: pd.Series, with_
             "accuracy_in_hindsight": means["won_in_hindsight"],
             "perplexity": np.exp(means["surprisal"]),
             "candidate_perplexity": np.exp(means["candidate_surprisal"]),
+            "decoding_s": seconds["decoding_s"],
         }
     ).reset_index()
     cells["accuracy_with_captions"] = cells["difficulty"].map(with_captions)

@@ -22,7 +22,8 @@ def agreement(first: Results, second: Results) -> Agreement | None:
     cells = first.cells.index.intersection(second.cells.index)
     if cells.empty:
         return None
-    a, b = (each.cells.loc[cells].select_dtypes("number").drop(columns="runtime_s") for each in (first, second))
+    # Timings end in _s.
+    a, b = (each.cells.loc[cells].select_dtypes("number").filter(regex="(?<!_s)$") for each in (first, second))
     shared, whole = f"{len(cells)} cells", len(cells) == len(first.cells) == len(second.cells)
     if are_identical(a, b):
         return Agreement(shared, True, whole=whole)

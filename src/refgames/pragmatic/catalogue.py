@@ -6,7 +6,8 @@ from itertools import product
 from typing import Any
 
 from refgames.pragmatic.grid import methods
-from refgames.pragmatic.settings import Pragmatic
+from refgames.pragmatic.settings import ROLES, Pragmatic
+from refgames.pragmatic.ways import seatings
 from refgames.report.exhibit import Exhibit, sweep_exhibits
 from refgames.sweeps import Sweep
 
@@ -26,7 +27,7 @@ def catalogue(sweep: Sweep[Pragmatic]) -> list[Exhibit]:
     settings = sweep.main.settings
     tests = [replace(table, prominence="test") for table in _tests(settings)]
     games = [replace(exhibit, needs_pictures=True) for exhibit in _sample_games(settings)]
-    return [*sweep_exhibits("pragmatic", sweep), *_tables(settings), *games, *tests, *_trends()]
+    return [*_seats(sweep), *sweep_exhibits("pragmatic", sweep), *_tables(settings), *games, *tests, *_trends()]
 
 
 def _table(name: str, caption: str, function: str, **arguments: Any) -> Exhibit:
@@ -36,6 +37,22 @@ def _table(name: str, caption: str, function: str, **arguments: Any) -> Exhibit:
 
 def _figure(name: str, caption: str, function: str, **arguments: Any) -> Exhibit:
     return Exhibit("pragmatic", "figure", name, caption, f"refgames.pragmatic.figures.{function}", arguments)
+
+
+def _seats(sweep: Sweep[Pragmatic]) -> list[Exhibit]:
+    """For a grid that goes beyond the thesis, by RSA or by its models, and has a plain decoder to measure against."""
+    points, plain = seatings(sweep), [method.rationality is None for method in methods(sweep.main.settings)]
+    has_others = any(len(point.settings.seated("lstm")) < len(ROLES) for point in points)
+    if not any(plain) or (all(plain) and not has_others):
+        return []
+    shown = "Accuracy against fluency and cost, with no pragmatics, with re-ranking and with RSA"
+    exhibits = [
+        replace(_table("gains", "What pragmatics gains, by who plays.", "seats:gains"), prominence="headline"),
+        _table("pragmatics", f"{shown}.", "seats:pragmatics"),
+        _figure("pragmatics", f"{shown}, over all difficulties, with 95% intervals.", "seats:pragmatics"),
+        *[_table("claims_by_seats", "The claims on accuracy, by who plays.", "seats:claims")] * has_others,
+    ]
+    return [replace(exhibit, whole_sweep=len(points) > 1) for exhibit in exhibits]
 
 
 def _tables(settings: Pragmatic) -> Iterator[Exhibit]:

@@ -37,6 +37,11 @@ class Method:
         return "-".join(str(part) for part in parts if part is not None)
 
     @property
+    def may_ask_for_distractors(self) -> bool:
+        """Whether a user's decoder does is found out only when it runs."""
+        return self.rationality is not None or not decoder_named(self.decoder).function.startswith("refgames.decoding.")
+
+    @property
     def kind(self) -> str:
         """The label that it shares with its other settings."""
         return decoder_named(self.decoder).label + " with RSA" * (self.rationality is not None)

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 
 from refgames.captioning.models import cache_name, is_on_hub
+from refgames.captioning.settings import Agent
 from refgames.jobs.places import Places
-from refgames.pragmatic.decoders import decoder_named
+from refgames.pragmatic.decoders import OFFERED, decoder_named
 from refgames.pragmatic.grid import Method
 from refgames.pragmatic.settings import Pragmatic
 from refgames.seeds import seed_from
@@ -15,12 +16,14 @@ _CAPTIONS = _CORPUS | {"text"}
 _FEATURES = _CORPUS | {"images.size", "images.crop_pct", "images.shards"}
 _EMBEDDINGS = _CORPUS | {"caption_encoder"}
 _GAMES = _FEATURES | _EMBEDDINGS | {"images.encoder", "games", "game_seed", "distractors", "hard_pool", "similarity"}
+_SPEAKING, _LISTENING = ({f"{role}.{key}" for key in Agent.model_fields} for role in ("speaker", "listener"))
 _AGENTS = {
-    "speaker": _CAPTIONS | _FEATURES | {"speaker", "images.encoder"},
-    "listener": _CAPTIONS | _FEATURES | {"listener", "images.encoder"},
-    "judge": _CAPTIONS | _FEATURES | {"listener", "images.judge_encoder"},
+    "speaker": _CAPTIONS | _FEATURES | _SPEAKING | {"images.encoder"},
+    "listener": _CAPTIONS | _FEATURES | _LISTENING | {"images.encoder"},
+    "judge": _CAPTIONS | _FEATURES | _LISTENING | {"images.judge_encoder"},
 }
-ROLES = tuple(_AGENTS)
+_PLAY = _GAMES | _AGENTS["speaker"] | _AGENTS["listener"] | {"speaker", "listener", "max_length"}
+_JUDGE = {"judge.model", "images.judge_encoder"}
 
 
 @dataclass(frozen=True)
@@ -52,16 +55,29 @@ class Keys:
         return self._at("cells", set(self.point.flat))
 
     def features(self, model: str) -> list[str]:
-        name = cache_name(model) if is_on_hub(model) else f"folder-{seed_from(model) % 16**8:08x}"
-        folder = name + self._at("features", _FEATURES)
+        folder = _folder_name(model) + self._at("features", _FEATURES)
         return [f"{folder}/{shard}" for shard in range(self.point.settings.images.shards)]
+
+    def views(self, role: str, part: str) -> list[str]:
+        """A listener and a judge that are one model share them."""
+        prompted = _GAMES | {"speaker.prompt", "speaker.opening", "speaker.split_images"}
+        at = self._at("speaker's views", prompted) if role == "speaker" else self._at("views", _GAMES)
+        folder = _folder_name(self.point.settings.seat(role).model) + at
+        return [f"{folder}/{part}-{shard}" for shard in range(self.point.settings.images.shards)]
 
     def agent(self, seed: int, role: str) -> str:
         return f"{seed}/{role}{self._at(role, _AGENTS[role])}"
 
     def play(self, seed: int, method: Method) -> str:
-        keys = _GAMES.union(*_AGENTS.values(), decoder_named(method.decoder).settings, ["max_length"])
+        keys = _PLAY.union(decoder_named(method.decoder).settings)
         return f"{seed}/{method.name}{self._at(f'play with {method.decoder}', keys)}"
 
-    def corpus_play(self, seed: int) -> str:
-        return f"{seed}{self._at('play with captions', _GAMES | _AGENTS['judge'])}"
+    def verdicts(self, seed: int) -> str:
+        return f"{seed}{self._at('verdicts', _PLAY.union(OFFERED, _JUDGE))}"
+
+    def fluency(self, seed: int) -> str:
+        return f"{seed}{self._at('fluency', set(self.point.flat) - _JUDGE)}"
+
+
+def _folder_name(model: str) -> str:
+    return cache_name(model) if is_on_hub(model) else f"folder-{seed_from(model) % 16**8:08x}"

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from refgames.captioning.models import download_model, is_on_hub, model_folder
+from refgames.errors import UserError
 from refgames.jobs.places import Places
 from refgames.pragmatic.keys import Keys
 from refgames.pragmatic.settings import Pragmatic
@@ -54,7 +55,9 @@ class OpenPragmatic(OpenFolder):
         from refgames.captioning.features import Encoder
         from refgames.captioning.vocabulary import Vocabulary
 
-        points = self._sweep("pragmatic", Pragmatic).points
+        points = [each for each in self._sweep("pragmatic", Pragmatic).points if role in each.settings.seated("lstm")]
+        if not points:
+            raise UserError(f"{self.folder} trained no {role}: load the model that pragmatic.{role}.model names")
         options = [({"seed": seed, **each.values}, (each, seed)) for each in points for seed in each.settings.seeds]
         point, seed = the_one(role, options, coordinates)
         settings, keys = point.settings, Keys(point, Places(self.folder / "work"))

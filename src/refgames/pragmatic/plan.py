@@ -1,31 +1,33 @@
 """The jobs of the pragmatic study: for each rule, its stage, the settings that it sees, and its cost."""
 
-from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import asdict
 from functools import partial
-from itertools import product
-from operator import attrgetter, methodcaller
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
 from refgames.captioning.corpus.coco import COCO_BYTES, COCO_FILES
-from refgames.captioning.corpus.layouts import corpus_folder, find_layout
-from refgames.captioning.models import cache_name, is_on_hub, model_folder
-from refgames.errors import UserError
-from refgames.jobs.job import Job, Plan, Source, Training, joined
+from refgames.captioning.corpus.layouts import corpus_folder
+from refgames.captioning.models import model_folder
+from refgames.jobs.job import Job, Plan, joined
 from refgames.jobs.trials import Trial
 from refgames.plugins import is_plug_in
+from refgames.pragmatic.costs import feature_mb, likely_images, most_images, output_cost
 from refgames.pragmatic.decoders import decoder_named
 from refgames.pragmatic.grid import Method, methods, shown_methods
-from refgames.pragmatic.keys import ROLES, Keys
+from refgames.pragmatic.keys import Keys
+from refgames.pragmatic.seats import seat_gb, seat_jobs, seat_reads, seat_trials
 from refgames.pragmatic.settings import Pragmatic
 from refgames.pragmatic.sources import (
     borrowed,
     borrowed_settings,
     caption_files,
+    corpus_source,
+    encoders,
     hub_models,
+    model_source,
     needs_similarity,
+    refuse_unfit,
     split_settings,
 )
 from refgames.seeds import seed_from
@@ -37,14 +39,19 @@ _STAGES = "refgames.captioning"
 
 def plan(sweep: Sweep[Pragmatic], setup: Setup) -> Plan:
     every = [Keys(point, setup.places) for point in sweep.points]
-    jobs = joined(*(part(keys, setup) for keys in every for part in (_downloads, _data_jobs, _game_jobs)))
+    jobs = joined(*(part(keys, setup) for keys in every for part in (_downloads, _data_jobs, seat_jobs, _game_jobs)))
     main, settings = Keys(sweep.main, setup.places), sweep.main.settings
     shown, memory = shown_methods(settings), sum(job.memory_mb / 10 for job in jobs["aggregate_cells"].values())
     samples = Job(
         "refgames.pragmatic.samples:pick_samples",
         {"methods": shown, **settings.model_dump(include={"speaker_weight", "length_alpha"})},
-        {"corpus": main.corpus, "games": main.games, "records": [main.play(settings.seeds[0], each) for each in shown]},
-        locations={"root": corpus_folder(_corpus_source(main, setup))},
+        {
+            "corpus": main.corpus,
+            "games": main.games,
+            "records": [main.play(settings.seeds[0], each) for each in shown],
+            "verdicts": main.verdicts(settings.seeds[0]),
+        },
+        locations={"root": corpus_folder(corpus_source(main, setup))},
     )
     points = {"points": list(jobs["aggregate_cells"])}
     return jobs | {
@@ -54,48 +61,13 @@ def plan(sweep: Sweep[Pragmatic], setup: Setup) -> Plan:
     }
 
 
-def trials(sweep: Sweep[Pragmatic]) -> list[Trial]:
+def trials(sweep: Sweep[Pragmatic], setup: Setup) -> list[Trial]:
     return [
         Trial(method.decoder, f"{_STAGES}.trials:try_decoder", _decoding(point.settings, method, seed=0))
         for point in sweep.points
         for method in methods(point.settings)
         if is_plug_in(method.decoder)
-    ]
-
-
-def _corpus_source(keys: Keys, setup: Setup) -> Path:
-    corpus = keys.point.settings.corpus
-    if corpus.path:
-        return Path(corpus.path)
-    return setup.results / "work" / f"scenes{keys.corpus}" if corpus.synthetic else setup.cache / "coco2017"
-
-
-def _model(name: str) -> Source:
-    return cache_name(name) if is_on_hub(name) else Path(name)
-
-
-def _agent(keys: Keys, setup: Setup, seed: int, role: str) -> Source | Callable[[], Any]:
-    settings = keys.point.settings
-    theirs = partial(borrowed, settings, setup.results, "agents/{}.safetensors", methodcaller("agent", seed, role))
-    return theirs if settings.agents_from else keys.agent(seed, role)
-
-
-def _images(settings: Pragmatic) -> int:
-    """A user's corpus is not read while planning, so it is taken to be as large as COCO."""
-    corpus = settings.corpus
-    return corpus.train_scenes + corpus.dev_scenes if corpus.synthetic else 125_000
-
-
-def _likely_images(settings: Pragmatic) -> float:
-    """For estimates of time. A user's corpus is judged by the size of its captions, which errs on the high side."""
-    with suppress(UserError, OSError):
-        if path := settings.corpus.path:
-            return min(_images(settings), sum(file.stat().st_size for file in find_layout(Path(path)).files) / 300)
-    return _images(settings)
-
-
-def _feature_mb(settings: Pragmatic) -> float:
-    return _images(settings) * 2048 * 4 / 1e6
+    ] + [trial for point in sweep.points for trial in seat_trials(point.settings, setup)]
 
 
 def _downloads(keys: Keys, setup: Setup) -> Plan:
@@ -124,9 +96,9 @@ def _downloads(keys: Keys, setup: Setup) -> Plan:
 
 
 def _data_jobs(keys: Keys, setup: Setup) -> Plan:
-    settings, source, threads = keys.point.settings, _corpus_source(keys, setup), setup.threads
-    corpus, images, text, count = settings.corpus, settings.images, settings.text, _images(settings)
-    likely = _likely_images(settings)
+    settings, source, threads = keys.point.settings, corpus_source(keys, setup), setup.threads
+    corpus, images, text, count = settings.corpus, settings.images, settings.text, most_images(settings)
+    likely = likely_images(settings)
     scenes, theirs = (
         {"train": corpus.train_scenes, "dev": corpus.dev_scenes},
         partial(borrowed, settings, setup.results),
@@ -134,7 +106,7 @@ def _data_jobs(keys: Keys, setup: Setup) -> Plan:
     drawing = Job(f"{_STAGES}.corpus.scenes:draw_scenes", scenes, seconds=1 + count / 1500, disk_mb=count / 1000)
     embedding = Job(
         f"{_STAGES}.similarity:embed_captions",
-        reads={"corpus": keys.corpus, "model": _model(settings.caption_encoder)},
+        reads={"corpus": keys.corpus, "model": model_source(settings.caption_encoder)},
         threads=threads,
         memory_mb=4000,
         seconds=8 + likely / (500 if corpus.synthetic else 50),
@@ -166,19 +138,25 @@ def _data_jobs(keys: Keys, setup: Setup) -> Plan:
                 text.model_dump(exclude={"tokenizer"}),
                 {
                     "corpus": keys.corpus,
-                    "tokenizer": _model(text.tokenizer),
+                    "tokenizer": model_source(text.tokenizer),
                     "trained_on": partial(theirs, "captions{}.safetensors", attrgetter("captions")),
                 },
                 memory_mb=2000 + count / 50,
                 seconds=3 + likely / 2000,
                 disk_mb=3 + likely / 2000,
             )
-        },
+        }
+        if settings.seated("lstm")
+        else {},
         "extract_features": {
             key: Job(
                 f"{_STAGES}.features:extract_features",
                 {"size": images.size, "crop_pct": images.crop_pct, "shard": shard, "shards": images.shards},
-                {"corpus": keys.corpus, "model": _model(model)},
+                {
+                    "corpus": keys.corpus,
+                    "model": model_source(model),
+                    "after": partial(refuse_unfit, setting, model_folder(model, setup.cache), "encoder"),
+                },
                 locations={"root": corpus_folder(source)},
                 threads=threads,
                 memory_mb=4000,
@@ -186,7 +164,7 @@ def _data_jobs(keys: Keys, setup: Setup) -> Plan:
                 disk_mb=likely / images.shards * 0.005,
                 gpu_speedup=8,
             )
-            for model in (images.encoder, images.judge_encoder)
+            for model, setting in encoders(settings).items()
             for shard, key in enumerate(keys.features(model))
         },
         "embed_captions": {keys.embeddings: embedding} if needs_similarity(settings, "text") else {},
@@ -195,7 +173,7 @@ def _data_jobs(keys: Keys, setup: Setup) -> Plan:
 
 def _game_jobs(keys: Keys, setup: Setup) -> Plan:
     settings = keys.point.settings
-    grid, seeds, games, memory = methods(settings), settings.seeds, settings.games, 3000 + 4 * _feature_mb(settings)
+    grid, seeds, games, memory = methods(settings), settings.seeds, settings.games, 3000 + 4 * feature_mb(settings)
     drawing = settings.model_dump(include={"distractors", "difficulties", "hard_pool"})
     views = {
         "features": keys.features(settings.images.encoder) if needs_similarity(settings, "visual") else [],
@@ -204,12 +182,12 @@ def _game_jobs(keys: Keys, setup: Setup) -> Plan:
     fluency = {
         **settings.fluency.model_dump(exclude={"model"}),
         "seed": settings.game_seed,
-        "speaker_weights": sorted({*settings.weight_sweep, settings.speaker_weight}),
+        "speaker_weights": sorted({*settings.weight_sweep, settings.speaker_weight, 1}),
         "length_alpha": settings.length_alpha,
     }
     plays = {seed: {keys.play(seed, method): _playing(keys, setup, method, seed) for method in grid} for seed in seeds}
-    played, scored = [key for own in plays.values() for key in own], [f"{seed}{keys.whole}" for seed in seeds]
-    trained = [] if settings.agents_from else product(seeds, ROLES)
+    played, scored = [key for own in plays.values() for key in own], [*map(keys.fluency, seeds)]
+    judged = [*map(keys.verdicts, seeds)]
     choice = settings.model_dump(include={"speaker_weight", "weight_sweep", "length_alpha"})
     return {
         "draw_games": {
@@ -221,24 +199,13 @@ def _game_jobs(keys: Keys, setup: Setup) -> Plan:
                 seconds=3 + games / 200,
             )
         },
-        "train_agent": {keys.agent(seed, role): _training(keys, setup, role, seed) for seed, role in trained},
         "play_games": {key: job for own in plays.values() for key, job in own.items()},
-        "play_corpus_captions": {
-            keys.corpus_play(seed): Job(
-                f"{_STAGES}.matches:play_corpus_captions",
-                {"seed": settings.game_seed},
-                _judging(keys, setup, seed),
-                sources=borrowed_settings(settings),
-                memory_mb=memory,
-                seconds=3 + games / 1000,
-            )
-            for seed in seeds
-        },
+        "judge_games": {keys.verdicts(seed): _judging(keys, setup, seed, list(plays[seed])) for seed in seeds},
         "score_fluency": {
             key: Job(
                 f"{_STAGES}.fluency:score_fluency",
                 fluency,
-                {"records": list(plays[seed]), "model": _model(settings.fluency.model)},
+                {"records": list(plays[seed]), "model": model_source(settings.fluency.model)},
                 threads=setup.threads,
                 memory_mb=4000,
                 seconds=10 + len(grid) * min(games, settings.fluency.games) / 25,
@@ -259,7 +226,7 @@ def _game_jobs(keys: Keys, setup: Setup) -> Plan:
                 {
                     **dict.fromkeys(["records", "timings"], played),
                     **dict.fromkeys(["fluency", "fluency_samples"], scored),
-                    "corpus_records": [keys.corpus_play(seed) for seed in seeds],
+                    **dict.fromkeys(["verdicts", "corpus_records"], judged),
                 },
                 memory_mb=2000 + len(played) * games / 200,
                 seconds=2 + len(played) * games / 2500,
@@ -268,36 +235,23 @@ def _game_jobs(keys: Keys, setup: Setup) -> Plan:
     }
 
 
-def _training(keys: Keys, setup: Setup, role: str, seed: int) -> Job:
+def _judging(keys: Keys, setup: Setup, seed: int, plays: list[str]) -> Job:
     settings = keys.point.settings
-    agent = settings.speaker if role == "speaker" else settings.listener
-    encoder = settings.images.judge_encoder if role == "judge" else settings.images.encoder
-    seconds_per_image = agent.hidden / 256 * (_output_cost(settings) if role == "speaker" else 0.4) / 150
+    seat, size = settings.seat("judge"), seat_gb(settings, setup, "judge")
+    texts = settings.games * sum(method.samples for method in methods(settings))
     return Job(
-        f"{_STAGES}.training:train_agent",
-        {"role": role, "seed": seed, "agent": agent},
-        {"captions": keys.captions, "features": keys.features(encoder)},
-        sources={
-            "corpus": settings.corpus,
-            "encoder": encoder,
-            **settings.images.model_dump(include={"size", "crop_pct"}),
-        },
-        training=Training("agent.epochs", rounded=("features",)),
+        f"{_STAGES}.judging:judge_games",
+        {"judge_seat": seat, "seed": settings.game_seed},
+        {**seat_reads(keys, setup, seed, ("judge",), []), "records": plays},
+        sources=borrowed_settings(settings),
+        locations={"root": corpus_folder(corpus_source(keys, setup))},
+        loads=(seat.model,) if seat.kind == "plug-in" else (),
         threads=setup.threads,
-        memory_mb=3000 + 4 * _feature_mb(settings),
-        seconds=4 + agent.epochs * _likely_images(settings) * seconds_per_image,
-        disk_mb=agent.hidden / 256 * 50 * _output_cost(settings),
-        gpu_speedup=20,
+        memory_mb=3000 + 4 * feature_mb(settings) + size * (4000 + texts / 200),
+        seconds=3 + texts * (len(settings.difficulties) / 20_000 + size / 10),
+        disk_mb=texts / 500_000,
+        gpu_speedup=5,
     )
-
-
-def _judging(keys: Keys, setup: Setup, seed: int) -> dict[str, Any]:
-    return {
-        "games": keys.games,
-        **dict.fromkeys(["captions", "tokenizer"], keys.captions),
-        "judge_features": keys.features(keys.point.settings.images.judge_encoder),
-        "judge": _agent(keys, setup, seed, "judge"),
-    }
 
 
 def _decoding(settings: Pragmatic, method: Method, seed: int) -> dict[str, Any]:
@@ -320,36 +274,30 @@ def _decoding(settings: Pragmatic, method: Method, seed: int) -> dict[str, Any]:
 
 def _playing(keys: Keys, setup: Setup, method: Method, seed: int) -> Job:
     settings, decoder = keys.point.settings, decoder_named(method.decoder).function
+    seats = {role: settings.seat(role) for role in ("speaker", "listener")}
+    speaker_gb, listener_gb = (seat_gb(settings, setup, role) for role in seats)
     images = 1 if method.rationality is None else (settings.distractors + 1) * len(settings.difficulties)
-    steps = settings.games * method.samples * settings.max_length * images
+    texts = settings.games * method.samples
+    steps = texts * settings.max_length * images
+    step_seconds = speaker_gb / 80 or settings.speaker.hidden / 256 * output_cost(settings) / 25_000
+    # RSA holds several numbers for each of a chunk's rows, images and tokens.
+    beliefs_mb = 0 if method.rationality is None else 250 * (settings.distractors + 1) * output_cost(settings)
     return Job(
         f"{_STAGES}.matches:play_games",
         {
+            **{f"{role}_seat": seat for role, seat in seats.items()},
             "decoder": decoder,
             **_decoding(settings, method, seed),
             "rationality": method.rationality,
             "labels": {"seed": seed, "method": method.name},
         },
-        {
-            **_judging(keys, setup, seed),
-            "features": keys.features(settings.images.encoder),
-            **{role: _agent(keys, setup, seed, role) for role in ("speaker", "listener")},
-        },
+        seat_reads(keys, setup, seed, tuple(seats), [method]),
         sources=borrowed_settings(settings),
-        loads=(decoder,),
+        locations={"root": corpus_folder(corpus_source(keys, setup))},
+        loads=(decoder, *(seat.model for seat in seats.values() if seat.kind == "plug-in")),
         threads=setup.threads,
-        memory_mb=3500 + 3 * _feature_mb(settings) + steps / 1000 + _beliefs_mb(settings, method),
-        seconds=3.5 + steps * settings.speaker.hidden / 256 * _output_cost(settings) / 25_000,
+        memory_mb=3500 + 3 * feature_mb(settings) + steps / 1000 + beliefs_mb + 4000 * (speaker_gb + listener_gb),
+        seconds=3.5 + steps * step_seconds + texts * listener_gb / 10,
         disk_mb=steps / 300_000,
         gpu_speedup=5,
     )
-
-
-def _beliefs_mb(settings: Pragmatic, method: Method) -> float:
-    """RSA holds several numbers for each of a chunk's rows, images and tokens."""
-    return 0 if method.rationality is None else 250 * (settings.distractors + 1) * _output_cost(settings)
-
-
-def _output_cost(settings: Pragmatic) -> float:
-    """Of the speaker's output layer, against one of 10,000 tokens."""
-    return 5 if settings.text.whole_vocabulary else 0.3 if settings.corpus.synthetic else 2.5

@@ -8,7 +8,8 @@ import pandas as pd
 
 from refgames.pragmatic.grid import Method, methods
 from refgames.pragmatic.published import published_methods
-from refgames.pragmatic.settings import Pragmatic
+from refgames.pragmatic.settings import ROLES, Pragmatic
+from refgames.pragmatic.ways import seatings
 from refgames.report.results import Scores, StudyResults, counted
 from refgames.storage.files import read_json
 from refgames.storage.frames import read_parquet
@@ -20,12 +21,17 @@ MIN_GAMES = 100
 
 class Results(StudyResults[Pragmatic]):
     model = Pragmatic
+    needs_published_grid = True
+    """Whether a claim stays undecided unless the grid has all of the thesis's decoder settings."""
 
     def __init__(self, folder: Path, point: Point[Pragmatic] | None = None) -> None:
         super().__init__(folder, point)
         self.methods = methods(self.settings)
         self.sizes = sorted({method.samples for method in self.methods})
         self.cells = self.table("cells.csv").set_index(["difficulty", "method"])
+
+    def seatings(self) -> list["Results"]:
+        return [Results(self.folder, point) for point in seatings(self.swept)]
 
     def of_size(self, samples: int) -> list[Method]:
         return [method for method in self.methods if method.samples == samples]
@@ -63,6 +69,8 @@ class Results(StudyResults[Pragmatic]):
     def stamp(self) -> str:
         games, seeds = counted(self.settings.games, "game"), counted(len(self.settings.seeds), "agent seed")
         parts = [f"{games} a cell", seeds] + ["synthetic scenes"] * self.settings.corpus.synthetic
+        others = (role for role in ROLES if role not in self.settings.seated("lstm"))
+        parts += [f"{self.settings.seat(role).label} as the {role}" for role in others]
         parts += [f"with the agents of {self.settings.agents_from}"] * bool(self.settings.agents_from)
         return f"{self.origin}: {', '.join(parts)}."
 
@@ -70,7 +78,7 @@ class Results(StudyResults[Pragmatic]):
     def shortfall(self) -> str | None:
         if self.settings.corpus.synthetic:
             return "the scenes and their captions are synthetic"
-        if any(method not in self.methods for method in published_methods()):
+        if self.needs_published_grid and any(method not in self.methods for method in published_methods()):
             return "the grid lacks some of the thesis's decoder settings"
         if self.settings.games > read_json(self.aggregates / "corpus.json")["images"]["dev"]:
             return "there are more games than development images, so targets repeat and intervals are too narrow"
@@ -79,8 +87,9 @@ class Results(StudyResults[Pragmatic]):
     @property
     def caveats(self) -> list[str]:
         found = [f"The claims stay undecided, since {self.shortfall}."] if self.shortfall else []
+        whose = "our own" if self.settings.seated("lstm") == [*ROLES] else "others"
         return [
             *super().caveats,
             *found,
-            "The thesis's agents are not available, so these are our own: compare patterns, not digits.",
+            f"The thesis's agents are not available, so these are {whose}: compare patterns, not digits.",
         ]

@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from refgames.captioning.corpus.images import ImageFolder
-from refgames.captioning.reranking import rerank
+from refgames.captioning.reranking import CANDIDATE, rerank
 from refgames.pragmatic.grid import Method
 from refgames.storage.files import atomic, write_json
 from refgames.storage.frames import read_parquet
@@ -22,6 +22,7 @@ def pick_samples(
     corpus: Path,
     games: Path,
     records: list[Path],
+    verdicts: Path,
     samples: Path,
     pictures: Path,
 ) -> None:
@@ -31,6 +32,7 @@ def pick_samples(
     turn = table["difficulty"].factorize()[0] * _GAMES_EACH
     shown = table[(table["game"] - turn) % table["game"].nunique() < _GAMES_EACH]
     played = pd.concat(read_parquet(path).merge(shown[["difficulty", "game"]]) for path in records)
+    played = played.merge(read_parquet(verdicts), on=CANDIDATE)
     described = []
     with ImageFolder(root) as folder:
         for game in shown.itertuples():

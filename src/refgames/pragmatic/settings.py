@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
-from refgames.captioning.settings import Agent, Difficulty, check_split
+from refgames.captioning.settings import Agent, Difficulty, Seat, SpeakerSeat, check_split
 from refgames.plugins import is_plug_in
 from refgames.pragmatic.decoders import DECODERS
 from refgames.schema import (
@@ -25,6 +25,7 @@ from refgames.schema import (
 )
 
 Similarity = Annotated[str, OneOf("similarity", ("both", "visual", "text"))]
+ROLES = ("speaker", "listener", "judge")
 MAX_DECODINGS = 5000
 COCO_DEV_IMAGES = 5000
 
@@ -140,12 +141,21 @@ class Fluency(Section):
     """How many candidates of each of those games are drawn and scored, besides the chosen ones."""
 
 
+class Speaker(Agent, SpeakerSeat):
+    """Who takes the seat, and how ours is trained."""
+
+
+class Listener(Agent, Seat):
+    """Who takes the seat, and how our listener and our judge are trained."""
+
+
 class Pragmatic(Section):
     corpus: Corpus = Corpus()
     images: Images = Images()
     text: Text = Text()
-    speaker: Agent = Agent()
-    listener: Agent = Agent()
+    speaker: Speaker = Speaker()
+    listener: Listener = Listener()
+    judge: Seat = Seat()
     seeds: Axis[Seed] = [0, 1, 2]
     """A speaker, a listener and a judge are trained for each."""
     agents_from: Location | None = None
@@ -179,6 +189,21 @@ class Pragmatic(Section):
     weight_sweep: Axis[Share] = [0, 0.001, 0.1, 0.5, 0.9, 1]
     """The values of λ to report besides."""
     fluency: Fluency = Fluency()
+
+    def seat(self, role: str) -> Seat:
+        kind = SpeakerSeat if role == "speaker" else Seat
+        return kind(**getattr(self, role).model_dump(include=set(kind.model_fields)))
+
+    def seated(self, kind: str) -> list[str]:
+        """The roles that such a model takes."""
+        return [role for role in ROLES if getattr(self, role).kind == kind]
+
+    def training(self, role: str) -> Agent:
+        section = self.speaker if role == "speaker" else self.listener
+        return Agent(**section.model_dump(include=set(Agent.model_fields)))
+
+    def encoder_of(self, role: str) -> str:
+        return self.images.judge_encoder if role == "judge" else self.images.encoder
 
     def check_size(self, points: int) -> None:
         axes: list[list] = [

@@ -7,9 +7,10 @@ from typing import Any
 
 from refgames.captioning.corpus.layouts import find_layout
 from refgames.captioning.corpus.readers import read_entries
-from refgames.captioning.models import REVISIONS, cache_name, is_on_hub, model_folder
+from refgames.captioning.models import REVISIONS, cache_name, check_kind, is_on_hub, model_folder
 from refgames.captioning.settings import require_split
 from refgames.errors import BadSetting, UserError
+from refgames.jobs.job import Source
 from refgames.jobs.places import Places
 from refgames.jobs.receipts import SOURCE_FILE
 from refgames.pragmatic.keys import Keys
@@ -18,15 +19,12 @@ from refgames.storage.files import read_json
 from refgames.study import Setup
 from refgames.sweeps import Sweep, read_sweep
 
-_AGENT_KEYS = (
-    "images.encoder",
-    "images.judge_encoder",
-    "images.size",
-    "images.crop_pct",
-    "text",
-    "speaker",
-    "listener",
-)
+
+def corpus_source(keys: Keys, setup: Setup) -> Path:
+    corpus = keys.point.settings.corpus
+    if corpus.path:
+        return Path(corpus.path)
+    return setup.results / "work" / f"scenes{keys.corpus}" if corpus.synthetic else setup.cache / "coco2017"
 
 
 def split_settings(settings: Pragmatic) -> dict[str, Any]:
@@ -49,11 +47,42 @@ def needs_similarity(settings: Pragmatic, view: str) -> bool:
     return settings.difficulties != ["easy"] and settings.similarity in (view, "both")
 
 
+def encoders(settings: Pragmatic) -> dict[str, str]:
+    """The ResNets that are needed, each with a setting that names it."""
+    roles = settings.seated("lstm") + ["speaker"] * needs_similarity(settings, "visual")
+    return {
+        settings.encoder_of(role): "images.judge_encoder" if role == "judge" else "images.encoder" for role in roles
+    }
+
+
 def hub_models(settings: Pragmatic) -> dict[str, str]:
     """The models to download, by the name of their folder in the cache."""
-    used = [settings.images.encoder, settings.images.judge_encoder, settings.text.tokenizer, settings.fluency.model]
+    used = [*encoders(settings), settings.fluency.model]
+    used += [settings.text.tokenizer] if settings.seated("lstm") else []
     used += [settings.caption_encoder] if needs_similarity(settings, "text") else []
+    used += [settings.seat(role).model for role in settings.seated("pretrained")]
     return {cache_name(model): model for model in used if is_on_hub(model)}
+
+
+def model_source(name: str) -> Source:
+    return cache_name(name) if is_on_hub(name) else Path(name)
+
+
+def refuse_unfit(key: str, folder: Path, use: str) -> list[Path]:
+    """In the place of an input, so that a dry run finds it. A model that is not yet fetched waits for its trial."""
+    try:
+        if folder.exists():
+            check_kind(folder, use)
+    except UserError as error:
+        raise UserError(f"pragmatic.{key}: {error}") from None
+    return []
+
+
+def warnings(sweep: Sweep[Pragmatic], setup: Setup) -> list[str]:
+    speakers = [point.settings.speaker for point in sweep.points]
+    is_unheard = any(each.prompt for each in speakers) and all(each.kind != "pretrained" for each in speakers)
+    unheard = "pragmatic.speaker.prompt has no effect, since speaker.model names no pretrained model"
+    return [unheard] * is_unheard + revision_warnings(sweep, setup)
 
 
 def revision_warnings(sweep: Sweep[Pragmatic], setup: Setup) -> list[str]:
@@ -79,9 +108,12 @@ def lender(settings: Pragmatic, results: Path) -> Keys:
         raise UserError(f"pragmatic.agents_from: {folder} holds no trained agents: run its pragmatic study first")
     sweep = read_sweep(Pragmatic, read_json(saved)["settings"])
     points = [sweep.main, *sweep.points]
-    for key in _AGENT_KEYS:
-        expected = attrgetter(key)(points[0].settings)
-        if not (points := [each for each in points if attrgetter(key)(each.settings) == attrgetter(key)(settings)]):
+    for role in settings.seated("lstm"):
+        if not (points := [each for each in points if role in each.settings.seated("lstm")]):
+            raise UserError(f"pragmatic.{role}.model: {folder} trained no {role}: seat another model")
+    for key, value in _agent_settings(settings).items():
+        expected = _agent_settings(points[0].settings)[key]
+        if not (points := [each for each in points if _agent_settings(each.settings)[key] == value]):
             raise UserError(f"pragmatic.{key}: the agents of {folder} were trained with {expected}: set the same")
     if not set(settings.seeds) <= set(seeds := points[0].settings.seeds):
         raise UserError(f"pragmatic.seeds: {folder} has agents for the seeds {seeds} alone: use those")
@@ -90,7 +122,13 @@ def lender(settings: Pragmatic, results: Path) -> Keys:
 
 def borrowed_settings(settings: Pragmatic) -> dict[str, object]:
     """What chooses among the agents of `agents_from`, since that folder may hold a sweep."""
-    return {key: attrgetter(key)(settings) for key in _AGENT_KEYS} if settings.agents_from else {}
+    return _agent_settings(settings) if settings.agents_from else {}
+
+
+def _agent_settings(settings: Pragmatic) -> dict[str, object]:
+    shared = ("images.encoder", "images.judge_encoder", "images.size", "images.crop_pct", "text")
+    trained = {role: settings.training(role) for role in ("speaker", "listener")}
+    return {key: attrgetter(key)(settings) for key in shared} | trained
 
 
 def borrowed(settings: Pragmatic, results: Path, pattern: str, key: Callable[[Keys], str]) -> Path | list[Path]:

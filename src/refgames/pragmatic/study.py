@@ -1,7 +1,7 @@
 from refgames.pragmatic.catalogue import catalogue
 from refgames.pragmatic.plan import plan, trials
 from refgames.pragmatic.settings import Pragmatic
-from refgames.pragmatic.sources import revision_warnings
+from refgames.pragmatic.sources import warnings
 from refgames.study import Study, Timings
 
 PRAGMATIC = Study(
@@ -23,5 +23,5 @@ PRAGMATIC = Study(
     timings=Timings(columns=["Runtime, s"], claims=["P9"]),
     page_section="refgames.pragmatic.page_section:sample_games",
     provenance={"corpus": "aggregates/corpus.json"},
-    warnings=revision_warnings,
+    warnings=warnings,
 )

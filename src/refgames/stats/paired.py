@@ -26,17 +26,19 @@ def cochran_q(won: pd.DataFrame) -> Outcome:
 
 def mcnemar(won: pd.DataFrame) -> dict[tuple[str, str], Outcome]:
     """McNemar's exact test of every pair, with Holm's correction."""
-    complete = won.dropna().astype(bool)
+    complete = won.dropna().astype(int)
+    return holm({(a, b): sign_test(complete[a] - complete[b]) for a, b in combinations(won, 2)})
 
-    def test(first: np.ndarray, second: np.ndarray) -> Outcome:
-        if len(complete) < 2:
-            return TOO_FEW_VALUES if len(complete) else ALL_MISSING
-        gains, losses = (first & ~second).sum(), (second & ~first).sum()
-        if not gains + losses:
-            return NO_VARIATION
-        return Outcome(min(1.0, 2 * float(stats.binom.cdf(min(gains, losses), gains + losses, 0.5))))
 
-    return holm({(a, b): test(complete[a].to_numpy(), complete[b].to_numpy()) for a, b in combinations(won, 2)})
+def sign_test(differences: pd.Series) -> Outcome:
+    """Exact and two-sided, without the pairs that are equal."""
+    present = differences.dropna().to_numpy(float).round(12)
+    if len(present) < 2:
+        return TOO_FEW_VALUES if len(present) else ALL_MISSING
+    gains, losses = (present > 0).sum(), (present < 0).sum()
+    if not gains + losses:
+        return NO_VARIATION
+    return Outcome(min(1.0, 2 * float(stats.binom.cdf(min(gains, losses), gains + losses, 0.5))))
 
 
 def conover_paired(table: pd.DataFrame) -> dict[tuple[str, str], Outcome]:

@@ -27,9 +27,14 @@ def write_tensors(path: Path, tensors: Mapping[str, torch.Tensor], about: Mappin
 
 
 def read_tensors(path: Path) -> dict[str, torch.Tensor]:
-    read_about(path)
-    with safe_open(path, framework="pt") as file:
+    with open_tensors(path) as file:
         return {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 (not a dict)
+
+
+def open_tensors(path: Path) -> Any:
+    """To read them one at a time, by `keys` and `get_tensor`."""
+    read_about(path)
+    return safe_open(path, framework="pt")
 
 
 def read_about(path: Path) -> dict[str, Any]:

@@ -33,7 +33,7 @@ def plan(sweep: Sweep[Temporal], setup: Setup) -> Plan:
     }
 
 
-def trials(sweep: Sweep[Temporal]) -> list[Trial]:
+def trials(sweep: Sweep[Temporal], setup: Setup) -> list[Trial]:
     return [trial for point in sweep.points for trial in _trials_at(point.settings)]
 
 

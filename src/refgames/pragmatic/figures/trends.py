@@ -28,13 +28,13 @@ def by_diversity(results: Results) -> Figure:
                 cell["distinct_2"],
                 cell["accuracy_low"],
                 cell["accuracy_high"],
-                _look(results, method)["color"],
+                look_of(results, method)["color"],
                 linewidth=0.6,
             )
-            axes.plot(cell["distinct_2"], cell["accuracy"], **_look(results, method))
-    _legend(
+            axes.plot(cell["distinct_2"], cell["accuracy"], **look_of(results, method))
+    legend_of(
         figure,
-        {method.kind: {**_look(results, method), "linestyle": ""} for method in results.methods},
+        {method.kind: {**look_of(results, method), "linestyle": ""} for method in results.methods},
     )
     return figure
 
@@ -49,8 +49,8 @@ def by_fluency(results: Results) -> Figure:
             if method.samples == samples:
                 own = sweep[(sweep["difficulty"] == difficulty) & (sweep["method"] == method.name)]
                 axes.plot(own["perplexity"], own["accuracy"], markevery=[-1], **look)
-        _logarithmic(axes, "x")
-    _legend(figure, {label: look for label, (_, look) in series.items()})
+        logarithmic(axes, "x")
+    legend_of(figure, {label: look for label, (_, look) in series.items()})
     return figure
 
 
@@ -67,7 +67,7 @@ def by_size(results: Results) -> Figure:
             **look,
         )
         axes.set(xticks=results.sizes, ylabel="Accuracy" if column == "accuracy" else "Seconds for 100 games")
-    _legend(figure, {label: look for label, (_, look) in series.items()})
+    legend_of(figure, {label: look for label, (_, look) in series.items()})
     return figure
 
 
@@ -76,7 +76,7 @@ def _place(results: Results, method: Method) -> int:
     return list(dict.fromkeys([*DECODERS, *(each.decoder for each in results.methods)])).index(method.decoder)
 
 
-def _look(results: Results, method: Method) -> dict[str, Any]:
+def look_of(results: Results, method: Method) -> dict[str, Any]:
     index = _place(results, method)
     return {
         "color": colour(index),
@@ -93,11 +93,11 @@ def _series(results: Results) -> dict[str, tuple[list[Method], dict[str, Any]]]:
     series = {}
     for key in sorted(lines, key=lambda key: _place(results, key)):
         dashes = _DASHES[[other for other in lines if other.decoder == key.decoder].index(key) % len(_DASHES)]
-        series[key.label] = (list(lines[key].values()), {**_look(results, key), "linestyle": dashes})
+        series[key.label] = (list(lines[key].values()), {**look_of(results, key), "linestyle": dashes})
     return series
 
 
-def _logarithmic(axes: Axes, name: str) -> None:
+def logarithmic(axes: Axes, name: str) -> None:
     axes.set(**{f"{name}scale": "log"})
     axis = getattr(axes, f"{name}axis")
     axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
@@ -105,6 +105,6 @@ def _logarithmic(axes: Axes, name: str) -> None:
     axes.minorticks_off()
 
 
-def _legend(figure: Figure, looks: dict[str, dict[str, Any]]) -> None:
+def legend_of(figure: Figure, looks: dict[str, dict[str, Any]]) -> None:
     handles = [Line2D([], [], label=label, **look) for label, look in looks.items()]
     figure.legend(handles=handles, loc="outside upper center", ncols=3, fontsize=7.5, handlelength=3.2)

@@ -1,0 +1,45 @@
+"""What each way to speak wins, against what it costs."""
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from refgames.pragmatic.figures.trends import legend_of, logarithmic, look_of
+from refgames.pragmatic.results import Results
+from refgames.pragmatic.ways import Way, seated, ways
+from refgames.report.style import WIDTH
+from refgames.stats.intervals import mean_of
+
+
+def pragmatics(results: Results) -> Figure:
+    seatings, difficulties = results.seatings(), results.settings.difficulties
+    figure = Figure((WIDTH, 1.75 * len(seatings) + 1.2))
+    grid = figure.subplots(len(seatings), 2, sharex="col", sharey="row", squeeze=False)
+    for own, row in zip(seatings, grid, strict=True):
+        for way in ways(results.methods):
+            won, surprisal = (
+                np.mean([way.by_game(own, metric, each) for each in difficulties], 0) for metric in ("won", "surprisal")
+            )
+            accuracy, look = mean_of(won), _look(results, way)
+            costs = np.exp(mean_of(surprisal).value), np.mean([way.seconds(own, each) for each in difficulties])
+            for axes, cost in zip(row, costs, strict=True):
+                axes.vlines(cost, accuracy.low, accuracy.high, look["color"], linewidth=0.6)
+                axes.plot(cost, accuracy.value, **look)
+        title = ", ".join(f"{role.lower()} {name}" for role, name in seated(own.point).items())
+        row[0].set_title(title[0].upper() + title[1:], loc="left")
+        row[0].set_ylabel("Accuracy")
+    for axes, label in zip(grid[-1], ("Perplexity", "Seconds for 100 games"), strict=True):
+        logarithmic(axes, "x")
+        axes.set_xlabel(label)
+    legend_of(figure, {_label(way): _look(results, way) for way in ways(results.methods)})
+    return figure
+
+
+def _label(way: Way) -> str:
+    return f"Re-ranking: {way.method.kind.lower()}" if way.kind == "Re-ranking" else way.kind
+
+
+def _look(results: Results, way: Way) -> dict:
+    if way.kind == "Re-ranking":
+        return look_of(results, way.method) | {"linestyle": ""}
+    marker = {"No pragmatics": "x", "RSA": "*", "RSA and re-ranking": "h"}[way.kind]
+    return {"color": "black", "marker": marker, "markersize": 7, "fillstyle": "none", "linestyle": ""}
