@@ -54,7 +54,7 @@ lock: $(INSTALLED)
 	$(BIN)/python envs/refresh.py
 
 reference: $(INSTALLED)
-	$(BIN)/python workflow/reference.py results/reduced
+	$(BIN)/python workflow/reference.py results/$(or $(PRESET),reduced)
 
 $(INSTALLED): pyproject.toml $(PINS)
 	rm -f $@

@@ -37,6 +37,13 @@ def test_a_file_stands_on_the_defaults_or_on_its_preset(load):
     assert not load("extends: demo\npragmatic: {corpus: {path: photos}}").pragmatic.corpus.synthetic
 
 
+def test_only_chooses_the_studies(load):
+    assert load("extends: reduced\nonly: [recall, temporal]").studies == ["temporal", "recall"]
+    assert load("extends: pretrained").studies == ["pragmatic"]
+    with pytest.raises(UserError, match=r"only.*'pragmatics'.*pragmatic"):
+        load("only: pragmatics")
+
+
 def test_a_preset_never_overrules_what_is_asked_for(load):
     assert load("extends: reduced\npragmatic: {corpus: {builtin: scenes}}").pragmatic.corpus.synthetic
     assert load_config([], {"extends": "reduced"}) == load_config([preset_file("reduced")])

@@ -3,6 +3,7 @@
 import importlib
 import re
 import uuid
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -170,6 +171,43 @@ def test_a_fault_gets_one_line(lab, tmp_path, old, new, changes, message):
         tried(module, tmp_path, **changes)
     assert re.match(f"{module}:{message}", str(caught.value))
     assert "\n" not in str(caught.value)
+
+
+SPEAKER = """
+from refgames.captioning.seats import Candidates
+
+
+def parrot(picture, device):
+    class Speaker:
+        def propose(self, targets, decode, distractors):
+            ones = np.ones((len(targets), 1))
+            return Candidates([["a picture"]] * len(targets), lengths=ones, log_prob=-ones, entropy=ones)
+
+    return Speaker()
+
+
+def colour_listener("""
+
+
+@pytest.mark.parametrize(
+    ("seat", "name", "old", "new", "message"),
+    [
+        ("speaker", "parrot", "", "", None),
+        ("speaker", "parrot", "log_prob=-ones", "log_prob=-ones[:, 0]", r"log_prob have the shape \[2\]"),
+        ("speaker", "parrot", '"a picture"', "7", "each game should get an utterance, as text"),
+        ("speaker", "colour_listener", "", "", "cannot take this seat: give it a method propose"),
+        ("judge", "colour_listener", "", "", None),
+        ("judge", "colour_listener", "(0, 2, 1)", "(0, 2, 1) * np.nan", "the scores should be finite"),
+        ("listener", "colour_listener", "named @ colours.transpose(0, 2, 1)", "named", r"shape \[2, 3, 3\]"),
+    ],
+)
+def test_a_seats_plug_in_is_tried(lab, tmp_path, seat, name, old, new, message):
+    file = tmp_path / f"{(module := lab('def colour_listener(', SPEAKER))}.py"
+    file.write_text(file.read_text().replace(old, new))
+    trials = plan_of(pragmatic={seat: {"model": f"{module}:{name}"}})["try_plug_ins"][""].settings["trials"]
+    with pytest.raises(UserError, match=message) if message else nullcontext():
+        try_plug_ins(trials, tmp_path / "passed")
+    assert (tmp_path / "passed").is_file() == (message is None)
 
 
 def test_a_stock_module_in_the_packs_layout_is_refused(lab, tmp_path):

@@ -1,4 +1,7 @@
-"""Copy the studies of a `reduced` run into results/reference, less what shows or describes a photograph."""
+"""Copy the studies of a `reduced` run into results/reference, less what shows or describes a photograph.
+
+A run of another preset gets a folder of its own there.
+"""
 
 import shutil
 import sys
@@ -13,15 +16,25 @@ KEPT = ("claims.json", "*.csv", "aggregates/*", "tables/*", "figures/*.png")
 WITHHELD = ("pragmatic/aggregates/samples.json", "pragmatic/tables/sample_games.*", "pragmatic/figures/figure_*")
 
 
+def copy_studies(run: Path, studies: list[str], folder: Path) -> None:
+    for study in studies:
+        shutil.rmtree(folder / study, ignore_errors=True)
+        for file in (file.relative_to(run) for pattern in KEPT for file in (run / study).glob(pattern)):
+            if not any(map(file.match, WITHHELD)):
+                (folder / file).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(run / file, folder / file)
+
+
+def set_apart(run: Path) -> None:
+    copy_studies(run, read_json(run / "provenance.json")["studies"], REFERENCE / run.name)
+    for name in ("claims.csv", "provenance.json"):
+        shutil.copyfile(run / name, REFERENCE / run.name / name)
+
+
 def update(run: Path) -> None:
     provenance = read_json(run / "provenance.json")
     studies = provenance["studies"]
-    for study in studies:
-        shutil.rmtree(REFERENCE / study, ignore_errors=True)
-        for file in (file.relative_to(run) for pattern in KEPT for file in (run / study).glob(pattern)):
-            if not any(map(file.match, WITHHELD)):
-                (REFERENCE / file).parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(run / file, REFERENCE / file)
+    copy_studies(run, studies, REFERENCE)
     write_ledger([REFERENCE / study / "claims.json" for study in STUDIES], REFERENCE / "claims.csv")
 
     if set(studies) != set(STUDIES):  # the others keep their own provenance
@@ -37,4 +50,5 @@ def update(run: Path) -> None:
 
 
 if __name__ == "__main__":
-    update(Path(sys.argv[1]))
+    run = Path(sys.argv[1])
+    (update if run.name == "reduced" else set_apart)(run)

@@ -16,7 +16,7 @@ from refgames.stats.intervals import (
     paired_differences,
     share_of,
 )
-from refgames.stats.paired import cochran_q, conover_paired, friedman, mcnemar
+from refgames.stats.paired import cochran_q, conover_paired, friedman, mcnemar, sign_test
 
 NAN = math.nan
 
@@ -96,6 +96,7 @@ def test_mcnemar_by_hand():
     # Six games differ, five of them one way: twice the chance of at most one head in six.
     won = pd.DataFrame({"a": [1] * 5 + [0] + [1] * 9, "b": [0] * 5 + [1] + [1] * 9})
     assert mcnemar(won)["a", "b"].p == pytest.approx(2 * 7 / 64)
+    assert sign_test(pd.Series([0.5, 1, 1, 3, 0.1, -9, 0.1 + 0.2 - 0.3, NAN])).p == pytest.approx(2 * 7 / 64)
 
 
 @pytest.mark.parametrize(

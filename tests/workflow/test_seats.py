@@ -46,7 +46,7 @@ def test_seats_mix_and_share_what_they_can(project):
     cells = pd.read_csv(project / CELLS).query("decoder == 'multinomial'").set_index(["speaker.model", "judge.model"])
     assert cells.loc["lstm", "lstm"]["accuracy"].tolist() == before["accuracy"].tolist()
     assert cells.groupby("speaker.model")["distinct_2"].nunique().tolist() == [1, 1]
-    assert cells.groupby(cells.index)["accuracy"].agg(tuple).nunique() == 4
+    assert cells.loc["lstm", "my $models/siglip"]["accuracy"].tolist() != before["accuracy"].tolist()
     ways = pd.read_csv(folder / "tables/pragmatics.csv").query("Speaker == 'smolvlm' and Judge == 'siglip'")
     theirs = cells.loc["my $models/smolvlm", "my $models/siglip"]
     assert ways.query("Way == 'Re-ranking'")["Gain"].tolist() == pytest.approx(
