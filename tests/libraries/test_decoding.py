@@ -1,5 +1,6 @@
 import math
 from collections import Counter
+from functools import partial
 from itertools import permutations
 
 import pytest
@@ -17,6 +18,14 @@ from refgames.decoding import (
 from refgames.decoding.vocabulary import entropies, survey, top_tokens
 
 ENDS = {"bos": BOS, "eos": EOS}
+DECODERS = [
+    multinomial,
+    nucleus,
+    stochastic_beam_search,
+    beam_search,
+    partial(diverse_beam_search, groups=2, gamma=0.2),
+    partial(hamming_beam_search, groups=2, penalty=0.8),
+]
 
 
 def games(count, seed=0):
@@ -184,3 +193,43 @@ def test_samplers_follow_their_seed(sampler):
     first, again, other = (sampler(step, games(5), samples=4, max_length=5, seed=s, **ENDS).tokens for s in (1, 1, 2))
     assert torch.equal(first, again)
     assert not torch.equal(first, other)
+
+
+def test_sampling_from_bfloat16_reaches_the_whole_vocabulary():
+    flat = torch.full((50_000,), -math.log(50_000), dtype=torch.bfloat16)
+    found = multinomial(
+        lambda tokens, state: (flat.expand(len(tokens), -1), state), games(1), samples=3000, max_length=1, **ENDS
+    )
+    assert len(found.tokens.unique()) == pytest.approx(50_000 * (1 - math.exp(-3000 / 50_000)), abs=40)
+
+
+@pytest.mark.parametrize("decoder", DECODERS)
+def test_half_precision_scores_are_worked_on_in_float32(decoder):
+    table = torch.randn(300, 300, generator=torch.Generator().manual_seed(0)).log_softmax(1).bfloat16()
+
+    def decode(scores):
+        return decoder(lambda tokens, state: (scores[tokens], state), games(3), samples=4, max_length=6, **ENDS)
+
+    torch.testing.assert_close(decode(table), decode(table.float()), rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("decoder", DECODERS)
+def test_several_end_tokens_are_one_with_the_probability_of_all(decoder):
+    def decode(probs, eos):
+        def step(tokens, state):
+            return torch.tensor(probs).log().expand(len(tokens), -1), state
+
+        return decoder(step, games(5), samples=4, max_length=4, bos=0, eos=eos)
+
+    torch.testing.assert_close(decode([0, 0.35, 0.125, 0.15, 0.375], [2, 4]), decode([0, 0.35, 0.5, 0.15, 0], 2))
+
+
+@pytest.mark.parametrize("decoder", DECODERS)
+def test_a_nan_is_an_error_that_names_its_game(decoder):
+    def step(tokens, state):
+        (game, steps), scores = state, torch.zeros(len(tokens), 9).log_softmax(1)
+        scores[(game == 5) & (steps == 1), 7] = math.nan
+        return scores, (game, steps + 1)
+
+    with pytest.raises(ValueError, match="game 5, counting from 0: the step gave NaN"):
+        decoder(step, (torch.arange(7), torch.zeros(7)), samples=4, max_length=3, chunk_rows=12, **ENDS)

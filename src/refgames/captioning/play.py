@@ -23,6 +23,8 @@ def play(
     def speak(rows: pd.DataFrame) -> tuple[Candidates, float]:
         started, targets = time.perf_counter(), rows["target"].to_numpy()
         said = speaker.propose(targets, decode, None if is_shared else _distractors(rows))
+        if (faulty := np.isnan(said.log_prob).any(1)).any():  # from a user's own speaker or decoder
+            raise ValueError(f"game {faulty.argmax()}, counting from 0: the speaker gave NaN as a log-probability")
         return said, time.perf_counter() - started
 
     hear(listener, speak(games[:1])[0].texts, games[:1])  # so that neither's set-up is timed

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from refgames.decoding.core import CHUNK_ROWS, NEVER, Found, Hypotheses, State, Step, in_chunks, pick
+from refgames.decoding.core import CHUNK_ROWS, NEVER, Ends, Found, Hypotheses, State, Step, in_chunks, pick
 from refgames.decoding.vocabulary import survey
 
 
@@ -24,7 +24,7 @@ def beam_search(
     samples: int,
     max_length: int,
     bos: int,
-    eos: int,
+    eos: Ends,
     alpha: float = 1.0,
     top_k: int | None = None,
     logits: bool = False,
@@ -35,8 +35,8 @@ def beam_search(
     The result is exact unless `top_k` cuts each beam to that many tokens. With `logits`, the step need not normalise
     its scores, which saves a pass over the vocabulary.
     """
-    search = _Search(step, _split(samples, 1), max_length, bos, eos, alpha, top_k, logits, _choose_best)
-    return in_chunks(search.run, state, samples, max_length, chunk_rows)
+    search = _Search(_split(samples, 1), max_length, bos, alpha, top_k, logits, _choose_best)
+    return in_chunks(search.run, step, state, eos, samples, max_length, chunk_rows)
 
 
 def diverse_beam_search(
@@ -48,7 +48,7 @@ def diverse_beam_search(
     gamma: float,
     max_length: int,
     bos: int,
-    eos: int,
+    eos: Ends,
     alpha: float = 1.0,
     top_k: int | None = None,
     logits: bool = False,
@@ -62,10 +62,8 @@ def diverse_beam_search(
     if not 0 < gamma <= 1:
         raise ValueError(f"gamma must be in (0, 1], not {gamma}")
     choose = partial(_choose_lowering_parents, cost=2 * math.log(1 / gamma))
-    search = _Search(
-        step, _split(samples, groups), max_length, bos, eos, alpha, top_k, logits, choose, shares_beams=True
-    )
-    return in_chunks(search.run, state, samples, max_length, chunk_rows)
+    search = _Search(_split(samples, groups), max_length, bos, alpha, top_k, logits, choose, shares_beams=True)
+    return in_chunks(search.run, step, state, eos, samples, max_length, chunk_rows)
 
 
 def hamming_beam_search(
@@ -77,7 +75,7 @@ def hamming_beam_search(
     penalty: float,
     max_length: int,
     bos: int,
-    eos: int,
+    eos: Ends,
     alpha: float = 1.0,
     top_k: int | None = None,
     logits: bool = False,
@@ -90,8 +88,8 @@ def hamming_beam_search(
     if penalty < 0:
         raise ValueError(f"penalty must not be negative, but is {penalty}")
     choose = partial(_choose_avoiding_tokens, penalty=penalty)
-    search = _Search(step, _split(samples, groups), max_length, bos, eos, alpha, top_k, logits, choose)
-    return in_chunks(search.run, state, samples, max_length, chunk_rows)
+    search = _Search(_split(samples, groups), max_length, bos, alpha, top_k, logits, choose)
+    return in_chunks(search.run, step, state, eos, samples, max_length, chunk_rows)
 
 
 def _split(samples: int, groups: int) -> list[slice]:
@@ -170,19 +168,17 @@ def _choose_avoiding_tokens(options: _Options, groups: list[slice], penalty: flo
 
 @dataclass(frozen=True)
 class _Search:
-    step: Step
     groups: list[slice]
     max_length: int
     bos: int
-    eos: int
     alpha: float
     top_k: int | None
     logits: bool
     choose: Callable[[_Options, list[slice]], _Choice]
     shares_beams: bool = False
 
-    def run(self, state: State) -> Found:
-        beams = Hypotheses.empty(state, self.max_length, self.eos)
+    def run(self, step: Step, state: State, eos: int) -> Found:
+        beams = Hypotheses.empty(state, self.max_length, eos)
         scores, token = beams.log_prob, beams.lengths + self.bos
         # A beam's twin is the first beam with the same tokens. Twins share a row of the model's step, and two finished
         # utterances with one twin are one.
@@ -192,8 +188,8 @@ class _Search:
         finished_scores: list[Tensor] = []
         finished_twins: list[Tensor] = []
         for position in range(self.max_length):
-            log_probs, state = self.step(fed, state)
-            going_on, tokens, ending, entropy = (part[rows] for part in self._best_tokens(log_probs, position))
+            log_probs, state = step(fed, state)
+            going_on, tokens, ending, entropy = (part[rows] for part in self._best_tokens(log_probs, position, eos))
             vocabulary = log_probs.shape[1]
             del log_probs  # the largest tensor by far, whose memory the next step can then reuse
             options = _Options(scores[..., None] + going_on, tokens, scores + ending, vocabulary, position == 0)
@@ -201,7 +197,7 @@ class _Search:
 
             finished_twins.append(twins + sum(earlier.shape[1] for earlier in finished_twins))
             finished_scores.append(choice.set_aside / (position + 1) ** self.alpha)
-            finished.append(beams.extend(position, self.eos, ending, entropy))
+            finished.append(beams.extend(position, eos, ending, entropy))
 
             index = choice.parents * tokens.shape[2] + choice.ranks
             scores, token = choice.scores, pick(tokens.flatten(1), index)
@@ -217,21 +213,21 @@ class _Search:
 
         pool = Hypotheses(*(torch.cat(field, 1) for field in zip(*finished, beams, strict=True)))
         unfinished_scores = scores / self.max_length**self.alpha
-        return self._collect(pool, torch.cat(finished_scores, 2), torch.cat(finished_twins, 1), unfinished_scores)
+        return self._collect(pool, torch.cat(finished_scores, 2), torch.cat(finished_twins, 1), unfinished_scores, eos)
 
-    def _best_tokens(self, log_probs: Tensor, position: int) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    def _best_tokens(self, log_probs: Tensor, position: int, eos: int) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """Each row's best log-probabilities short of the end token, those tokens, the end token's own, the entropy."""
         # No group reaches further down one beam's tokens than this.
         needed = self.groups[0].stop if self.shares_beams and position else self.groups[-1].stop
         values, tokens, entropy = survey(log_probs, min(needed + 1, self.top_k or needed + 1), self.logits)
-        ends = tokens == self.eos
+        ends = tokens == eos
         ending = values.masked_fill(~ends, NEVER).amax(1)
         padded = torch.nn.functional.pad(values.masked_fill(ends, NEVER), (0, needed + 1 - ends.shape[1]), value=NEVER)
         values, order = padded.topk(needed)
         tokens = tokens.gather(1, order.clamp(max=ends.shape[1] - 1))
         return values, tokens, ending, entropy
 
-    def _collect(self, pool: Hypotheses, finished: Tensor, twins: Tensor, unfinished: Tensor) -> Found:
+    def _collect(self, pool: Hypotheses, finished: Tensor, twins: Tensor, unfinished: Tensor, eos: int) -> Found:
         """Each group's best, from a pool of every finished extension followed by the last beams."""
         count = twins.shape[1]
         returned = unfinished.new_zeros(len(twins), count)
@@ -244,4 +240,4 @@ class _Search:
                 returned.scatter_add_(1, twins.gather(1, index.clamp(max=count - 1)), ended.to(returned.dtype))
             picked.append(torch.where(index < count, index, index + group.start))
             exists.append(scores > NEVER)
-        return pool.select(torch.cat(picked, 1)).found(torch.cat(exists, 1), self.eos)
+        return pool.select(torch.cat(picked, 1)).found(torch.cat(exists, 1), eos)

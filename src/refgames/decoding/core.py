@@ -1,7 +1,7 @@
 """What every decoder shares: hypotheses, and chunks of games."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import torch
@@ -9,6 +9,7 @@ from torch import Tensor
 
 State = tuple[Tensor, ...]
 Step = Callable[[Tensor, State], tuple[Tensor, State]]
+Ends = int | Sequence[int]
 
 CHUNK_ROWS = 1024
 NEVER = -math.inf
@@ -38,7 +39,7 @@ class Hypotheses(NamedTuple):
     @staticmethod
     def empty(state: State, max_length: int, eos: int) -> "Hypotheses":
         """One utterance of no tokens for each game."""
-        zeros = torch.zeros(len(state[0]), 1, device=state[0].device)
+        zeros = torch.zeros(len(state[0]), 1, dtype=torch.float32, device=state[0].device)
         tokens = torch.full((len(zeros), 1, max_length), eos, device=zeros.device)
         return Hypotheses(tokens, zeros.long(), zeros, zeros)
 
@@ -64,16 +65,53 @@ class Hypotheses(NamedTuple):
         )
 
 
-def in_chunks(decode: Callable[[State], Found], state: State, samples: int, max_length: int, chunk_rows: int) -> Found:
-    """Decode a few games at a time, so that a step sees at most `chunk_rows` rows, or one game's."""
+def in_chunks(
+    decode: Callable[[Step, State, int], Found],
+    step: Step,
+    state: State,
+    eos: Ends,
+    samples: int,
+    max_length: int,
+    chunk_rows: int,
+) -> Found:
+    """Decode a few games at a time, so that a step sees at most `chunk_rows` rows, or one game's.
+
+    `decode` gets a step whose scores are numbers, in float32 at least, and which has one end token.
+    """
     if samples < 1 or max_length < 1:
         raise ValueError(f"samples and max_length must be at least 1, not {samples} and {max_length}")
     if not state or not len(state[0]):
         raise ValueError("the initial state must be a tuple of tensors with a row per game")
+    ends = end_tokens(eos)
+
+    def sound_step(tokens: Tensor, state: State) -> tuple[Tensor, State]:
+        scores, stepped = step(tokens, state[:-1])
+        scores = scores.to(torch.promote_types(scores.dtype, torch.float32))
+        if not (is_sound := scores.sum(1) < math.inf).all():
+            raise ValueError(f"game {state[-1][~is_sound][0]}, counting from 0: the step gave NaN or +inf as a score")
+        return merge_ends(scores, ends), (*stepped, state[-1])
+
+    # Each row carries its game's number along, however a search reorders them.
+    state = (*state, torch.arange(len(state[0]), device=state[0].device))
     games = max(1, chunk_rows // samples)
     with torch.no_grad():
-        chunks = [decode(chunk) for chunk in zip(*(part.split(games) for part in state), strict=True)]
+        chunks = [decode(sound_step, chunk, ends[0]) for chunk in zip(*(p.split(games) for p in state), strict=True)]
     return Found(*map(torch.cat, zip(*chunks, strict=True)))
+
+
+def end_tokens(eos: Ends) -> list[int]:
+    if not (ends := list(dict.fromkeys(torch.as_tensor(eos).flatten().tolist()))):
+        raise ValueError("eos must be a token, or a list of at least one")
+    return ends
+
+
+def merge_ends(scores: Tensor, ends: list[int]) -> Tensor:
+    """Give the first end token the probability of all, so that no two utterances differ in their end alone."""
+    if len(ends) == 1:
+        return scores
+    merged = scores.index_fill(1, torch.tensor(ends, device=scores.device), NEVER)
+    merged[:, ends[0]] = scores[:, ends].logsumexp(1)
+    return merged
 
 
 def pick(values: Tensor, index: Tensor) -> Tensor:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from refgames.decoding.core import CHUNK_ROWS, Found, Hypotheses, State, Step, follow, in_chunks
+from refgames.decoding.core import CHUNK_ROWS, Ends, Found, Hypotheses, State, Step, follow, in_chunks
 from refgames.decoding.vocabulary import entropies
 
 
@@ -16,7 +16,7 @@ def multinomial(
     samples: int,
     max_length: int,
     bos: int,
-    eos: int,
+    eos: Ends,
     seed: int = 0,
     temperature: float = 1.0,
     chunk_rows: int = CHUNK_ROWS,
@@ -35,7 +35,7 @@ def nucleus(
     samples: int,
     max_length: int,
     bos: int,
-    eos: int,
+    eos: Ends,
     seed: int = 0,
     top_p: float = 0.9,
     temperature: float = 1.0,
@@ -50,10 +50,10 @@ def nucleus(
     def draw(log_probs: Tensor) -> Tensor:
         return _draw_from_nucleus((log_probs / temperature).softmax(1), top_p, generator)
 
-    def decode(chunk: State) -> Found:
+    def decode(step: Step, chunk: State, eos: int) -> Found:
         return _sample(step, chunk, draw, samples, max_length, bos, eos)
 
-    return in_chunks(decode, state, samples, max_length, chunk_rows)
+    return in_chunks(decode, step, state, eos, samples, max_length, chunk_rows)
 
 
 def _sample(
@@ -79,8 +79,8 @@ def _draw_from_nucleus(probs: Tensor, top_p: float, generator: torch.Generator) 
     so drawing again from them alone keeps its odds.
     """
     cumulative = probs.cumsum(1)
-    spot = (1 - torch.rand(len(probs), 1, generator=generator, device=probs.device)) * cumulative[:, -1:]
-    token = torch.searchsorted(cumulative, spot)[:, 0]
+    uniform = torch.rand(len(probs), 1, generator=generator, dtype=torch.float32, device=probs.device)
+    token = torch.searchsorted(cumulative, (1 - uniform) * cumulative[:, -1:])[:, 0]
     if top_p < 1:
         likelier = probs * (probs > probs.gather(1, token[:, None]))
         outside = likelier.sum(1) >= top_p

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import softplus
 
-from refgames.decoding.core import CHUNK_ROWS, NEVER, Found, Hypotheses, State, Step, follow, in_chunks, pick
+from refgames.decoding.core import CHUNK_ROWS, NEVER, Ends, Found, Hypotheses, State, Step, follow, in_chunks, pick
 from refgames.decoding.vocabulary import column_masses, entropies, top_tokens
 
 
@@ -17,14 +17,14 @@ def stochastic_beam_search(
     samples: int,
     max_length: int,
     bos: int,
-    eos: int,
+    eos: Ends,
     seed: int = 0,
     chunk_rows: int = CHUNK_ROWS,
 ) -> Found:
     """Distinct utterances, in the order of an exact sample without replacement (Kool et al., 2019)."""
     generator = torch.Generator(state[0].device if state else None).manual_seed(seed)
 
-    def decode(state: State) -> Found:
+    def decode(step: Step, state: State, eos: int) -> Found:
         beams = Hypotheses.empty(state, max_length, eos)
         keys, token, finished = beams.log_prob, beams.lengths + bos, beams.lengths.bool()
         for position in range(max_length):
@@ -46,7 +46,7 @@ def stochastic_beam_search(
         filled = slots.clamp(max=keys.shape[1] - 1)
         return beams.select(filled).found((slots == filled) & (pick(keys, filled) > NEVER), eos)
 
-    return in_chunks(decode, state, samples, max_length, chunk_rows)
+    return in_chunks(decode, step, state, eos, samples, max_length, chunk_rows)
 
 
 def _top_perturbed(log_probs: Tensor, count: int, generator: torch.Generator) -> tuple[Tensor, Tensor]:

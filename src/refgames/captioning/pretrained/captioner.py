@@ -14,7 +14,7 @@ from transformers import AutoImageProcessor, AutoModelForImageTextToText, AutoPr
 from refgames.captioning.pretrained.loading import load_model
 from refgames.captioning.seats import Candidates, Decode
 from refgames.captioning.settings import SpeakerSeat
-from refgames.decoding.core import NEVER, State
+from refgames.decoding.core import State, end_tokens, merge_ends
 from refgames.decoding.language_model import LanguageModel
 
 _REQUEST = "Write a short caption for this photo."
@@ -41,7 +41,8 @@ class Captioner:
         elif config.model_type == "vision-encoder-decoder":
             writer, self._first = self.model.decoder, told.decoder_start_token_id
         self._attends, self._writer = writer is not self.model, LanguageModel(writer)
-        self.eos, *self._other_ends = dict.fromkeys(np.atleast_1d(ends).tolist())
+        self._ends = end_tokens(ends)
+        self.eos = self._ends[0]
 
     def inputs(self, picture: Image) -> dict[str, Tensor]:
         """As the model's own forward pass takes them."""
@@ -83,12 +84,9 @@ class Captioner:
         return self._writer.start(self._plain_tokens().expand(len(views), -1), encoder_hidden_states=joined[0])
 
     def step(self, tokens: Tensor, state: State) -> tuple[Tensor, State]:
-        """Where several tokens end an utterance, the first stands for them all."""
+        """With one end token, since a user's decoder is promised one."""
         log_probs, state = self._writer.step(tokens, state)
-        if self._other_ends:
-            log_probs[:, self.eos] = log_probs[:, [self.eos, *self._other_ends]].logsumexp(1)
-            log_probs[:, self._other_ends] = NEVER
-        return log_probs, state
+        return merge_ends(log_probs, self._ends), state
 
 
 @dataclass(frozen=True)
