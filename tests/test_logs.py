@@ -147,6 +147,11 @@ def test_words_serve_as_well_as_numbers(analyse):
     assert words == numbers
 
 
+def test_an_accuracy_may_stray_by_a_rounding_error(analyse):
+    log = "target,message,acc\na,1,1.0000001\nb,2,0.99999994\nc,3,-1.2e-07\nd,4,1\n"
+    assert analyse(log)["accuracy"] == 0.75
+
+
 def test_an_end_symbol_cuts_messages(analyse):
     log = "target,message\na,1 0 5\na,1 0 7\nb,0 2 2\n"
     assert (analyse(log)["messages"], analyse(log, "--eos", "0")["messages"]) == (3, 2)
@@ -222,6 +227,8 @@ def test_an_egg_file_runs_no_code_and_needs_discrete_inputs(refusal, save_intera
         ('target,message\n1,"3\n2,4\n', "line 2: a quote is misplaced or never closed"),
         ("target,message\n1,[1 2 ... 9]\n", "line 2: a list is nested, or was cut short"),
         ("target,message,correct\n1,3,1\n2,4,maybe\n", "line 3: correct is 'maybe'"),
+        ("target,message,acc\n1,3,1\n2,4,1.01\n", "line 3: acc is '1.01'"),
+        ('{"target": [1, "n/a"], "message": [2]}', "line 1: the target has 'n/a' in place of a value"),
         ("target,message,correct\n1,3,1\n2,4,\n", "line 3: `correct` is empty here"),
         ("target,message,Message\n1,3,4\n", "line 1: there are two columns named message"),
         ("target,message,message.1\n1,3,4\n", "line 2: there are columns message and message_1"),

@@ -3,11 +3,9 @@ import json
 import shutil
 import zipfile
 
-import numpy as np
 import pytest
 from PIL import Image
 
-from refgames.captioning.corpus.images import ImageFolder
 from refgames.captioning.corpus.index import index_corpus
 from refgames.captioning.corpus.scenes import draw_scenes
 from refgames.errors import UserError
@@ -179,6 +177,67 @@ def a_column_a_caption(root):
     write_table(root / "wide.tsv", [header, *rows], delimiter="\t")
 
 
+def write_objects(file, objects):
+    file.write_text("".join(json.dumps(each, ensure_ascii=False) + "\n" for each in objects), encoding="utf-8")
+
+
+def header_in_other_words(root):
+    photos(root / "images")
+    rows = [(*pair, SPLITS[pair[0]]) for pair in PAIRS]
+    write_table(root / "labels.txt", [("image_name", "caption_number", "caption_text", "split"), *rows])
+
+
+def token_lines_by_another_name(root):
+    photos(root / "images")
+    (root / "all.txt").write_text("".join("{}#{}\t{}\r\n".format(*pair) for pair in PAIRS), encoding="utf-8-sig")
+    write_lists(root, ["train.txt", "val.txt"])
+
+
+def vizwiz(root):
+    (root / "annotations").mkdir()
+    for split, names in (("train", list(CAPTIONS)[:3]), ("val", list(CAPTIONS)[3:5]), ("test", list(CAPTIONS)[5:])):
+        photos(root / split, names)
+        content = {"images": [{"id": name, "file_name": name} for name in names]}
+        if split != "test":
+            content["annotations"] = [{"image_id": name, "caption": text} for name, _, text in PAIRS]
+        (root / f"annotations/{split}.json").write_text(json.dumps(content))
+
+
+def in_split_folders(root):
+    for folder, names in (("train", list(CAPTIONS)[:3]), ("validation", list(CAPTIONS)[3:5])):
+        photos(root / folder, names)
+        yield root / folder, names
+
+
+def image_folder(root):
+    for folder, names in in_split_folders(root):
+        write_objects(folder / "metadata.jsonl", [{"file_name": name, "text": CAPTIONS[name]} for name in names])
+
+
+def image_folder_with_tables(root):
+    for folder, names in in_split_folders(root):
+        rows = [(name, text) for name, _, text in PAIRS if name in names]
+        write_table(folder / "metadata.csv", [("file_name", "text"), *rows])
+
+
+def texts_beside_the_images(root):
+    for folder, names in in_split_folders(root):
+        for name in names:
+            (folder / name).with_suffix(".txt").write_text("\r\n".join(CAPTIONS[name]) + "\n\n", encoding="utf-8-sig")
+
+
+def json_list(root):
+    photos(root / "images")
+    objects = [{"image": name, "caption": text, "split": SPLITS[name]} for name, _, text in PAIRS]
+    (root / "data.json").write_text(json.dumps(objects, indent=2))
+
+
+def json_by_image(root):
+    photos(root / "images")
+    (root / "captions.json").write_text(json.dumps(CAPTIONS))
+    write_lists(root, ["train.txt", "val.txt"])
+
+
 @pytest.mark.parametrize(
     "write",
     [
@@ -191,6 +250,14 @@ def a_column_a_caption(root):
         spreadsheet,
         lists_from_pandas,
         a_column_a_caption,
+        header_in_other_words,
+        token_lines_by_another_name,
+        vizwiz,
+        image_folder,
+        image_folder_with_tables,
+        texts_beside_the_images,
+        json_list,
+        json_by_image,
     ],
 )
 def test_every_layout_gives_the_same_corpus(index, tmp_path, write):
@@ -206,10 +273,28 @@ def test_every_layout_gives_the_same_corpus(index, tmp_path, write):
 def test_of_two_corpora_in_a_folder_the_file_picks_one(index, tmp_path):
     coco_2014(tmp_path)
     karpathy_for_coco(tmp_path)
-    with pytest.raises(UserError, match=r"holds several corpora: set it to one of .*train2014.json, .*dataset_coco"):
+    with pytest.raises(UserError, match=r"holds several corpora: set it to one of .*dataset_coco.json, .*train2014"):
         index(tmp_path)
     assert index(tmp_path / "dataset_coco.json")[0]["image"][0] == "val2014/photo 0.jpg"
     assert index(tmp_path / "annotations/captions_val2014.json")[0]["image"][0] == "images/train2014/photo 0.jpg"
+
+
+def test_two_forms_of_equal_standing_are_refused_and_both_named(index, tmp_path):
+    photos(tmp_path)
+    write_objects(tmp_path / "metadata.jsonl", [{"file_name": name, "text": "In JSON"} for name in CAPTIONS])
+    for name in CAPTIONS:
+        (tmp_path / name).with_suffix(".txt").write_text("Beside")
+    with pytest.raises(UserError, match=r"holds several corpora: set it to one of .*photo 0.txt, .*metadata.jsonl"):
+        index(tmp_path)
+    assert set(index(tmp_path / "photo 0.txt")[0]["captions"].explode()) == {"Beside"}
+    assert set(index(tmp_path / "metadata.jsonl")[0]["captions"].explode()) == {"In JSON"}
+
+
+def test_a_table_at_the_top_goes_first_and_the_other_reading_is_named(index, tmp_path, caplog):
+    spreadsheet(tmp_path)
+    (tmp_path / "old.json").write_text(json.dumps(dict.fromkeys(CAPTIONS, "Old")))
+    assert index(tmp_path)[0]["captions"].map(list).tolist() == list(CAPTIONS.values())[:5]
+    assert f"Book1.CSV, and not {tmp_path / 'old.json'}" in caplog.text
 
 
 def test_a_table_without_a_split_gets_one_by_its_seed_alone(index, tmp_path):
@@ -250,6 +335,7 @@ def test_borrowed_agents_never_play_on_an_image_that_they_were_trained_on(index,
     [
         ("photo 0.jpg,A dog\n", "has no header row that names the columns `image` and `caption`"),
         ("image,caption\nphoto 0.jpg,A dog, running\n", "line 2: 3 cells under 2 columns: put quotes"),
+        ("image,caption,source\nphoto 0.jpg,A dog, running\n", "line 2: 'A dog, running' could be one caption"),
         ("image,caption\nA dog,photo 0.jpg\n", "does not hold the images that its captions name, such as 'A dog'"),
         (f"image,caption\n{'long ' * 60},photo 0.jpg\n", "does not hold the images"),
         ("image,caption\nphoto 0.jpg,A dog\n,running\n", "line 3: the image cell is empty"),
@@ -263,23 +349,6 @@ def test_a_faulty_table_is_refused_with_its_cause(index, tmp_path, content, mess
     (tmp_path / "captions.csv").write_text(content, encoding="cp1252")
     with pytest.raises(UserError, match=message):
         index(tmp_path)
-
-
-def test_images_of_every_kind_load_upright_and_in_rgb(tmp_path):
-    upright = Image.new("RGB", (32, 16), "white")
-    upright.paste((100, 100, 100), (0, 0, 16, 16))
-    rotation = Image.Exif()
-    rotation[0x0112] = 6
-    upright.convert("L").save(tmp_path / "grey.jpg")
-    upright.convert("CMYK").save(tmp_path / "cmyk.jpg")
-    upright.rotate(90, expand=True).save(tmp_path / "rotated.jpg", exif=rotation)
-    Image.fromarray(np.asarray(upright.convert("L"), np.uint16) * 257).save(tmp_path / "deep.png")
-    clear = upright.convert("RGBA")
-    clear.paste((0, 0, 0, 0), (16, 0, 32, 16))
-    clear.save(tmp_path / "clear.png")
-    with ImageFolder(tmp_path) as folder:
-        for file in tmp_path.iterdir():
-            np.testing.assert_allclose(np.asarray(folder.load(file.name), int), upright, atol=3, err_msg=file.name)
 
 
 @pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")

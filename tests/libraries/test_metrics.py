@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from scipy.stats import spearmanr
 
-from refgames.metrics import bosdis, distinct_ngrams, posdis, temporality, topsim
+from refgames.metrics import bosdis, distinct_ngrams, posdis, segmentation, temporality, topsim
 from refgames.metrics.controls import ablate_history, passes, weigh_evidence
 from refgames.metrics.rows import row_ids
 from refgames.signalling.environments import draw_rounds
@@ -125,3 +125,18 @@ def test_a_word_that_the_receiver_does_not_need_fails_the_ablation_alone():
     found, ablation = weigh_evidence(objects, words, 1), ablate_history(objects, words, 1, *np.ones((2, 200), bool))
     assert (found.supported, ablation.ablation_p, passes(found, ablation, 8)) == (1, 1, False)
     assert found.held_out_p == pytest.approx(0.5**50)
+
+
+@pytest.mark.parametrize(
+    ("caption", "expected"),
+    [
+        ("Two dogs' well-worn ball, no. 3.5", "two dogs well-worn ball no 3 5"),
+        ("एक कुत्ता दौड़ रहा।", "एक कुत्ता दौड़ रहा"),
+        ("একটি কুকুর দৌড়াচ্ছে", "একটি কুকুর দৌড়াচ্ছে"),
+        ("一只狗在跑。", "一 只 狗 在 跑"),
+        ("犬とボール", "犬 と ボール"),
+        ("개가 달린다", "개가 달린다"),
+    ],
+)
+def test_words_in_any_script(caption, expected):
+    assert segmentation.words(caption) == expected.split()

@@ -193,7 +193,11 @@ use rule stage as aggregate_cells with:
 # Keep the main point's account of its corpus with the aggregates.
 use rule stage as describe_corpus with:
     input:
-        reads("describe_corpus", source=rules.index_corpus.output.summary),
+        reads(
+            "describe_corpus",
+            summary=rules.index_corpus.output.summary,
+            captions=rules.tokenize_captions.output.captions,
+        ),
     output:
         file=f"{RESULTS}/pragmatic/aggregates/corpus.json",
     log:

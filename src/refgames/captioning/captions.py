@@ -1,13 +1,17 @@
 """The corpus's captions as tokens."""
 
+import logging
 from pathlib import Path
 
 import torch
 
-from refgames.captioning.vocabulary import BOS, PAD, SPECIAL_TOKENS, UNKNOWN, Vocabulary, load_tokenizer, token_ids
-from refgames.storage.files import write_text
+from refgames.captioning.vocabulary import BOS, EOS, PAD, SPECIAL_TOKENS, UNKNOWN, Vocabulary, load_tokenizer, token_ids
+from refgames.storage.files import read_json, write_json, write_text
 from refgames.storage.frames import read_parquet
 from refgames.storage.tensors import read_tensors, write_tensors
+
+log = logging.getLogger(__name__)
+_MANY_CUT = 0.25
 
 
 def tokenize_captions(
@@ -41,10 +45,16 @@ def tokenize_captions(
     unspeakable = torch.tensor([False] * SPECIAL_TOKENS + [token in special for token in known])
     unspeakable[[BOS, PAD, UNKNOWN]] = True
     texts = vocabulary.decode(torch.arange(len(unspeakable))[:, None])
+    tokens = vocabulary.encode(table["captions"].tolist(), max_tokens)
+    if (cut := _count_cut(tokens)) > _MANY_CUT * len(tokens):
+        log.warning(
+            "text.max_tokens cuts %d of %d captions to %d tokens: raise it if the agents are to learn whole captions",
+            *(cut, len(tokens), max_tokens),
+        )
     write_tensors(
         captions,
         {
-            "tokens": vocabulary.encode(table["captions"].tolist(), max_tokens),
+            "tokens": tokens,
             "image": torch.tensor(table.index.to_numpy()),
             "is_training": torch.tensor(is_training),
             "known": vocabulary.known,
@@ -52,3 +62,16 @@ def tokenize_captions(
             "blank": torch.tensor([not text for text in texts]),
         },
     )
+
+
+def describe_corpus(summary: Path, file: Path, captions: Path | None = None) -> None:
+    """The index's account of a corpus, and how many captions were cut, if any agent learns from them."""
+    account = read_json(summary)
+    if captions:
+        tokens = read_tensors(captions)["tokens"]
+        account["captions"] = {"all": len(tokens), "cut": _count_cut(tokens), "max_tokens": tokens.shape[1]}
+    write_json(file, account)
+
+
+def _count_cut(tokens: torch.Tensor) -> int:
+    return int((tokens != EOS).all(1).sum())

@@ -16,6 +16,8 @@ _TARGET = ("target", "targets", "meaning", "meanings", "sender_input", "object",
 _MESSAGE = ("message", "messages", "msg", "utterance", "symbols", "symbol")
 _CORRECT = ("correct", "is_correct", "success", "acc", "accuracy")
 _TRUTH = {"true": 1.0, "yes": 1.0, "y": 1.0, "t": 1.0, "false": 0.0, "no": 0.0, "n": 0.0, "f": 0.0}
+_NO_VALUE = set(EMPTY_CELLS) - {"None"}  # which can be a value, as of the attribute "hat"
+_ROUNDING = 1e-5  # how far a mean in float32 can stray from 0 or 1
 _DECIMAL = re.compile(r"-?\d{1,15}(\.\d*|(\.\d*)?[eE]\+\d\d?)")
 
 
@@ -34,6 +36,8 @@ class Columns(NamedTuple):
     def target_of(self, cells: Mapping[str, Any]) -> list[str]:
         if not (values := _sequence(cells, self.target)):
             raise ValueError("the target is empty")
+        if absent := _NO_VALUE.intersection(values):
+            raise ValueError(f"the target has {min(absent)!r} in place of a value: give it one, or drop the round")
         return values
 
     def message_of(self, cells: Mapping[str, Any]) -> list[str]:
@@ -49,10 +53,10 @@ class Columns(NamedTuple):
         if (given := word(cells.get(self.correct))) in EMPTY_CELLS:
             return math.nan
         number = given.replace(",", ".")
-        share = (
-            float(number) if re.fullmatch(r"\d*\.?\d+([eE]-\d+)?", number) else _TRUTH.get(given.casefold(), math.inf)
-        )
-        if share > 1:
+        is_number = re.fullmatch(r"-?\d*\.?\d+([eE][-+]?\d+)?", number)
+        share = float(number) if is_number else _TRUTH.get(given.casefold(), math.inf)
+        share = next((end for end in (0.0, 1.0) if abs(share - end) < _ROUNDING), share)
+        if not 0 <= share <= 1:
             raise ValueError(f"{self.correct} is {given!r}: use 1 or 0, or true or false")
         return share
 

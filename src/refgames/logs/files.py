@@ -1,6 +1,5 @@
 """The rows of a log, from each kind of file."""
 
-import json
 import re
 from collections.abc import Iterator, Mapping
 from itertools import takewhile
@@ -14,8 +13,9 @@ import pyarrow.parquet as pq
 from refgames.errors import UserError
 from refgames.logs.columns import EXPECTED, Row, find_columns, has_log_columns, is_wanted
 from refgames.logs.limits import MAX_JSON_MB, check_rounds
-from refgames.storage.delimited import plain_name, read_lines, read_rows
+from refgames.storage.delimited import plain_name, read_rows
 from refgames.storage.files import check_version
+from refgames.storage.json_values import read_values
 
 
 def read_file(path: Path, where: Mapping[str, str], notes: list[str]) -> Iterator[Row]:
@@ -31,7 +31,7 @@ def read_file(path: Path, where: Mapping[str, str], notes: list[str]) -> Iterato
     elif re.match(rb"(\xef\xbb\xbf)?\s*(\[\s*)?\{", start) or path.suffix.casefold() in (".json", ".jsonl", ".ndjson"):
         rows = _read_json(path)
     else:
-        rows = (Row(f"line {line}", cells) for line, cells in read_rows(path, has_log_columns, EXPECTED))
+        rows = (Row(f"line {row.line}", row.cells) for row in read_rows(path, has_log_columns, EXPECTED))
     return (row for row in rows if all(is_wanted(_cell(path, row.cells, key), value) for key, value in where.items()))
 
 
@@ -45,7 +45,7 @@ def _read_json(path: Path) -> Iterator[Row]:
     """An object a line, a list of objects, or the paper's object of numbered exchanges."""
     if path.stat().st_size > MAX_JSON_MB * 1e6:
         raise UserError(f"{path} is over {MAX_JSON_MB} MB, which is the limit for JSON: analyse a part of it")
-    for line, value in _json_values(path):
+    for line, value in read_values(path):
         found = {f"line {line}": value}
         if isinstance(value, list):
             found = {f"item {number}": item for number, item in enumerate(value, 1)}
@@ -59,28 +59,6 @@ def _read_json(path: Path) -> Iterator[Row]:
 
 def _is_exchange(key: str, value: Any) -> bool:
     return isinstance(value, dict) and re.fullmatch(r"\D*\d+", key) is not None
-
-
-def _json_values(path: Path) -> Iterator[tuple[int, Any]]:
-    """Each value at the top of the file, with the line on which it starts."""
-
-    def without_twins(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        if len(found := dict(pairs)) < len(pairs):
-            twin = pd.Series([key for key, _ in pairs]).mode()[0]
-            raise UserError(f"{path}, line {line}: the key {twin!r} stands twice")
-        return found
-
-    text, decoder = "".join(read_lines(path)), json.JSONDecoder(object_pairs_hook=without_twins)
-    line, start, end, visible = 1, 0, 0, re.compile(r"\S")
-    while following := visible.search(text, end):
-        line, start = line + text.count("\n", start, following.start()), following.start()
-        try:
-            value, end = decoder.raw_decode(text, start)
-        except json.JSONDecodeError as error:
-            raise UserError(f"{path}, line {error.lineno}: this is not JSON: {error.msg}") from None
-        except RecursionError:
-            raise UserError(f"{path}, line {line}: this is nested too deeply to be a log") from None
-        yield line, value
 
 
 def _read_parquet(path: Path, where: Mapping[str, str]) -> Iterator[Row]:

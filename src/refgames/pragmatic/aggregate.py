@@ -1,6 +1,5 @@
 """From the records of all cells to the tidy tables that every table, figure and claim is drawn from."""
 
-import re
 from dataclasses import asdict
 from functools import cache
 from itertools import product
@@ -12,6 +11,7 @@ import pandas as pd
 
 from refgames.captioning.reranking import CANDIDATE, rerank
 from refgames.metrics.diversity import distinct_ngrams
+from refgames.metrics.segmentation import words
 from refgames.plugins import short_name
 from refgames.pragmatic.grid import Method
 from refgames.report.points import write_point
@@ -19,7 +19,6 @@ from refgames.stats.intervals import wilson
 from refgames.storage.files import read_json
 from refgames.storage.frames import read_parquet
 
-_WORD = re.compile(r"\w+(?:['’-]\w+)*")
 _NGRAMS = (1, 2, 3)
 _CELL = ["difficulty", "method"]
 # The thesis played this many games a cell, so its sums are given for as many.
@@ -84,14 +83,6 @@ def aggregate_cells(
     write_point(
         folder, point, {"cells": cells, "outcomes": outcomes, "sweep": by_weight.rename(columns={"won": "accuracy"})}
     )
-
-
-def words(text: str) -> list[str]:
-    """
-    >>> words("A man's dog , well-fed .")
-    ['a', "man's", 'dog', 'well-fed']
-    """
-    return _WORD.findall(text.casefold())
 
 
 def _outcomes(record: pd.DataFrame, speaker_weight: float, length_alpha: float) -> pd.DataFrame:

@@ -54,9 +54,10 @@ def plan(sweep: Sweep[Pragmatic], setup: Setup) -> Plan:
         locations={"root": corpus_folder(corpus_source(main, setup))},
     )
     points = {"points": list(jobs["aggregate_cells"])}
+    described = {"summary": main.corpus, "captions": main.captions if settings.seated("lstm") else []}
     return jobs | {
         "join_cells": {"": Job("refgames.report.points:join_points", reads=points, memory_mb=2000 + memory)},
-        "describe_corpus": {"": Job("refgames.report.saving:copy_json", reads={"source": main.corpus})},
+        "describe_corpus": {"": Job(f"{_STAGES}.captions:describe_corpus", reads=described)},
         "pick_samples": {"": samples},
     }
 

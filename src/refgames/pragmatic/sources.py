@@ -5,7 +5,7 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
-from refgames.captioning.corpus.layouts import find_layout
+from refgames.captioning.corpus.layouts import corpus_folder, find_layout
 from refgames.captioning.corpus.readers import read_entries
 from refgames.captioning.models import REVISIONS, cache_name, check_kind, is_on_hub, model_folder
 from refgames.captioning.settings import require_split
@@ -36,11 +36,13 @@ def split_settings(settings: Pragmatic) -> dict[str, Any]:
 def caption_files(settings: Pragmatic, source: Path) -> list[Path]:
     """Of a user's corpus. One that is faulty or too small is refused now, and not after hours of other jobs."""
     try:
-        images = sum(entry.split == "dev" for entry in read_entries(source, **split_settings(settings)))
+        layout, only_dev = find_layout(source), bool(settings.agents_from)
+        entries = read_entries(corpus_folder(source), layout, **split_settings(settings), only_dev=only_dev)
+        images = sum(entry.split == "dev" for entry in entries)
         require_split(images, settings.distractors, settings.hard_pool if "hard" in settings.difficulties else None)
     except BadSetting as error:
         raise UserError(f"pragmatic.{error}") from None
-    return find_layout(source).files
+    return layout.files
 
 
 def needs_similarity(settings: Pragmatic, view: str) -> bool:

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from refgames.jobs.receipts import all_receipts
-from refgames.storage.files import read_json, write_json
+from refgames.storage.files import write_json
 from refgames.sweeps import with_values
 
 
@@ -15,7 +15,3 @@ def save_settings(name: str, preset: str, settings: dict[str, Any], axes: dict[s
     for old in [*drawn, *(results / each for each in ("index.html", "claims.csv", "provenance.json"))]:
         old.unlink(missing_ok=True)
     write_json(file, {"name": name, "preset": preset, "settings": with_values(settings, axes)})
-
-
-def copy_json(source: Path, file: Path) -> None:
-    write_json(file, read_json(source))

@@ -3,13 +3,13 @@
 import csv
 import re
 from collections.abc import Callable, Iterator
-from itertools import islice
+from itertools import islice, tee
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from refgames.errors import UserError
 
-EMPTY_CELLS = ("", "NA", "N/A", "#N/A", "NaN", "nan", "NULL", "null", "None")
+EMPTY_CELLS = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None")
 """How spreadsheets, R and pandas write a cell that holds nothing."""
 QUOTED_ITEM = r"""'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*\""""
 """Text in a list that Python printed into a cell."""
@@ -21,6 +21,8 @@ class Row(NamedTuple):
     line: int
     cells: dict[str, str]
     """By the `plain_name` of each column, without the spaces around them."""
+    text: str
+    """As it stands in the file."""
 
 
 def plain_name(name: str) -> str:
@@ -45,13 +47,14 @@ def read_rows(path: Path, is_header: Callable[[list[str]], bool], expected: str)
     `expected` says in words which columns that needs.
     """
     lines = read_lines(path)
-    above, header, separator, names = _find_header(path, lines, is_header, expected)
+    above, header, separator, names = find_header(path, lines, is_header, expected)
     # Flickr30k's table has a bar and a space between its cells, and quotes that are part of a caption.
     quoting: Any = csv.QUOTE_NONE if "| " in header and '"' not in header else csv.QUOTE_MINIMAL
+    lines, texts = tee(lines)
     rows, line = csv.reader(lines, delimiter=separator, quoting=quoting, skipinitialspace=True, strict=True), above + 1
     try:
         for row in rows:
-            cells = _trimmed(row)
+            cells, text = _trimmed(row), "".join(islice(texts, above + rows.line_num + 1 - line))
             if len(cells) > len(names):
                 mend = f"put quotes around a cell that holds {separator!r}, and give every column a name"
                 raise UserError(f"{path}, line {line}: {len(cells)} cells under {len(names)} columns: {mend}")
@@ -59,13 +62,13 @@ def read_rows(path: Path, is_header: Callable[[list[str]], bool], expected: str)
                 raise UserError(f"{path}, line {line}: a quote opens a cell that takes in the next rows: remove it")
             # Files that were joined repeat their header.
             if cells and (plain_name(cells[0]) != names[0] or list(map(plain_name, cells)) != names):
-                yield Row(line, dict(zip(names, cells + [""] * (len(names) - len(cells)), strict=True)))
+                yield Row(line, dict(zip(names, cells + [""] * (len(names) - len(cells)), strict=True)), text)
             line = above + rows.line_num + 1
     except csv.Error as error:
         raise UserError(f"{path}, line {line}: a quote is misplaced or never closed ({error})") from None
 
 
-def _find_header(
+def find_header(
     path: Path, lines: Iterator[str], is_header: Callable[[list[str]], bool], expected: str
 ) -> tuple[int, str, str, list[str]]:
     for number, line in enumerate(islice(lines, _MOST_TITLE_LINES), 1):

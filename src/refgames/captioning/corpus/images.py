@@ -1,14 +1,33 @@
-"""Images from a folder or from zip files in it, since clusters limit the number of files."""
+"""Images as the models take them: upright, and in 8-bit RGB."""
 
 import io
+import struct
 import zipfile
 import zlib
-from contextlib import ExitStack
+from collections.abc import Iterator
 from pathlib import Path
 
-from PIL import Image, ImageOps
+import numpy as np
+from PIL import ExifTags, Image
+
+from refgames.captioning.corpus.archives import Archives
 
 MAX_MEGAPIXELS = 150
+_PNG_START = b"\x89PNG\r\n\x1a\n"
+_PNG_CHUNKS_KEPT = (b"IHDR", b"PLTE", b"tRNS", b"IDAT", b"IEND")
+_JPEG_START = b"\xff\xd8"
+_JPEG_METADATA = {*range(0xE1, 0xEE), 0xEF}  # the application segments, but for the two that say how colours are coded
+_JPEG_SCAN = 0xDA
+_TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+_FAULTS = (OSError, SyntaxError, ValueError, TypeError, struct.error, zlib.error)
 
 
 class TooLarge(OSError):
@@ -18,39 +37,81 @@ class TooLarge(OSError):
 
 def upright_rgb(picture: Image.Image) -> Image.Image:
     """With white behind what is transparent."""
-    picture = ImageOps.exif_transpose(picture)
-    if picture.mode.startswith("I"):  # 16-bit grey, which a conversion would clip to white
-        picture = picture.convert("I").point(lambda level: level / 257)
+    picture.load()  # which turns a TIFF by itself, and drops its tag
+    if (turn := _turn_of(picture)) is not None:
+        picture = picture.transpose(turn)
+    if picture.mode.startswith(("I", "F")):
+        picture = _eight_bits(picture)
     if picture.has_transparency_data:
         picture = Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture.convert("RGBA"))
     return picture.convert("RGB")
 
 
-class ImageFolder(ExitStack):
+class ImageFolder(Archives):
     def __init__(self, root: Path) -> None:
         super().__init__()
         self.root = root
-        self._archives: dict[str, zipfile.ZipFile] = {}
 
     def load(self, image: str) -> Image.Image:
         """Raises OSError if it cannot be read."""
         try:
-            picture: Image.Image = Image.open(io.BytesIO(self._read(image)))
-            if picture.width * picture.height > MAX_MEGAPIXELS * 1e6:
-                raise TooLarge
-            return upright_rgb(picture)
+            content = self.read(self.root / image)
+            try:
+                return _decode(content)
+            except _FAULTS:
+                return _decode(_without_metadata(content))
         except Image.DecompressionBombError:
             raise TooLarge from None
-        except (zipfile.BadZipFile, zlib.error, SyntaxError, ValueError) as error:
+        except (zipfile.BadZipFile, *_FAULTS[1:]) as error:
             raise OSError(error) from error
 
-    def _read(self, image: str) -> bytes:
-        archive, zipped, member = image.partition(".zip/")
-        if not zipped:
-            return (self.root / image).read_bytes()
-        if archive not in self._archives:
-            self._archives[archive] = self.enter_context(zipfile.ZipFile(self.root / f"{archive}.zip"))
-        try:
-            return self._archives[archive].read(member)
-        except KeyError:
-            raise FileNotFoundError(image) from None
+
+def _decode(content: bytes) -> Image.Image:
+    picture = Image.open(io.BytesIO(content))
+    if picture.width * picture.height > MAX_MEGAPIXELS * 1e6:
+        raise TooLarge
+    return upright_rgb(picture)
+
+
+def _without_metadata(content: bytes) -> bytes:
+    """Pillow refuses a whole PNG or JPEG for one faulty comment, colour profile or EXIF field."""
+    if content.startswith(_PNG_START):
+        return _PNG_START + b"".join(_bare_png(content, len(_PNG_START)))
+    if content.startswith(_JPEG_START):
+        return _JPEG_START + b"".join(_bare_jpeg(content, len(_JPEG_START)))
+    return content
+
+
+def _bare_png(png: bytes, start: int) -> Iterator[bytes]:
+    while start < len(png):
+        stop = start + 12 + int.from_bytes(png[start : start + 4])
+        if png[start + 4 : start + 8] in _PNG_CHUNKS_KEPT:
+            yield png[start:stop]
+        start = stop
+
+
+def _bare_jpeg(jpeg: bytes, start: int) -> Iterator[bytes]:
+    while start + 1 < len(jpeg) and jpeg[start + 1] != _JPEG_SCAN:
+        stop = start + 2 + int.from_bytes(jpeg[start + 2 : start + 4])
+        if jpeg[start + 1] not in _JPEG_METADATA:
+            yield jpeg[start:stop]
+        start = stop
+    yield jpeg[start:]
+
+
+def _turn_of(picture: Image.Image) -> Image.Transpose | None:
+    """Pillow's own turning also writes the other EXIF fields again, and fails on any that is faulty."""
+    try:
+        return _TURNS.get(int(picture.getexif().get(ExifTags.Base.Orientation, 1)))
+    except _FAULTS:
+        return None
+
+
+def _eight_bits(picture: Image.Image) -> Image.Image:
+    """Such a file does not say which level is white. It is 1, 255 or 65,535 where that fits, and else the brightest."""
+    levels = np.asarray(picture, np.float64)
+    finite = levels[np.isfinite(levels)]
+    black, brightest = finite.min(initial=0), finite.max(initial=1)
+    white = next((usual for usual in (255, 65_535) if usual / 4 <= brightest <= usual), brightest)
+    shares = np.nan_to_num((levels - black) / (white - black)).clip(0, 1)
+    return Image.fromarray((255 * shares).round().astype(np.uint8))

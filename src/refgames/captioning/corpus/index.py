@@ -8,9 +8,10 @@ from pathlib import Path
 
 import pandas as pd
 
+from refgames.captioning.corpus.forms import Entry
 from refgames.captioning.corpus.images import ImageFolder, TooLarge
-from refgames.captioning.corpus.layouts import corpus_folder
-from refgames.captioning.corpus.readers import Entry, read_entries
+from refgames.captioning.corpus.layouts import corpus_folder, find_layout
+from refgames.captioning.corpus.readers import read_entries
 from refgames.errors import UserError
 from refgames.progress import progress
 from refgames.storage.files import write_json
@@ -32,12 +33,14 @@ def index_corpus(
 
     `trained_on` is the index of another corpus, whose agents are to play here. No training split is needed then.
     """
-    entries, seen = read_entries(source, dev_share, split_seed), {}
+    root, layout = corpus_folder(source), find_layout(source)
+    for other in layout.passed_over:
+        log.warning("read %s, and not %s: set corpus.path to the one that you mean", layout.files[0], other)
+    entries, seen = read_entries(root, layout, dev_share, split_seed, only_dev=bool(trained_on)), {}
     if trained_on:
-        entries = [entry for entry in entries if entry.split == "dev"]
         theirs = read_parquet(trained_on).query("split == 'train'")
         seen = dict(zip(theirs["sha256"], "the agents' training image " + theirs["image"], strict=True))
-    kept, left_out, empty = _sift(corpus_folder(source), entries, seen)
+    kept, left_out, empty = _sift(root, entries, seen)
 
     captions = sum(len(entry.captions) for entry in entries)
     for faults, total, kind in ((left_out, len(entries), "images"), (empty, captions, "captions")):

@@ -1,26 +1,49 @@
-"""Which files describe a corpus, and where its images are. Light, since the workflow asks while it plans."""
+"""The one place that picks a corpus's files and finds its images. Light, since the workflow asks while it plans."""
 
 import os
 import re
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
+from refgames.captioning.corpus.archives import archive_of
+from refgames.captioning.corpus.forms import SPLITS, Form, form_of, read_coco, read_texts_beside, texts_beside
 from refgames.errors import BadSetting, UserError
 
 # Where archives of the known corpora put their text.
 _TEXT_FOLDERS = ("annotations", "Flickr8k_text")
-_COCO_YEARS = (2017, 2014)
-# Forms of one Flickr corpus's captions. Any other table serves only where none of these is there.
-_FLICKR_CAPTIONS = ("Flickr8k.token.txt", "results_20130124.token", "captions.txt", "results.csv")
+_TEXT_FILE = re.compile(r"[^.].*\.(txt|token|csv|tsv|psv|json|jsonl|ndjson)", re.IGNORECASE)
+_TABLES = (".csv", ".tsv")
+_SPLIT_WORD = re.compile(rf"(?<![a-z])({'|'.join(SPLITS)})\d*(?![a-z])", re.IGNORECASE)
+# One Flickr corpus comes with its captions in several of these. The first that is there is taken.
+_FLICKR_CAPTIONS = ("Flickr8k.token.txt", "results_20130124.token", "captions.txt", "results.csv",
+                    "Flickr8k.lemma.token.txt")  # fmt: skip
 _SPLIT_LISTS = (("Flickr_8k.trainImages.txt", "Flickr_8k.devImages.txt"), ("train.txt", "val.txt"))
+_MOST_TEXT_FILES = 100  # a folder with more holds a file for each image, and none for the corpus
 _NAMES_TRIED = 200
 
 
+class Part(NamedTuple):
+    path: Path
+    split: str | None = None
+    images: str = ""
+    """The folder that its name suggests for its images, as `val2017` for `captions_val2017.json`."""
+
+
 class Layout(NamedTuple):
-    kind: Literal["coco", "karpathy", "captions"]
-    files: list[Path]
-    """For `coco`, the training and development captions, or the zip of both. For `captions`, any split lists follow."""
+    form: Form
+    parts: list[Part]
+    lists: Sequence[Path] = ()
+    """Of the training and of the development images."""
+    passed_over: Sequence[Path] = ()
+
+    @property
+    def files(self) -> list[Path]:
+        """All that is read, but for the images."""
+        if self.form is read_texts_beside:
+            return [text for part in self.parts for texts in texts_beside(part.path).values() for text in texts]
+        return [*dict.fromkeys(archive_of(part.path) or part.path for part in self.parts), *self.lists]
 
 
 def corpus_folder(source: Path) -> Path:
@@ -33,69 +56,145 @@ def corpus_folder(source: Path) -> Path:
 def find_layout(source: Path) -> Layout:
     if not source.exists():
         raise BadSetting(f"corpus.path: there is no folder {source}: put the corpus there, or name its folder")
-    root = corpus_folder(source)
-    found = _coco_layouts(root)
     if source.is_file():
-        if own := [layout for layout in found if source in layout.files]:
-            return own[0]
-        if re.fullmatch(r"captions_(train|val)\d+\.json", source.name):
-            raise UserError(f"{source} needs to be in COCO's annotations folder, with the other split's captions")
-        return _layout_of(source)
-    folders = [root, *(root / name for name in _TEXT_FOLDERS)]
-    files = [folder / name for name in _FLICKR_CAPTIONS for folder in folders if (folder / name).is_file()][:1]
-    found += map(_layout_of, [*sorted(root.glob("dataset*.json")), *files])
-    found = found or [_layout_of(file) for file in sorted(root.glob("[!.]*.[cCtT][sS][vV]"))]
+        return _with_lists(_reading_of(source))
+    found, refusals = _readings(source)
     if not found:
         raise BadSetting(
-            f"corpus.path: {root} holds no corpus: it needs COCO's annotations folder, Karpathy's "
-            f"dataset_*.json, Flickr's {' or '.join(_FLICKR_CAPTIONS)}, or a .csv or .tsv table of image and caption"
+            f"corpus.path: {source} holds no corpus: it needs COCO's annotations folder, a table or JSON with `image` "
+            f"and `caption`, Flickr's token lines, or a text file beside each image"
+            + "".join(f". {refusal}" for refusal in list(refusals.values())[:3])
         )
-    if len(found) > 1:
-        choices = ", ".join(str(layout.files[0]) for layout in found)
-        raise BadSetting(f"corpus.path: {root} holds several corpora: set it to one of {choices}")
-    return found[0]
+    first_rank = min(_rank(source, layout) for layout in found)
+    chosen = [layout for layout in found if _rank(source, layout) == first_rank]
+    if len(chosen) > 1:
+        choices = ", ".join(str(layout.files[0]) for layout in chosen)
+        raise BadSetting(f"corpus.path: {source} holds several corpora: set it to one of {choices}")
+    others = [each.files[0] for each in found if each is not chosen[0]]
+    others += [file for file in refusals if "caption" in file.name.lower()]
+    return _with_lists(chosen[0])._replace(passed_over=others)
 
 
-def find_images(root: Path, names: Sequence[str]) -> str:
-    """The folder, at most two below `root`, that holds most of these images: a prefix for their names."""
+def names_a_split(folder: str) -> bool:
+    return bool(_SPLIT_WORD.fullmatch(folder))
+
+
+def find_images(root: Path, names: Sequence[str], suggested: str = "") -> str:
+    """A prefix for these names: the `suggested` folder, or else the one, at most two below `root`, that holds most."""
     tried = names[:: max(1, len(names) // _NAMES_TRIED)]
-    levels = [[root]]
-    for _ in range(2):
-        levels.append(sorted(Path(each) for folder in levels[-1] for each in _subfolders(folder)))
-    # Unlike Path.is_file, this takes a name that is too long, as a caption in the wrong column is, for absent.
-    exists = os.path.isfile
-    held = {folder: sum(exists(folder / name) for name in tried) for level in levels for folder in level}
-    most = max(held.values())
-    if not most:
+
+    def held(folder: Path) -> int:
+        # Unlike Path.is_file, this takes a name that is too long, as a caption in the wrong column is, for absent.
+        return sum(os.path.isfile(folder / name) for name in tried)  # noqa: PTH113
+
+    if suggested and (prefix := next((each for each in (suggested, f"images/{suggested}") if held(root / each)), "")):
+        return f"{prefix}/"
+    # COCO's zip files each hold a folder of their own name.
+    archive = suggested or tried[0].partition("/")[0]
+    if names_a_split(archive) and (root / f"{archive}.zip").is_file() and not (root / archive).is_dir():
+        return f"{archive}.zip/{archive}/" if suggested else f"{archive}.zip/"
+    counts = {folder: held(folder) for folder in _folders(root)}
+    if not (most := max(counts.values())):
         raise UserError(f"{root} does not hold the images that its captions name, such as {tried[0]!r}")
-    nearest, *others = next(best for level in levels if (best := [each for each in level if held[each] == most]))
-    if others:
+    nearest, *others = (folder for folder, count in counts.items() if count == most)
+    if others and len(others[0].parts) == len(nearest.parts):
         raise UserError(f"both {nearest} and {others[0]} hold the images: move one of them away")
     return "".join(f"{part}/" for part in nearest.relative_to(root).parts)
 
 
-def _subfolders(folder: Path) -> list[os.DirEntry[str]]:
-    entries = list(os.scandir(folder)) if os.access(folder, os.R_OK) else []
-    return [entry for entry in entries if entry.is_dir() and not entry.name.startswith((".", "__"))]
+def _reading_of(file: Path) -> Layout:
+    """A file stands for itself, unless its form spreads a corpus over several."""
+    is_beside = any(file in texts for texts in texts_beside(file.parent).values())
+    if is_beside or file.suffix == ".zip" or form_of(file) is read_coco:
+        for layout in _readings(corpus_folder(file))[0]:
+            if file in layout.files:
+                return layout
+    return Layout(form_of(file), [Part(file)])
 
 
-def _coco_layouts(root: Path) -> list[Layout]:
-    found = []
-    for year in _COCO_YEARS:
-        unpacked = [root / "annotations" / f"captions_{split}{year}.json" for split in ("train", "val")]
-        forms = (unpacked, [root / f"annotations_trainval{year}.zip"])
-        found += [Layout("coco", files) for files in forms if all(map(Path.is_file, files))][:1]
-    return found
+def _readings(root: Path) -> tuple[list[Layout], dict[Path, Exception]]:
+    """Every way to read the folder as a corpus, and why its other text files are none."""
+    beside, siblings = [], defaultdict(list)
+    for folder in _folders(root):
+        images = texts_beside(folder)
+        if 2 * sum(map(bool, images.values())) > len(images):
+            beside.append(_part(root, folder))
+        files = _own_files(folder, images)
+        for file in files if len(files) <= _MOST_TEXT_FILES or folder == root else ():
+            # Files whose paths differ only in a split's name are one corpus.
+            key = _SPLIT_WORD.sub(lambda word: "*" + word[0].removeprefix(word[1]), str(file.relative_to(root)))
+            siblings[key].append(file)
+
+    found = [Layout(read_texts_beside, _used(beside))] if beside else []
+    refusals: dict[Path, Exception] = {}
+    for files in siblings.values():
+        for file in files:
+            try:  # One file tells the form of all, and the reader refuses any that lacks it.
+                found.append(Layout(form_of(file), _used([_part(root, each) for each in files])))
+                break
+            except (UserError, OSError) as refusal:
+                refusals[file] = refusal
+    flickr = [each for name in _FLICKR_CAPTIONS for each in found if each.parts[0].path.name == name]
+    flickr = [each for each in flickr if corpus_folder(each.parts[0].path) == root]
+    return [*_zipped_coco(root), *(each for each in found if each not in flickr[1:])], refusals
 
 
-def _layout_of(file: Path) -> Layout:
-    if file.suffix == ".json":
-        return Layout("karpathy", [file])
-    for folder in (file.parent, corpus_folder(file)):
+def _own_files(folder: Path, images: Collection[str]) -> list[Path]:
+    """The text files that are not about a single image."""
+    taken = {*images, *(name.rpartition(".")[0] for name in images)}
+    files = sorted(file for file in folder.iterdir() if _TEXT_FILE.fullmatch(file.name))
+    return [file for file in files if (file.stem not in taken or file.suffix.lower() in _TABLES) and file.is_file()]
+
+
+def _zipped_coco(root: Path) -> Iterator[Layout]:
+    for archive in sorted(root.glob("annotations_trainval20??.zip")):
+        names = [f"annotations/captions_{split}{archive.stem[-4:]}.json" for split in ("train", "val")]
+        if not all((root / name).is_file() for name in names):
+            yield Layout(read_coco, [_part(archive, archive / name) for name in names])
+
+
+def _rank(root: Path, layout: Layout) -> int:
+    """A published corpus under its own names goes before a table at the top, and that before all else."""
+    file = layout.parts[0].path
+    is_coco = len(layout.parts) > 1 and re.fullmatch(r"captions_train20\d\d\.json", file.name)
+    if (is_coco or file.name in _FLICKR_CAPTIONS or file.match("dataset*.json")) and (
+        archive_of(file) or corpus_folder(file) == root
+    ):
+        return 0
+    return 1 if file.parent == root and len(layout.parts) == 1 and file.suffix.lower() in _TABLES else 2
+
+
+def _part(root: Path, path: Path) -> Part:
+    relative = path.relative_to(root)
+    words = list(_SPLIT_WORD.finditer(relative.as_posix()))
+    split, word = (SPLITS[words[-1][1].lower()], words[-1][0]) if words else (None, "")
+    folder = relative if path.is_dir() else relative.parent
+    return Part(path, split, folder.as_posix() if path.is_dir() or word in folder.parts else word)
+
+
+def _used(parts: list[Part]) -> list[Part]:
+    """Training first. A test file, which often has no captions, is left alone where there is a development one."""
+    splits = {part.split for part in parts}
+    if len(splits) == 1:
+        return [part._replace(split=None) for part in parts]
+    used = [part for part in parts if part.split != "test" or "dev" not in splits]
+    return sorted(used, key=lambda part: part.split != "train")
+
+
+def _with_lists(layout: Layout) -> Layout:
+    file = layout.parts[0].path
+    for folder in (file.parent, corpus_folder(file)) if file.is_file() and not layout.parts[1:] else ():
         for names in _SPLIT_LISTS:
-            present = [folder / name for name in names if (folder / name).is_file()]
-            if len(present) == 1:
-                raise UserError(f"{folder} has only one of {' and '.join(names)}: a split needs both, or neither")
-            if present:
-                return Layout("captions", [file, *present])
-    return Layout("captions", [file])
+            if present := [folder / name for name in names if (folder / name).is_file() and name != file.name]:
+                return layout._replace(lists=present)
+    return layout
+
+
+def _folders(root: Path) -> list[Path]:
+    """It and those up to two below it, the nearest first."""
+    levels = [[root]]
+    for _ in range(2):
+        entries = [entry for folder in levels[-1] for entry in os.scandir(folder) if entry.is_dir()]
+        visible = [Path(entry) for entry in entries if not entry.name.startswith((".", "__"))]
+        levels.append(sorted(folder for folder in visible if os.access(folder, os.R_OK)))
+    return [folder for level in levels for folder in level]

@@ -1,105 +1,47 @@
 """Images, their captions and their split, from any source."""
 
-import json
 import math
-import re
-import zipfile
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
-from typing import NamedTuple
 
-from refgames.captioning.corpus.captions import read_captions, split_named
-from refgames.captioning.corpus.layouts import corpus_folder, find_images, find_layout
+from refgames.captioning.corpus.forms import Entry
+from refgames.captioning.corpus.layouts import Layout, Part, find_images, names_a_split
 from refgames.errors import UserError
 from refgames.seeds import seed_from
 from refgames.storage.delimited import read_lines
 
 
-class Entry(NamedTuple):
-    image: str
-    """Its path from the corpus's folder, which may lead through a zip file."""
-    split: str | None
-    captions: list[str]
-
-
-def read_entries(source: Path, dev_share: float, split_seed: int) -> list[Entry]:
+def read_entries(root: Path, layout: Layout, dev_share: float, split_seed: int, only_dev: bool = False) -> list[Entry]:
     """The training and development images. Test images serve for development where there are no others."""
-    root, (kind, files) = corpus_folder(source), find_layout(source)
-    entries = {"coco": _read_coco, "karpathy": _read_karpathy, "captions": _read_captions}[kind](root, files)
-    if not entries:
-        raise UserError(f"{files[0]} holds no captions")
-    if entries[0].split is None:
-        return _split_by_seed(entries, dev_share, split_seed)
-    dev = "dev" if any(entry.split == "dev" for entry in entries) else "test"
-    splits = {"train": "train", dev: "dev"}
-    return [entry._replace(split=splits[entry.split]) for entry in entries if entry.split in splits]
+    parts = {part: _read_part(layout, part) for part in layout.parts}
+    splits = {entry.split for entries in parts.values() for entry in entries}
+    if None in splits and len(splits) > 1:
+        part, entry = next((part, entry) for part, own in parts.items() for entry in own if not entry.split)
+        raise UserError(f"{part.path}: {entry.image} has no split, but other images have: give all one, or none")
+    used = {None: None, "dev" if "dev" in splits else "test": "dev"} | ({} if only_dev else {"train": "train"})
+    entries = [
+        entry._replace(split=used[entry.split])
+        for part, own in parts.items()
+        for entry in _located(root, part, [entry for entry in own if entry.split in used])
+    ]
+    return _split_by_seed(entries, dev_share, split_seed) if None in splits else entries
 
 
-def _split_by_seed(entries: list[Entry], dev_share: float, seed: int) -> list[Entry]:
-    """By a hash of each file's name, so that neither the order of the rows nor the images' folder matters."""
-    ranked = sorted(entries, key=lambda entry: (seed_from(seed, PurePosixPath(entry.image).name), entry.image))
-    count = math.ceil(round(dev_share * len(ranked), 6))
-    return [entry._replace(split="dev" if rank < count else "train") for rank, entry in enumerate(ranked)]
-
-
-@contextmanager
-def _expecting(file: object, form: str) -> Iterator[None]:
-    try:
-        yield
-    except KeyError as error:
-        raise UserError(f"{file} is not {form}: it lacks {error}") from None
-    except (ValueError, TypeError, AttributeError, zipfile.BadZipFile) as error:
-        raise UserError(f"{file} is not {form}: {error}") from None
-
-
-def _read_coco(root: Path, files: list[Path]) -> list[Entry]:
-    entries, year = [], re.sub(r"\D", "", files[0].name)
-    for split, folder in (("train", f"train{year}"), ("dev", f"val{year}")):
-        name, captions = f"annotations/captions_{folder}.json", defaultdict(list)
-        prefix = _coco_folder(root, folder)
-        with _expecting(root / name, "a COCO captions file"):
-            content = json.loads(((zipfile.Path(files[0]) if files[0].suffix == ".zip" else root) / name).read_bytes())
-            for annotation in content["annotations"]:
-                captions[annotation["image_id"]].append(annotation["caption"] or "")
-            entries += [Entry(prefix + each["file_name"], split, captions[each["id"]]) for each in content["images"]]
-    return entries
-
-
-def _coco_folder(root: Path, folder: str) -> str:
-    forms = {folder: f"{folder}/", f"images/{folder}": f"images/{folder}/", f"{folder}.zip": f"{folder}.zip/{folder}/"}
-    return next((prefix for name, prefix in forms.items() if (root / name).exists()), forms[folder])
-
-
-def _read_karpathy(root: Path, files: list[Path]) -> list[Entry]:
-    with _expecting(files[0], "a split file in Karpathy's form"):
-        images = json.loads(files[0].read_bytes())["images"]
-        # Only his COCO file names a folder for each image.
-        folders = {name: _coco_folder(root, name) for name in {each.get("filepath") for each in images} if name}
-        entries = [
-            Entry(
-                folders.get(each.get("filepath"), "") + each["filename"],
-                split_named(each["split"], f"{files[0]}, image {each['filename']}"),
-                [sentence["raw"] or "" for sentence in each["sentences"]],
-            )
-            for each in images
-        ]
-    return entries if folders else _located(root, entries)
-
-
-def _read_captions(root: Path, files: list[Path]) -> list[Entry]:
+def _read_part(layout: Layout, part: Part) -> list[Entry]:
     captions: dict[tuple[str, str | None], list[str]] = defaultdict(list)
-    for image, split, text in read_captions(files[0]):
-        captions[image, split].append(text)
+    for image, split, texts in layout.form(part.path):
+        captions[image, split or part.split] += texts
+    if not captions:
+        raise UserError(f"{part.path} holds no captions")
     entries = [Entry(image, split, texts) for (image, split), texts in captions.items()]
-    if entries and entries[0].split is None and files[1:]:
-        entries = _listed(entries, files[1:])
-    return _located(root, entries)
+    return _listed(entries, layout.lists) if layout.lists and entries[0].split is None else entries
 
 
-def _listed(entries: list[Entry], lists: list[Path]) -> list[Entry]:
+def _listed(entries: list[Entry], lists: Sequence[Path]) -> list[Entry]:
     """The images that the training and development lists name, with or without a folder or an extension."""
+    if len(lists) == 1:
+        raise UserError(f"{lists[0]} has no partner: a split needs lists of training and of development images")
     named = {str(PurePosixPath(entry.image).with_suffix("")): entry for entry in entries}
     named |= {entry.image: entry for entry in entries}
     return [
@@ -109,9 +51,21 @@ def _listed(entries: list[Entry], lists: list[Path]) -> list[Entry]:
     ]
 
 
-def _located(root: Path, entries: list[Entry]) -> list[Entry]:
-    """Each split's images may have a folder of their own. Test images need to be there only if they are used."""
-    splits = {entry.split for entry in entries}
-    splits -= {"test"} if "dev" in splits else set()
-    prefixes = {split: find_images(root, [each.image for each in entries if each.split == split]) for split in splits}
-    return [entry._replace(image=prefixes.get(entry.split, "") + entry.image) for entry in entries]
+def _located(root: Path, part: Part, entries: list[Entry]) -> list[Entry]:
+    """Each split's images may have a folder of their own, as may those whose path starts with a split's name."""
+
+    def kind(entry: Entry) -> tuple[str | None, str]:
+        return entry.split, top if names_a_split(top := entry.image.partition("/")[0]) else ""
+
+    names = defaultdict(list)
+    for entry in entries:
+        names[kind(entry)].append(entry.image)
+    prefixes = {key: find_images(root, own, part.images) for key, own in names.items()}
+    return [entry._replace(image=prefixes[kind(entry)] + entry.image) for entry in entries]
+
+
+def _split_by_seed(entries: list[Entry], dev_share: float, seed: int) -> list[Entry]:
+    """By a hash of each file's name, so that neither the order of the rows nor the images' folder matters."""
+    ranked = sorted(entries, key=lambda entry: (seed_from(seed, PurePosixPath(entry.image).name), entry.image))
+    count = math.ceil(round(dev_share * len(ranked), 6))
+    return [entry._replace(split="dev" if rank < count else "train") for rank, entry in enumerate(ranked)]

@@ -1,0 +1,190 @@
+"""The forms in which captions are kept: how each is told from the others, and a reader for each."""
+
+import ast
+import json
+import re
+import zipfile
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import cache
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from refgames.captioning.corpus.archives import Archives
+from refgames.captioning.corpus.columns import EXPECTED, Columns, find_columns, is_header
+from refgames.errors import UserError
+from refgames.storage.delimited import EMPTY_CELLS, QUOTED_ITEM, Row, find_header, plain_name, read_lines, read_rows
+from refgames.storage.json_values import read_values
+
+SPLITS = {
+    **dict.fromkeys(("train", "training", "restval"), "train"),
+    **dict.fromkeys(("dev", "development", "val", "valid", "validation"), "dev"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
+_IMAGE_FILE = re.compile(r"([^.].*)\.(jpe?g|jfif|png|webp|avif|bmp|gif|tiff?|p[bgp]m)", re.IGNORECASE)
+_TEXT_BESIDE = re.compile(r"(.+)\.(txt|caption)", re.IGNORECASE)
+_TOKEN_LINE = re.compile(r"\s*([^\t]+?)#\d+(?:\s+([^\t]*))?")
+_BYTES_LOOKED_AT = 200_000
+
+
+class Entry(NamedTuple):
+    image: str
+    """Its path from the corpus's folder, which may lead through a zip file. A reader gives what its file says."""
+    split: str | None
+    captions: list[str]
+
+
+Form = Callable[[Path], Iterator[Entry]]
+"""A form is its reader. An image may come several times."""
+
+
+def form_of(file: Path) -> Form:
+    """By the file's two ends, since COCO's captions follow megabytes about its images. Raises if it has none."""
+    with file.open("rb") as content:
+        start = content.read(_BYTES_LOOKED_AT).decode("utf-8-sig", "replace")
+        content.seek(max(0, file.stat().st_size - _BYTES_LOOKED_AT))
+        end = content.read().decode("utf-8", "replace")
+    if re.match(r'\s*(\[\s*)?\{\s*"', start):
+        return _json_form(file, re.findall(r'"([^"\\]+)"\s*:', start + end))
+    lines = [line.rstrip() for line in start.splitlines() if line.strip()][:10]
+    if lines and _TOKEN_LINE.fullmatch(lines[0]) and 2 * sum(map(bool, map(_TOKEN_LINE.match, lines))) > len(lines):
+        return read_token_lines
+    # The reader refuses a stray byte by its cause. Text with zeros in it is UTF-16, whose header would not be found.
+    find_header(file, read_lines(file) if "\0" in start else iter(start.splitlines()), is_header, EXPECTED)
+    return read_table
+
+
+def _json_form(file: Path, keys: list[str]) -> Form:
+    if {"images", "sentences"} <= set(keys):
+        return read_karpathy
+    if {"images", "annotations"} & set(keys) and {"image_id", "caption"} <= set(keys):
+        return read_coco
+    if keys and (_IMAGE_FILE.fullmatch(keys[0]) or is_header(list(map(plain_name, dict.fromkeys(keys))))):
+        return read_objects
+    raise UserError(
+        f"{file} is neither in COCO's form nor in Karpathy's, and has no objects with an image and a caption"
+    )
+
+
+def read_token_lines(file: Path) -> Iterator[Entry]:
+    for number, line in enumerate(read_lines(file), 1):
+        if found := _TOKEN_LINE.fullmatch(line.rstrip()):
+            yield Entry(found[1], None, [found[2] or ""])
+        elif line.strip():
+            raise UserError(
+                f"{file}, line {number}: expected an image's name, #0 to #4, a tab, and a caption with no tab"
+            )
+
+
+def read_table(file: Path) -> Iterator[Entry]:
+    columns = None
+    for row in read_rows(file, is_header, EXPECTED):
+        columns, place = columns or find_columns(list(row.cells), file), f"{file}, line {row.line}"
+        _refuse_parted_caption(row, columns, place)
+        yield _entry(row.cells, columns, place)
+
+
+def read_objects(file: Path) -> Iterator[Entry]:
+    """JSON: an object a line, a list of them, or one object from each image's name to its captions."""
+    columns_of = cache(lambda names: find_columns(names, file))
+    for line, value in read_values(file):
+        found = {f"line {line}": value}
+        if isinstance(value, list):
+            found = {f"item {number}": item for number, item in enumerate(value, 1)}
+        elif isinstance(value, dict) and _IMAGE_FILE.fullmatch(next(iter(value), "")):
+            found = {
+                name: (held if isinstance(held, dict) else {"caption": held}) | {"image": name}
+                for name, held in value.items()
+            }
+        for place, item in found.items():
+            cells = {plain_name(key): cell for key, cell in item.items()} if isinstance(item, dict) else {}
+            if not is_header(list(cells)):
+                raise UserError(f"{file}, {place}: expected an object with an image and a caption")
+            yield _entry(cells, columns_of(tuple(cells)), f"{file}, {place}")
+
+
+def read_coco(file: Path) -> Iterator[Entry]:
+    with _expecting(file, "a COCO captions file"), Archives() as archives:
+        content, captions = json.loads(archives.read(file)), defaultdict(list)
+        for annotation in content["annotations"]:
+            captions[annotation["image_id"]].append(annotation["caption"] or "")
+        yield from (Entry(each["file_name"], None, captions[each["id"]]) for each in content["images"])
+
+
+def read_karpathy(file: Path) -> Iterator[Entry]:
+    """Only his COCO file names a folder for each image."""
+    with _expecting(file, "a split file in Karpathy's form"):
+        for each in json.loads(file.read_bytes())["images"]:
+            yield Entry(
+                "/".join(filter(None, (each.get("filepath"), each["filename"]))),
+                _split_named(each["split"], f"{file}, image {each['filename']}"),
+                [sentence["raw"] or "" for sentence in each["sentences"]],
+            )
+
+
+def read_texts_beside(folder: Path) -> Iterator[Entry]:
+    """Each line of `p0.txt` is a caption of `p0.jpg`."""
+    for image, texts in texts_beside(folder).items():
+        if len(texts) > 1:
+            raise UserError(f"both {texts[0]} and {texts[1]} could hold the captions of {image}: move one kind away")
+        yield Entry(image, None, [line for text in texts for line in read_lines(text) if line.strip()])
+
+
+def texts_beside(folder: Path) -> dict[str, list[Path]]:
+    """For each image in a folder, the text files of its name."""
+    names, texts = sorted(file.name for file in folder.iterdir()), defaultdict(list)
+    for found in filter(None, map(_TEXT_BESIDE.fullmatch, names)):
+        texts[found[1]].append(folder / found[0])
+    return {found[0]: texts[found[1]] + texts[found[0]] for found in filter(None, map(_IMAGE_FILE.fullmatch, names))}
+
+
+def _entry(cells: Mapping[str, Any], columns: Columns, place: str) -> Entry:
+    if not isinstance(image := cells[columns.image], str) or not image.strip():
+        raise UserError(f"{place}: the {columns.image} cell {'is no file name' if image else 'is empty'}")
+    texts = [text for name in columns.captions for text in _texts(cells[name])]
+    if not all(isinstance(text, str) for text in texts):
+        raise UserError(f"{place}: a caption must be text, or a list of texts")
+    split = _split_named(str(cells["split"]), place) if "split" in cells else None
+    return Entry(image.strip().replace("\\", "/"), split, texts or [""])
+
+
+def _texts(cell: Any) -> list[Any]:
+    """A cell holds a caption, or a list of them, which pandas and one form of Flickr30k write as text."""
+    if cell is None or cell != cell or cell in (*EMPTY_CELLS, "[]"):
+        return []
+    if isinstance(cell, str) and re.fullmatch(rf"\[(\s*({QUOTED_ITEM}),?)+\s*\]", cell):
+        return list(map(ast.literal_eval, re.findall(QUOTED_ITEM, cell)))
+    return ["" if text is None else text for text in cell] if isinstance(cell, list) else [cell]
+
+
+def _refuse_parted_caption(row: Row, columns: Columns, place: str) -> None:
+    """A comma in prose has a space after it. Where the row's others have none, it may belong to the caption."""
+    for (name, caption), (next_name, rest) in pairwise(row.cells.items()):
+        stands_alone = next_name in ("split", columns.image) or (next_name in columns.captions and rest[:1].isupper())
+        if name not in columns.captions or not caption or not rest or stands_alone:
+            continue
+        for mark in ",;":
+            if (whole := f"{caption}{mark} {rest}") in row.text and re.search(rf"{mark}\S", row.text):
+                raise UserError(
+                    f"{place}: {whole!r} could be one caption, or end in the column {next_name}: "
+                    f"put quotes around the caption"
+                )
+
+
+def _split_named(name: str, place: str) -> str:
+    try:
+        return SPLITS[name.strip().casefold()]
+    except KeyError:
+        raise UserError(f"{place}: {name!r} is no split: use train, val or test") from None
+
+
+@contextmanager
+def _expecting(file: Path, form: str) -> Iterator[None]:
+    try:
+        yield
+    except KeyError as error:
+        raise UserError(f"{file} is not {form}: it lacks {error}") from None
+    except (ValueError, TypeError, AttributeError, FileNotFoundError, zipfile.BadZipFile) as error:
+        raise UserError(f"{file} is not {form}: {error}") from None
