@@ -52,7 +52,8 @@ def form_of(file: Path) -> Form:
     if lines and _TOKEN_LINE.fullmatch(lines[0]) and 2 * sum(map(bool, map(_TOKEN_LINE.match, lines))) > len(lines):
         return read_token_lines
     # The reader refuses a stray byte by its cause. Text with zeros in it is UTF-16, whose header would not be found.
-    find_header(file, read_lines(file) if "\0" in start else iter(start.splitlines()), is_header, EXPECTED)
+    expected = f"{EXPECTED}, and its first line starts neither JSON nor a token line, such as `dog.jpg#0 A dog`"
+    find_header(file, read_lines(file) if "\0" in start else iter(start.splitlines()), is_header, expected)
     return read_table
 
 
