@@ -37,9 +37,10 @@ def load() -> tuple:
 
 
 def full_pass(model: torch.nn.Module, inputs: dict, found: decoding.Found) -> torch.Tensor:
-    """The log-probability of each game's last candidate, without a cache."""
-    said, lengths = found.tokens[:, -1], found.lengths[:, -1:]
-    whole = {"input_ids": torch.cat([inputs["input_ids"], said], 1), "pixel_values": inputs["pixel_values"]}
+    """The log-probability of every candidate, without a cache. `inputs` has the images encoded."""
+    said, lengths = found.tokens.flatten(0, 1), found.lengths.flatten()[:, None]
+    prompts, images = (inputs[name].repeat_interleave(BEAMS, 0) for name in ("input_ids", "image_hidden_states"))
+    whole = {"input_ids": torch.cat([prompts, said], 1), "image_hidden_states": images}
     logits = model(**whole, use_cache=False, logits_to_keep=LENGTH + 1).logits[:, :-1]
     return (logits.log_softmax(2).gather(2, said[..., None])[..., 0] * (torch.arange(LENGTH) < lengths)).sum(1)
 
@@ -62,9 +63,10 @@ def main() -> None:
 
     if not torch.equal(ours()[:, : (expected := theirs()).shape[1]], expected):
         raise SystemExit("beam search and generate disagree")
+    encoded = {"input_ids": inputs["input_ids"], "image_hidden_states": model(**inputs).image_hidden_states}
     for search in (decoding.beam_search, hamming, *OTHERS):
         found = search(speaker.step, state, **shape)
-        if not torch.allclose(found.log_prob[:, -1], full_pass(model, inputs, found), atol=1e-3):
+        if not torch.allclose(found.log_prob.flatten(), full_pass(model, encoded, found), atol=1e-3):
             raise SystemExit(f"{search} and a full pass disagree")
 
     beam, diverse, baseline = side_by_side(ours, partial(ours, hamming), theirs, turns=TURNS)

@@ -58,7 +58,9 @@ def gains(results: Results) -> Table:
     by_judge: dict[tuple[str, ...], pd.Series] = {}
     for own, kind in product(results.seatings(), dict.fromkeys(way.kind for way in others)):
         names, plain = seated(own.point), accuracy(own, [baseline])
-        gain = accuracy(own, [way for way in others if way.kind == kind]) - plain
+        chosen = [way for way in others if way.kind == kind]
+        gain = accuracy(own, chosen) - plain
+        unranked = [Way(way.method, reranks=False) for way in chosen]
         first = by_judge.setdefault((kind, own.settings.speaker.model, own.settings.listener.model), gain)
         change = [None] * 3 if first is gain else mean_of(gain - first)
         rows.append(
@@ -67,12 +69,14 @@ def gains(results: Results) -> Table:
                 "Way": kind,
                 "No pragmatics": plain.mean(),
                 **dict(zip(("Gain", "From", "To"), mean_of(gain), strict=True)),
+                "Owed to re-ranking": (gain + plain - accuracy(own, unranked)).mean() if chosen[0].reranks else None,
                 **dict(zip(("Against the first judge", "Its from", "Its to"), change, strict=True)),
             }
         )
     note = (
-        "Accuracies, averaged over the difficulties and over a way's decoders. The last three columns are this judge's "
-        "gain less the first judge's, on the same utterances. Intervals are 95%, over games."
+        "Accuracies, averaged over the difficulties and over a way's decoders. The gain is over no pragmatics. "
+        '"Owed to re-ranking" is over the same decoders\' own likeliest candidates. The last three columns are this '
+        "judge's gain less the first judge's, on the same utterances. Intervals are 95%, over games."
     )
     return Table(rows, {"*": ".3f"}, note)
 
