@@ -152,6 +152,11 @@ def test_an_accuracy_may_stray_by_a_rounding_error(analyse):
     assert analyse(log)["accuracy"] == 0.75
 
 
+def test_numpys_way_to_print_a_number_is_that_number(analyse):
+    log = "target,message\na,[np.int64(1) np.int64(0) np.int64(5)]\nb,[np.float32(1.0)]\n"
+    assert analyse(log, "--eos", "0") == analyse("target,message\na,1\nb,1\n")
+
+
 def test_an_end_symbol_cuts_messages(analyse):
     log = "target,message\na,1 0 5\na,1 0 7\nb,0 2 2\n"
     assert (analyse(log)["messages"], analyse(log, "--eos", "0")["messages"]) == (3, 2)
@@ -267,4 +272,4 @@ def test_the_text_and_the_picture_keep_a_logs_words_as_text(run, refusal, tmp_pa
 def test_a_quoted_symbol_with_a_line_break_is_refused(tmp_path, capsys):
     (tmp_path / "log.csv").write_text("target,message\n1 2,\"['a\nb', 'c']\"\n1 3,4 5\n")
     assert main(["analyse", str(tmp_path / "log.csv")]) == 2
-    assert "line 2: unterminated string" in capsys.readouterr().err
+    assert "line 2: a quoted item has a stray backslash or a line break" in capsys.readouterr().err

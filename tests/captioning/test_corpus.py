@@ -226,6 +226,28 @@ def texts_beside_the_images(root):
             (folder / name).with_suffix(".txt").write_text("\r\n".join(CAPTIONS[name]) + "\n\n", encoding="utf-8-sig")
 
 
+def texts_beside_with_lists(root):
+    photos(root / "images")
+    for name, texts in CAPTIONS.items():
+        (root / "images" / name).with_suffix(".txt").write_text("\n".join(texts), encoding="utf-8")
+    write_lists(root, ["train.txt", "val.txt"])
+
+
+def coco_in_one_file(root):
+    photos(root / "images")
+    content = {
+        "images": [{"id": name, "file_name": f"images\\{name}", "split": SPLITS[name]} for name in CAPTIONS],
+        "annotations": [{"image_id": name, "caption": texts} for name, texts in CAPTIONS.items()],
+    }
+    (root / "all.json").write_text(json.dumps(content))
+
+
+def tuples_with_gaps(root):
+    photos(root)
+    rows = [(name, (*texts, float("nan")), len(texts), SPLITS[name]) for name, texts in CAPTIONS.items()]
+    write_table(root / "data.csv", [("imageName", "captionText", "captionNum", "split"), *rows])
+
+
 def json_list(root):
     photos(root / "images")
     objects = [{"image": name, "caption": text, "split": SPLITS[name]} for name, _, text in PAIRS]
@@ -256,6 +278,9 @@ def json_by_image(root):
         image_folder,
         image_folder_with_tables,
         texts_beside_the_images,
+        texts_beside_with_lists,
+        coco_in_one_file,
+        tuples_with_gaps,
         json_list,
         json_by_image,
     ],
@@ -295,6 +320,29 @@ def test_a_table_at_the_top_goes_first_and_the_other_reading_is_named(index, tmp
     (tmp_path / "old.json").write_text(json.dumps(dict.fromkeys(CAPTIONS, "Old")))
     assert index(tmp_path)[0]["captions"].map(list).tolist() == list(CAPTIONS.values())[:5]
     assert f"Book1.CSV, and not {tmp_path / 'old.json'}" in caplog.text
+
+
+def test_a_folder_with_few_captions_is_read_and_its_gaps_are_named(index, tmp_path):
+    root = tmp_path / "pets"
+    photos(root / "cats", list(CAPTIONS)[:3])
+    photos(root / "dogs", list(CAPTIONS)[3:])
+    for file in [*root.glob("cats/*"), root / "dogs/photo 3.jpg"]:
+        file.with_suffix(".txt").write_text("An animal")
+    table, summary = index(root, max_left_out=0.5, dev_share=0.5)
+    assert len(table) == 4
+    assert {each["image"] for each in summary["left_out"]} == {"dogs/photo 4.jpg", "dogs/photo 5.jpg"}
+    (root / "dogs/photo 3.txt").write_text("0 0.5 0.5 0.25 0.3\n")
+    with pytest.raises(UserError, match="holds the boxes of a detector"):
+        index(root)
+
+
+def test_a_split_that_only_folders_name_is_not_replaced_in_silence(index, tmp_path, caplog):
+    rows = [
+        (f"{folder.name}/{name}", '["\\ud83d\\udc36"]') for folder, own in in_split_folders(tmp_path) for name in own
+    ]
+    write_table(tmp_path / "metadata.csv", [("file_name", "text"), *rows])
+    assert set(index(tmp_path, dev_share=0.4)[0]["captions"].explode()) == {"🐶"}
+    assert "train is named after a split, but the development images are drawn by seed" in caplog.text
 
 
 def test_a_table_without_a_split_gets_one_by_its_seed_alone(index, tmp_path):
@@ -341,6 +389,9 @@ def test_borrowed_agents_never_play_on_an_image_that_they_were_trained_on(index,
         ("image,caption\nphoto 0.jpg,A dog\n,running\n", "line 3: the image cell is empty"),
         ("image,caption,split\nphoto 0.jpg,A dog,holdout\n", "line 2: 'holdout' is no split"),
         ("image,text,comment\nphoto 0.jpg,A dog,blurred\n", "the captions could be in text or comment"),
+        ("image,comment,caption_en\nphoto 0.jpg,blurred,A dog\n", "the captions could be in comment or caption_en"),
+        ("image,caption,source\nphoto 0.jpg,Some 1,000 dogs\n", "line 2: 'Some 1,000 dogs' could be one caption"),
+        ("image,caption\nphoto 0.jpg,['C:\\users']\n", "line 2: .* has a stray backslash"),
         ("image,caption\nphoto 0.jpg,A caf\xe9\n", "is not UTF-8 text"),
     ],
 )

@@ -71,6 +71,20 @@ def test_a_pngs_faulty_comment_is_passed_over_but_not_its_faulty_pixels(load):
         load(content[: content.index(b"IDAT") + 12])
 
 
+def test_a_faulty_comment_does_not_cost_the_turn(load):
+    grey, comment, turned = np.uint8(255 * RAMP), PngImagePlugin.PngInfo(), Image.Exif()
+    comment.add_text("Comment", "holiday")
+    turned[0x0112] = 6
+    content = saved(grey, "PNG", pnginfo=comment, exif=turned).replace(b"holiday", b"workday")
+    np.testing.assert_array_equal(load(content)[..., 0], np.rot90(grey, -1))
+
+
+def test_neither_tiny_levels_nor_a_hot_pixel_make_a_deep_image_black(load):
+    levels = np.float32(1e-4 * np.tile(RAMP, (50, 1)))
+    levels[0, 0] = 1e6
+    np.testing.assert_allclose(load(saved(levels, "TIFF"))[-4:, :, 0], 255 * RAMP, atol=1)
+
+
 @pytest.mark.parametrize(
     "levels",
     [np.float32(RAMP), np.float32(255 * RAMP), np.float32(2 * RAMP - 1), np.uint16(4095 * RAMP), np.int32(1e6 * RAMP)],

@@ -111,3 +111,6 @@ def test_what_it_cannot_drive_is_refused():
     )
     with pytest.raises(ValueError, match="does not continue a prompt"):
         LanguageModel(translator)
+    hybrid = transformers.Lfm2ForCausalLM(transformers.Lfm2Config(**SMALL, layer_types=["conv", "full_attention"]))
+    with pytest.raises(ValueError, match="keep more than keys and values"):
+        LanguageModel(hybrid)

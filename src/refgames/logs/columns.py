@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from refgames.errors import UserError
 from refgames.storage.delimited import EMPTY_CELLS
+from refgames.storage.printed import unquoted
 
 EXPECTED = "the columns `target` and `message`"
 # The first that a log has is taken.
@@ -124,6 +125,7 @@ def _split(text: str) -> Sequence[Any]:
     >>> _split("4 2 14"), _split("tensor([4, 2])"), _split("4-2"), _split("('dark red', 1)"), _split("{'size': 2}")
     (['4', '2', '14'], ['4', '2'], ['4', '2'], ['dark red', '1'], [2])
     """
+    text = re.sub(r"\bnp\.\w+\(([^()]*)\)", r"\1", text)  # NumPy 2 prints 4 as np.int64(4)
     if text.startswith("{") and ":" in text:
         return _values(ast.literal_eval(text))
     if listed := re.fullmatch(r"(?:\w+\()?[\[({](.*?)[\])}](?:,.*\)|\))?", text, re.DOTALL):
@@ -131,7 +133,7 @@ def _split(text: str) -> Sequence[Any]:
         items = re.findall(r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")|([^\s,;|]+)""", listed[1])
         if any(re.search(r"[\[\]]|\.\.\.", bare) for _, bare in items):
             raise ValueError("a list is nested, or was cut short with `...` when it was printed")
-        return [bare or ast.literal_eval(quoted) for quoted, bare in items]
+        return [bare or unquoted(quoted) for quoted, bare in items]
     return re.split("[-_]", text) if re.fullmatch(r"\d+([-_]\d+)+", text) else re.findall(r"[^\s,;|]+", text)
 
 

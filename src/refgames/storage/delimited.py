@@ -11,8 +11,6 @@ from refgames.errors import UserError
 
 EMPTY_CELLS = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None")
 """How spreadsheets, R and pandas write a cell that holds nothing."""
-QUOTED_ITEM = r"""'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*\""""
-"""Text in a list that Python printed into a cell."""
 _SEPARATORS = "\t,;|"
 _MOST_TITLE_LINES = 50
 

@@ -8,16 +8,15 @@ from typing import NamedTuple
 from refgames.errors import UserError
 
 EXPECTED = "the columns `image` and `caption`"
-# The first that a table has is taken. Other words serve only where it has none of these.
+# The first that a table has is taken.
 _IMAGE = ("image", "image_path", "file_path", "filepath", "path", "image_name", "image_file", "file_name", "filename",
           "file", "img", "photo", r"(image|img|photo|picture|pic)s?(_?file)?(_?(name|path))?",
           r"(image|img|photo|picture)_?id")  # fmt: skip
-_CAPTION = (
-    r"(captions?|comment|sentence|text|description|raw)(_?\d+)?",
-    r"(\w*?(?:caption|comment|sentence|text|description|prompt)\w*?)(_?\d+)?",
-)
+_CAPTION = re.compile(r"(raw|\w*?(?:caption|comment|sentence|text|description|prompt)\w*?)(_?\d+)?")
+# Beside one of these, a longer name is a rival only if it says "caption".
+_PLAIN_WORDS = {"caption", "comment", "sentence", "text", "description", "raw"}
 _ABOUT_A_CAPTION = re.compile(
-    r"(^|_)(n|no|nr|num|len|idx|lang)(_|$)|context|texture"
+    r"(^|_|caption|comment)(n|no|nr|num|len|idx|lang)(_|$)|context|texture"
     r"|(ids?|number|index|count|length|language|score|source|tokens|type)$"
 )
 
@@ -52,10 +51,9 @@ def _caption_columns(names: Sequence[str]) -> dict[str, list[str]]:
     {'caption_text': ['caption_text'], 'alt_text': ['alt_text_1', 'alt_text_2']}
     """
     kinds: dict[str, list[str]] = {}
-    for pattern in _CAPTION:
-        for name in names:
-            if (found := re.fullmatch(pattern, name)) and not _ABOUT_A_CAPTION.search(found[1]):
-                kinds.setdefault(found[1].removesuffix("s"), []).append(name)
-        if kinds:
-            break
-    return kinds
+    for name in names:
+        if (found := _CAPTION.fullmatch(name)) and not _ABOUT_A_CAPTION.search(found[1]):
+            kinds.setdefault(found[1].removesuffix("s"), []).append(name)
+    if not kinds.keys() & _PLAIN_WORDS:
+        return kinds
+    return {kind: own for kind, own in kinds.items() if kind in _PLAIN_WORDS or "caption" in kind}

@@ -1,6 +1,5 @@
 """The forms in which captions are kept: how each is told from the others, and a reader for each."""
 
-import ast
 import json
 import re
 import zipfile
@@ -15,17 +14,19 @@ from typing import Any, NamedTuple
 from refgames.captioning.corpus.archives import Archives
 from refgames.captioning.corpus.columns import EXPECTED, Columns, find_columns, is_header
 from refgames.errors import UserError
-from refgames.storage.delimited import EMPTY_CELLS, QUOTED_ITEM, Row, find_header, plain_name, read_lines, read_rows
+from refgames.storage.delimited import EMPTY_CELLS, Row, find_header, plain_name, read_lines, read_rows
 from refgames.storage.json_values import read_values
+from refgames.storage.printed import listed_texts
 
 SPLITS = {
     **dict.fromkeys(("train", "training", "restval"), "train"),
     **dict.fromkeys(("dev", "development", "val", "valid", "validation"), "dev"),
     **dict.fromkeys(("test", "testing"), "test"),
 }
-_IMAGE_FILE = re.compile(r"([^.].*)\.(jpe?g|jfif|png|webp|avif|bmp|gif|tiff?|p[bgp]m)", re.IGNORECASE)
+_IMAGE_FILE = re.compile(r"([^.].*)\.(jpe?g|jfif|png|webp|avif|hei[cf]|bmp|gif|tiff?|p[bgp]m)", re.IGNORECASE)
 _TEXT_BESIDE = re.compile(r"(.+)\.(txt|caption)", re.IGNORECASE)
 _TOKEN_LINE = re.compile(r"\s*([^\t]+?)#\d+(?:\s+([^\t]*))?")
+_BOX = re.compile(r"\d+( +\d*\.\d+){4,}\s*")
 _BYTES_LOOKED_AT = 200_000
 
 
@@ -110,8 +111,15 @@ def read_coco(file: Path) -> Iterator[Entry]:
     with _expecting(file, "a COCO captions file"), Archives() as archives:
         content, captions = json.loads(archives.read(file)), defaultdict(list)
         for annotation in content["annotations"]:
-            captions[annotation["image_id"]].append(annotation["caption"] or "")
-        yield from (Entry(each["file_name"], None, captions[each["id"]]) for each in content["images"])
+            said = annotation["caption"]
+            captions[annotation["image_id"]] += said if isinstance(said, list) else [said or ""]
+        names: dict[Any, str] = {}
+        for each in content["images"]:
+            place = f"{file}, image {each['id']}"
+            image = _image_named(each["file_name"], "file_name", place)
+            if names.setdefault(each["id"], image) != image:
+                raise UserError(f"{place}: both {names[each['id']]} and {image} have this id")
+            yield Entry(image, _split_named(each["split"], place) if "split" in each else None, captions[each["id"]])
 
 
 def read_karpathy(file: Path) -> Iterator[Entry]:
@@ -130,7 +138,10 @@ def read_texts_beside(folder: Path) -> Iterator[Entry]:
     for image, texts in texts_beside(folder).items():
         if len(texts) > 1:
             raise UserError(f"both {texts[0]} and {texts[1]} could hold the captions of {image}: move one kind away")
-        yield Entry(image, None, [line for text in texts for line in read_lines(text) if line.strip()])
+        lines = [line for text in texts for line in read_lines(text) if line.strip()]
+        if lines and all(map(_BOX.fullmatch, lines)):
+            raise UserError(f"{texts[0]} holds the boxes of a detector, and no caption")
+        yield Entry(image, None, lines)
 
 
 def texts_beside(folder: Path) -> dict[str, list[Path]]:
@@ -142,21 +153,29 @@ def texts_beside(folder: Path) -> dict[str, list[Path]]:
 
 
 def _entry(cells: Mapping[str, Any], columns: Columns, place: str) -> Entry:
-    if not isinstance(image := cells[columns.image], str) or not image.strip():
-        raise UserError(f"{place}: the {columns.image} cell {'is no file name' if image else 'is empty'}")
-    texts = [text for name in columns.captions for text in _texts(cells[name])]
+    image = _image_named(cells[columns.image], columns.image, place)
+    try:
+        texts = [text for name in columns.captions for text in _texts(cells[name])]
+    except ValueError as error:
+        raise UserError(f"{place}: {error}") from None
     if not all(isinstance(text, str) for text in texts):
         raise UserError(f"{place}: a caption must be text, or a list of texts")
     split = _split_named(str(cells["split"]), place) if "split" in cells else None
-    return Entry(image.strip().replace("\\", "/"), split, texts or [""])
+    return Entry(image, split, texts or [""])
+
+
+def _image_named(cell: Any, column: str, place: str) -> str:
+    if not isinstance(cell, str) or not cell.strip():
+        raise UserError(f"{place}: the {column} cell {'is no file name' if cell else 'is empty'}")
+    return cell.strip().replace("\\", "/")
 
 
 def _texts(cell: Any) -> list[Any]:
     """A cell holds a caption, or a list of them, which pandas and one form of Flickr30k write as text."""
     if cell is None or cell != cell or cell in (*EMPTY_CELLS, "[]"):
         return []
-    if isinstance(cell, str) and re.fullmatch(rf"\[(\s*({QUOTED_ITEM}),?)+\s*\]", cell):
-        return list(map(ast.literal_eval, re.findall(QUOTED_ITEM, cell)))
+    if isinstance(cell, str):
+        return listed_texts(cell) or [cell]
     return ["" if text is None else text for text in cell] if isinstance(cell, list) else [cell]
 
 
@@ -167,7 +186,9 @@ def _refuse_parted_caption(row: Row, columns: Columns, place: str) -> None:
         if name not in columns.captions or not caption or not rest or stands_alone:
             continue
         for mark in ",;":
-            if (whole := f"{caption}{mark} {rest}") in row.text and re.search(rf"{mark}\S", row.text):
+            in_a_number = caption[-1].isdigit() and re.match(r"\d{3} +\w", rest)  # "A crowd of 1,000 people"
+            whole = f"{caption}{mark}{'' if in_a_number else ' '}{rest}"
+            if whole in row.text and re.search(rf"{mark}\S", row.text):
                 raise UserError(
                     f"{place}: {whole!r} could be one caption, or end in the column {next_name}: "
                     f"put quotes around the caption"

@@ -4,7 +4,8 @@ import io
 import struct
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,8 @@ _PNG_CHUNKS_KEPT = (b"IHDR", b"PLTE", b"tRNS", b"IDAT", b"IEND")
 _JPEG_START = b"\xff\xd8"
 _JPEG_METADATA = {*range(0xE1, 0xEE), 0xEF}  # the application segments, but for the two that say how colours are coded
 _JPEG_SCAN = 0xDA
+_EXIF = {b"eXIf", 0xE1}
+_STRAY_PIXELS = 0.001  # the share at either end that does not set a deep image's range
 _TURNS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -56,10 +59,11 @@ class ImageFolder(Archives):
         """Raises OSError if it cannot be read."""
         try:
             content = self.read(self.root / image)
-            try:
+            with suppress(*_FAULTS):
                 return _decode(content)
-            except _FAULTS:
-                return _decode(_without_metadata(content))
+            with suppress(*_FAULTS):
+                return _decode(_without_metadata(content, _EXIF))  # which says what is upright
+            return _decode(_without_metadata(content, ()))
         except Image.DecompressionBombError:
             raise TooLarge from None
         except (zipfile.BadZipFile, *_FAULTS[1:]) as error:
@@ -73,27 +77,27 @@ def _decode(content: bytes) -> Image.Image:
     return upright_rgb(picture)
 
 
-def _without_metadata(content: bytes) -> bytes:
+def _without_metadata(content: bytes, spared: Container[object]) -> bytes:
     """Pillow refuses a whole PNG or JPEG for one faulty comment, colour profile or EXIF field."""
     if content.startswith(_PNG_START):
-        return _PNG_START + b"".join(_bare_png(content, len(_PNG_START)))
+        return _PNG_START + b"".join(_bare_png(content, len(_PNG_START), spared))
     if content.startswith(_JPEG_START):
-        return _JPEG_START + b"".join(_bare_jpeg(content, len(_JPEG_START)))
+        return _JPEG_START + b"".join(_bare_jpeg(content, len(_JPEG_START), spared))
     return content
 
 
-def _bare_png(png: bytes, start: int) -> Iterator[bytes]:
+def _bare_png(png: bytes, start: int, spared: Container[object]) -> Iterator[bytes]:
     while start < len(png):
         stop = start + 12 + int.from_bytes(png[start : start + 4])
-        if png[start + 4 : start + 8] in _PNG_CHUNKS_KEPT:
+        if (kind := png[start + 4 : start + 8]) in _PNG_CHUNKS_KEPT or kind in spared:
             yield png[start:stop]
         start = stop
 
 
-def _bare_jpeg(jpeg: bytes, start: int) -> Iterator[bytes]:
+def _bare_jpeg(jpeg: bytes, start: int, spared: Container[object]) -> Iterator[bytes]:
     while start + 1 < len(jpeg) and jpeg[start + 1] != _JPEG_SCAN:
         stop = start + 2 + int.from_bytes(jpeg[start + 2 : start + 4])
-        if jpeg[start + 1] not in _JPEG_METADATA:
+        if (kind := jpeg[start + 1]) not in _JPEG_METADATA or kind in spared:
             yield jpeg[start:stop]
         start = stop
     yield jpeg[start:]
@@ -110,8 +114,9 @@ def _turn_of(picture: Image.Image) -> Image.Transpose | None:
 def _eight_bits(picture: Image.Image) -> Image.Image:
     """Such a file does not say which level is white. It is 1, 255 or 65,535 where that fits, and else the brightest."""
     levels = np.asarray(picture, np.float64)
-    finite = levels[np.isfinite(levels)]
-    black, brightest = finite.min(initial=0), finite.max(initial=1)
-    white = next((usual for usual in (255, 65_535) if usual / 4 <= brightest <= usual), brightest)
+    ordered = np.sort(np.append(levels[np.isfinite(levels)], 0))
+    stray = int(_STRAY_PIXELS * len(ordered))
+    black, brightest = min(ordered[stray], 0), ordered[-1 - stray] or ordered[-1] or 1
+    white = next((usual for usual in (1, 255, 65_535) if usual / 4 <= brightest <= usual), max(brightest, 0))
     shares = np.nan_to_num((levels - black) / (white - black)).clip(0, 1)
     return Image.fromarray((255 * shares).round().astype(np.uint8))

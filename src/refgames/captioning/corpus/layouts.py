@@ -4,6 +4,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -42,7 +43,8 @@ class Layout(NamedTuple):
     def files(self) -> list[Path]:
         """All that is read, but for the images."""
         if self.form is read_texts_beside:
-            return [text for part in self.parts for texts in texts_beside(part.path).values() for text in texts]
+            beside = (texts for part in self.parts for texts in texts_beside(part.path).values())
+            return [*chain.from_iterable(beside), *self.lists]
         return [*dict.fromkeys(archive_of(part.path) or part.path for part in self.parts), *self.lists]
 
 
@@ -57,7 +59,7 @@ def find_layout(source: Path) -> Layout:
     if not source.exists():
         raise BadSetting(f"corpus.path: there is no folder {source}: put the corpus there, or name its folder")
     if source.is_file():
-        return _with_lists(_reading_of(source))
+        return _with_lists(corpus_folder(source), _reading_of(source))
     found, refusals = _readings(source)
     if not found:
         raise BadSetting(
@@ -67,16 +69,24 @@ def find_layout(source: Path) -> Layout:
         )
     first_rank = min(_rank(source, layout) for layout in found)
     chosen = [layout for layout in found if _rank(source, layout) == first_rank]
+    flickr = [
+        each for name in _FLICKR_CAPTIONS for each in chosen if not first_rank and each.parts[0].path.name == name
+    ]
+    chosen = [layout for layout in chosen if layout not in flickr[1:]]
     if len(chosen) > 1:
         choices = ", ".join(str(layout.files[0]) for layout in chosen)
         raise BadSetting(f"corpus.path: {source} holds several corpora: set it to one of {choices}")
     others = [each.files[0] for each in found if each is not chosen[0]]
     others += [file for file in refusals if "caption" in file.name.lower()]
-    return _with_lists(chosen[0])._replace(passed_over=others)
+    return _with_lists(source, chosen[0])._replace(passed_over=others)
 
 
 def names_a_split(folder: str) -> bool:
     return bool(_SPLIT_WORD.fullmatch(folder))
+
+
+def mentions_a_split(name: str) -> bool:
+    return bool(_SPLIT_WORD.search(name))
 
 
 def find_images(root: Path, names: Sequence[str], suggested: str = "") -> str:
@@ -114,18 +124,19 @@ def _reading_of(file: Path) -> Layout:
 
 def _readings(root: Path) -> tuple[list[Layout], dict[Path, Exception]]:
     """Every way to read the folder as a corpus, and why its other text files are none."""
-    beside, siblings = [], defaultdict(list)
+    beside, is_usual, siblings = [], False, defaultdict(list)
     for folder in _folders(root):
         images = texts_beside(folder)
-        if 2 * sum(map(bool, images.values())) > len(images):
+        if captioned := sum(map(bool, images.values())):
             beside.append(_part(root, folder))
+            is_usual |= 2 * captioned > len(images)
         files = _own_files(folder, images)
         for file in files if len(files) <= _MOST_TEXT_FILES or folder == root else ():
             # Files whose paths differ only in a split's name are one corpus.
             key = _SPLIT_WORD.sub(lambda word: "*" + word[0].removeprefix(word[1]), str(file.relative_to(root)))
             siblings[key].append(file)
 
-    found = [Layout(read_texts_beside, _used(beside))] if beside else []
+    found = [Layout(read_texts_beside, _used(beside))] if is_usual else []
     refusals: dict[Path, Exception] = {}
     for files in siblings.values():
         for file in files:
@@ -134,9 +145,7 @@ def _readings(root: Path) -> tuple[list[Layout], dict[Path, Exception]]:
                 break
             except (UserError, OSError) as refusal:
                 refusals[file] = refusal
-    flickr = [each for name in _FLICKR_CAPTIONS for each in found if each.parts[0].path.name == name]
-    flickr = [each for each in flickr if corpus_folder(each.parts[0].path) == root]
-    return [*_zipped_coco(root), *(each for each in found if each not in flickr[1:])], refusals
+    return [*_zipped_coco(root), *found], refusals
 
 
 def _own_files(folder: Path, images: Collection[str]) -> list[Path]:
@@ -181,11 +190,13 @@ def _used(parts: list[Part]) -> list[Part]:
     return sorted(used, key=lambda part: part.split != "train")
 
 
-def _with_lists(layout: Layout) -> Layout:
-    file = layout.parts[0].path
-    for folder in (file.parent, corpus_folder(file)) if file.is_file() and not layout.parts[1:] else ():
+def _with_lists(root: Path, layout: Layout) -> Layout:
+    if layout.parts[1:]:
+        return layout
+    taken = layout.files
+    for folder in (taken[0].parent, root):
         for names in _SPLIT_LISTS:
-            if present := [folder / name for name in names if (folder / name).is_file() and name != file.name]:
+            if present := [file for name in names if (file := folder / name).is_file() and file not in taken]:
                 return layout._replace(lists=present)
     return layout
 

@@ -1,15 +1,18 @@
 """Images, their captions and their split, from any source."""
 
+import logging
 import math
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 
 from refgames.captioning.corpus.forms import Entry
-from refgames.captioning.corpus.layouts import Layout, Part, find_images, names_a_split
+from refgames.captioning.corpus.layouts import Layout, Part, find_images, mentions_a_split, names_a_split
 from refgames.errors import UserError
 from refgames.seeds import seed_from
 from refgames.storage.delimited import read_lines
+
+log = logging.getLogger(__name__)
 
 
 def read_entries(root: Path, layout: Layout, dev_share: float, split_seed: int, only_dev: bool = False) -> list[Entry]:
@@ -25,7 +28,16 @@ def read_entries(root: Path, layout: Layout, dev_share: float, split_seed: int, 
         for part, own in parts.items()
         for entry in _located(root, part, [entry for entry in own if entry.split in used])
     ]
-    return _split_by_seed(entries, dev_share, split_seed) if None in splits else entries
+    if None not in splits:
+        return entries
+    names = [*(part.path.name for part in parts), *{entry.image.rpartition("/")[0] for entry in entries}]
+    if name := min(filter(mentions_a_split, names), default=None):
+        log.warning(
+            "%s is named after a split, but the development images are drawn by seed: to keep your own, "
+            "give each image a `split`, or set corpus.path to a folder with a file of captions for each split",
+            name,
+        )
+    return _split_by_seed(entries, dev_share, split_seed)
 
 
 def _read_part(layout: Layout, part: Part) -> list[Entry]:
