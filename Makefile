@@ -1,5 +1,6 @@
 PYTHON ?= python3
 VENV ?= .venv
+PRESET ?= reduced
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 INSTALLED := $(VENV)/installed
 BIN := $(VENV)/bin
@@ -54,7 +55,7 @@ lock: $(INSTALLED)
 	$(BIN)/python envs/refresh.py
 
 reference: $(INSTALLED)
-	$(BIN)/python workflow/reference.py results/$(or $(PRESET),reduced)
+	$(BIN)/python workflow/reference.py $(addprefix results/,$(PRESET))
 
 $(INSTALLED): pyproject.toml $(PINS)
 	rm -f $@

@@ -20,14 +20,11 @@ for study in STUDIES:
 include: "workflow/rules/report.smk"
 
 
-SUMMARY = [*rules.write_page.output, *rules.write_ledger.output]
-
-
 # The configuration's studies, every table and figure, the ledger and the page.
 rule all:
     default_target: True
     input:
-        SUMMARY,
+        summary_files(),
         exhibit_files(CONFIG.studies),
 
 
@@ -44,7 +41,7 @@ for study in STUDIES:
         name:
             study
         input:
-            SUMMARY,
+            summary_files(),
             exhibit_files([study]),
 
 

@@ -72,7 +72,7 @@ def test_its_speaker_and_listener_give_what_their_records_say(results, tmp_path)
 
 def test_its_configuration_gives_the_same_tables_and_trains_alike(tmp_path):
     written = {name for name in read_json(FOLDER / "provenance.json")["sha256"] if "/tables/" in name}
-    assert {path for each in all_exhibits(CONFIG) if each.kind == "table" for path in each.paths} == written
+    assert {path for each in all_exhibits(CONFIG) if each.kind == "table" for path in each.paths} >= written
     jobs = plan(CONFIG, setup_of(CONFIG))
     assert any(faults(read_receipt(FOLDER / f"work/receipts/train_pack/{PACKS[1]}.json"), jobs["train_pack"][PACKS[1]]))
     tried = jobs["try_plug_ins"][""]

@@ -6,8 +6,10 @@ from itertools import product
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 
 from refgames.cli import main
+from refgames.report.figure_files import save
 from refgames.report.saving import save_settings
 from refgames.signalling.runs import COORDINATES
 from refgames.storage.files import checksum, write_json, write_text
@@ -146,10 +148,21 @@ def test_redrawn_tables_are_compared_without_aggregates(original, copy, compare)
     assert compare(original, copy)[0] == 1
 
 
-def test_a_table_that_one_side_lacks_is_named(original, copy, compare):
+def test_a_table_that_one_side_lacks_is_a_difference(original, copy, compare):
     write_text(copy / "temporal/tables/table_7.csv", "Lag\n1\n")
     status, out = compare(original, copy)
-    assert (status, "identical (1 table; 1 on one side alone, such as table_7.csv)" in out) == (0, True)
+    assert (status, f"table_7.csv is missing from {original}" in out) == (1, True)
+
+
+@pytest.mark.parametrize(("height", "colour", "status"), [(2, "red", 0), (2.01, "blue", 1)])
+def test_figures_are_compared_by_the_numbers_that_they_draw(copy, compare, tmp_path, height, colour, status):
+    other = shutil.copytree(copy, tmp_path / "other")
+    for folder, heights, color in ((copy, [1, 2], "blue"), (other, [1, height], colour)):
+        figure = Figure()
+        figure.subplots().bar([0, 1], heights, color=color)
+        save(figure, [folder / "temporal/figures/figure_8.png"])
+    found, out = compare(copy, other)
+    assert (found, "figure_8.png draws other numbers" in out) == (status, bool(status))
 
 
 def test_a_file_that_was_edited_after_the_run_is_named(original, copy, compare):
@@ -171,11 +184,24 @@ def test_a_changed_verdict_is_caught(original, copy, compare):
     assert (status, "claims: different" in out) == (1, True)
 
 
+@pytest.mark.parametrize(("value", "status"), [(0.9, 0), (0.9001, 1)])
+def test_a_claims_numbers_count_and_its_wording_does_not(copy, compare, tmp_path, value, status):
+    other = shutil.copytree(copy, tmp_path / "other")
+    replace(other / "claims.csv", "A claim,95%,90%", "The claim,Over 95%,Just 90%")
+    for folder, lowest in ((copy, 0.9), (other, value)):
+        write_json(
+            folder / "temporal/claims.json", {"claims": [{"id": "T1", "numbers": {"lowest": {"value": lowest}}}]}
+        )
+    found, out = compare(copy, other)
+    assert (found, "T1: lowest is 0.9 against 0.9001" in out) == (status, bool(status))
+
+
 def test_what_cannot_be_compared_is_an_error(original, copy, compare, tmp_path):
     assert compare(original, tmp_path)[0] == 2
     shutil.rmtree(copy / "pragmatic")
     rewrite(copy / "temporal/runs.csv", lambda runs: runs.eval("repeat_chance = repeat_chance + 0.01"))
-    assert compare(original, copy) == (2, f"refgames: {original} and {copy} share no cell and no table\n")
+    status, out = compare(original, copy)
+    assert (status, f"{original} and {copy} share no cell" in out) == (2, True)
     rewrite(copy / "temporal/runs.csv", lambda runs: runs.drop(columns="seed"))
     status, out = compare(original, copy)
     assert (status, "holds a damaged file" in out) == (2, True)

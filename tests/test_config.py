@@ -21,7 +21,7 @@ def load(tmp_path):
 
 
 def test_the_defaults_are_the_paper_preset_and_no_file_is_the_demo():
-    assert load_config([preset_file("paper")]) == Config()
+    assert load_config([preset_file("paper")]).model_dump() == Config().model_dump()
     assert (load_config().name, load_config().extends, load_config().pragmatic.corpus.synthetic) == (
         "demo",
         "demo",
@@ -74,7 +74,8 @@ def test_a_file_as_people_type_it(load):
 
 
 def test_an_empty_section_and_none_set_nothing(load):
-    assert load("temporal:\npragmatic: {top_k: none, corpus: {path: None}, games: 1e3}") == load("")
+    typed = load("temporal:\npragmatic: {top_k: none, corpus: {path: None}, games: 1e3}")
+    assert typed.model_dump() == load("").model_dump()
 
 
 def test_names_as_the_papers_spell_them(load):
@@ -144,7 +145,7 @@ def test_names_as_the_papers_spell_them(load):
         ("temporal: {metrics: a:accuracy}", "a:accuracy would go by the same name as a column of the results"),
         ("name: reference", "name: results/reference/ is kept"),
         ("name: ../up", "name: '../up' cannot name a folder"),
-        ("extends: mine", "extends: 'mine' is no preset (demo, reduced, paper, pretrained), and no file in"),
+        ("extends: mine", "extends: 'mine' is no preset (demo, reduced, paper, long, pretrained), and no file in"),
         ("name: a\nname: b", 'line 2: found duplicate key "name"'),
         ("- a", "expected `key: value` lines"),
     ],

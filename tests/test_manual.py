@@ -16,7 +16,10 @@ PAGES = [str(page.relative_to(ROOT)) for pattern in ("*.md", "docs/*.md", "confi
 
 def test_the_log_gives_the_output_that_is_shown(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    (log,), (session,) = (blocks("docs/own-data.md", language) for language in ("csv", "console"))
+    (log,), (session,) = (
+        [each for each in blocks("docs/own-data.md", "csv") if "message" in each],
+        blocks("docs/own-data.md", "console"),
+    )
     (tmp_path / "log.csv").write_text(log)
     command, _, shown = session.partition("\n")
     assert main(shlex.split(command)[2:]) == 0
@@ -34,7 +37,7 @@ def test_every_configuration_loads(tmp_path):
 
 @pytest.mark.parametrize("page", sorted(PAGES))
 def test_every_link_leads_somewhere(page):
-    for path, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", (ROOT / page).read_text(encoding="utf-8")):
+    for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", (ROOT / page).read_text(encoding="utf-8")):
         target = (ROOT / page).parent / path if path else ROOT / page
         assert target.exists(), path
         if anchor:

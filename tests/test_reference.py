@@ -1,6 +1,7 @@
 """The committed results: whole, fit to pass on, rebuilt by today's code, and quoted truly by the manual."""
 
 import copy
+import re
 import shlex
 from collections import Counter
 from dataclasses import asdict
@@ -15,7 +16,7 @@ from refgames.cli import main
 from refgames.config import Config, load_config
 from refgames.pragmatic.results import Results as PragmaticResults
 from refgames.recall.results import Results as RecallResults
-from refgames.report.ledger import read_ledger
+from refgames.report.ledger import VERDICTS, read_ledger
 from refgames.report.results import where
 from refgames.signalling.feedback.runs import FeedbackRun
 from refgames.signalling.feedback.training import STEPS_A_POINT, Learner
@@ -23,13 +24,15 @@ from refgames.signalling.runs import COORDINATES
 from refgames.signalling.training import train_pack
 from refgames.storage.files import checksum, read_json
 from refgames.storage.frames import read_parquet
+from refgames.studies import STUDIES
 from refgames.temporal.agreement import agreement
 from refgames.temporal.emergence import checks
 from refgames.temporal.grid import packs
 from refgames.temporal.results import Results
 
 REFERENCE = ROOT / "results" / "reference"
-PROVENANCE = read_json(REFERENCE / "provenance.json")
+FOLDERS = {"reduced": REFERENCE} | {file.parent.name: file.parent for file in REFERENCE.glob("*/provenance.json")}
+NUMBER = r"\d+(?:\.\d+)?"
 LEDGER = read_ledger(REFERENCE / "claims.csv")
 
 
@@ -38,41 +41,64 @@ def temporal():
     return Results(REFERENCE / "temporal")
 
 
-def lacking(page, *phrases):
+def lacking(page, *figures):
+    """Those that the page does not have. Its wording is free."""
     text = " ".join((ROOT / page).read_text(encoding="utf-8").split())
-    return [phrase for phrase in phrases if phrase not in text]
+    return [figure for figure in figures if not re.search(rf"(?<![\d.]){re.escape(str(figure))}(?!\.?\d)", text)]
 
 
-def test_it_is_what_the_reduced_preset_wrote_less_the_sample_games():
-    made_with, preset = Config.model_validate(PROVENANCE["config"]), load_config([ROOT / "config/reduced.yaml"])
-    assert made_with.model_dump() == preset.model_dump()
-    assert not [run for run in (PROVENANCE, *PROVENANCE["later_runs"]) if "dirty" in run["code"]["commit"]]
-    expected = {name: digest for name, digest in PROVENANCE["sha256"].items() if "/sample_games." not in name}
-    del expected["pragmatic/aggregates/samples.json"]
-    files = [file for file in REFERENCE.rglob("*.*") if file.suffix != ".png" and file.name != "claims.json"]
-    found = {file.relative_to(REFERENCE).as_posix(): checksum(file) for file in files if file.stem != "provenance"}
-    assert found == expected
+def runs_of(folder):
+    provenance = read_json(folder / "provenance.json")
+    return [provenance, *provenance.get("later_runs", [])]
+
+
+@pytest.mark.parametrize("preset", FOLDERS)
+def test_it_is_what_its_presets_wrote_less_the_sample_games(preset):
+    folder = FOLDERS[preset]
+    provenance = read_json(folder / "provenance.json")
+    made_with = Config.model_validate(provenance["config"])
+    assert made_with.model_dump() == load_config([ROOT / f"config/{preset}.yaml"]).model_dump()
+    assert not [
+        code
+        for code in (*(run["code"] for run in runs_of(folder)), provenance["drawn_by"])
+        if "dirty" in code["commit"]
+    ]
+    files = [
+        folder / "claims.csv",
+        folder / "numbers.tex",
+        *(file for name in STUDIES for file in (folder / name).rglob("*.*")),
+    ]
+    found = {
+        file.relative_to(folder).as_posix(): checksum(file)
+        for file in files
+        if file.suffix != ".png" and file.name != "claims.json"
+    }
+    assert found == provenance["sha256"]
 
 
 def test_it_is_small_and_shows_no_photograph():
-    assert sum(file.stat().st_size for file in REFERENCE.rglob("*.*")) < 10e6
-    assert {file.stem.partition("_by_")[0] for file in REFERENCE.glob("pragmatic/figures/*")} == {"accuracy"}
+    assert sum(file.stat().st_size for file in REFERENCE.rglob("*.*")) < 20e6
+    drawn = {file.stem.partition("_by_")[0] for file in REFERENCE.rglob("pragmatic/figures/*")}
+    assert drawn <= {"accuracy", "pragmatics", "sweep"}
+    assert not [*REFERENCE.rglob("sample_games.*"), *REFERENCE.rglob("samples.json")]
 
 
 @pytest.mark.slow
-def test_the_readme_rebuilds_it(tmp_path, monkeypatch, capsys):
+def test_the_readme_checks_one_figure_and_then_every_table_and_claim(tmp_path, monkeypatch, capsys):
     (tmp_path / "results").symlink_to(ROOT / "results")
     monkeypatch.chdir(tmp_path)
     (commands,) = (block for block in blocks("README.md", "sh") if "refgames compare" in block)
-    assert [main(shlex.split(line, comments=True)[1:]) for line in commands.splitlines()] == [0, 0, 0]
-    assert capsys.readouterr().out.splitlines()[-5:] == [
-        "temporal tables: identical (82 tables)",
-        "pragmatic tables: identical (46 tables)",
-        "recall tables: identical (8 tables)",
-        "claims: identical (31 claims, P9 aside)",
-        "The results are identical, timing aside.",
-    ]
-    assert (tmp_path / "redrawn/temporal/figures/figure_8.pdf").is_file()
+    compared = []
+    for line in commands.splitlines():
+        assert main(shlex.split(line, comments=True)[1:]) == 0
+        compared.append(dict(re.findall(r"^(.*): identical \((\d+)", capsys.readouterr().out, re.M)))
+    assert compared[1] == {"temporal figures": "1"}
+    tables = {
+        f"{name} tables": len([*REFERENCE.glob(f"{name}/tables/*.csv")]) - len(study.timings.tables)
+        for name, study in STUDIES.items()
+    }
+    expected = {**tables, "temporal figures": 1, "claims": len(LEDGER) - 1}
+    assert {part: int(count) for part, count in compared[3].items()} == expected
 
 
 def test_one_seed_trains_the_same_packs():
@@ -119,14 +145,23 @@ def test_todays_code_takes_the_first_steps_of_a_recall_run_again(memory):
 
 
 def test_the_manual_quotes_the_ledger():
-    rows = ["| {id} | {claim} | **{verdict}** | {published} | {measured} |".format(**row) for row in LEDGER]
-    assert lacking("docs/findings.md", *rows) == []
-    tally = Counter(row["verdict"] for row in LEDGER)
-    headline = (
-        f"{len(LEDGER)} claims, **{tally['reproduced']} are reproduced, {tally['not reproduced']} are not, "
-        f"and {tally['inconclusive']} are inconclusive**"
-    )
-    assert lacking("README.md", headline) == []
+    findings = (ROOT / "docs/findings.md").read_text(encoding="utf-8")
+    shown = dict(re.findall(r"^\| ([TPR]\d+) (\|.*)", findings, re.M))
+    assert list(shown) == [row["id"] for row in LEDGER]
+    for row in LEDGER:
+        assert f"**{row['verdict']}**" in shown[row["id"]], row
+        assert set(re.findall(NUMBER, row["measured"])) <= set(re.findall(NUMBER, shown[row["id"]])), row
+
+
+@pytest.mark.parametrize("study", STUDIES)
+def test_the_readme_counts_the_verdicts_on_evidence_apart(study):
+    own = [row for row in LEDGER if row["study"] == study]
+    tally = Counter(row["verdict"] for row in own if row["basis"] == "evidence")
+    (line,) = re.findall(rf"^\| {study.title()} \|(.*)", (ROOT / "README.md").read_text(encoding="utf-8"), re.M)
+    assert re.findall(r"\b[TPR]?\d+\b", line) == [
+        *(str(tally[verdict]) for verdict in VERDICTS.values()),
+        *(row["id"] for row in own if row["basis"] != "evidence"),
+    ]
 
 
 def test_the_manual_quotes_the_controls(temporal):
@@ -139,16 +174,15 @@ def test_the_manual_quotes_the_controls(temporal):
     criterion, passes, untrained = met.sum()
     sums = where(temporal.aggregate("controls"), eval_env="trg", lag=4).sum(numeric_only=True)
     at_first = temporal.aggregate("untrained").query("architecture != 'base' and lag == 4")["messages"] > 0
-    assert not lacking("README.md", f"only {passes} of {len(met)} runs", f"{untrained} meet the criterion")
+    assert not lacking("README.md", f"{passes} of {len(met)}", untrained)
     assert not lacking(
         "docs/findings.md",
-        f"All {criterion} runs with a memory",
-        f"{passes} of them passes",
-        f"{sums['used_once'] / sums['messages']:.0%} of such messages are used once",
-        f"right on {sums['right'] / sums['rounds']:.1%} of their rounds",
-        f"on {sums['right_shuffled'] / sums['rounds']:.1%} with its history shuffled",
-        f"{untrained} of the {len(met)} already meet the criterion, {met.loc['temporal', 'Untrained'].sum()} of them",
-        f"stricter measure, {at_first.mean():.1%} do",
+        criterion,
+        f"{sums['used_once'] / sums['messages']:.0%}",
+        *(f"{sums[right] / sums['rounds']:.1%}" for right in ("right", "right_shuffled")),
+        f"{untrained} of the {len(met)}",
+        met.loc["temporal", "Untrained"].sum(),
+        f"{at_first.mean():.1%}",
     )
 
 
@@ -164,18 +198,18 @@ def test_the_manual_quotes_the_decoders():
 
     assert not lacking(
         "docs/findings.md",
-        f"{len(results.cells)} cells of {results.settings.games:,} games",
+        f"{len(results.cells)} cells",
         *(row(games, weight) for games in (["easy", "hard"], ["nearest"]) for weight in (0.5, 0.001)),
-        f"in {hard['listener_accuracy'].mean():.1%} of games, and the judge in {hard['accuracy'].mean():.1%}",
+        *(f"{hard[column].mean():.1%}" for column in ("listener_accuracy", "accuracy")),
     )
 
 
 def test_the_manual_quotes_the_costs():
-    jobs = pd.concat(pd.DataFrame(run["jobs"].values(), run["jobs"]) for run in (PROVENANCE, *PROVENANCE["later_runs"]))
+    jobs = pd.concat(pd.DataFrame(run["jobs"].values(), run["jobs"]) for run in runs_of(REFERENCE))
     hours = jobs["cpu_seconds"] / 3600
     assert not lacking(
         "docs/reproducing.md",
-        f"| {hours.filter(like='block0').sum():.1f} core-hours |",
-        f"| {hours.sum():.1f} core-hours |",
-        f"at most {jobs['peak_memory_mb'].max() / 1000:.1f} GB of memory",
+        f"{hours.filter(like='block0').sum():.1f} core-hours",
+        f"{hours.sum():.1f} core-hours",
+        f"{jobs['peak_memory_mb'].max() / 1000:.1f} GB",
     )

@@ -1,54 +1,66 @@
-"""Copy the studies of a `reduced` run into results/reference, less what shows or describes a photograph.
+"""Copy the studies of a run into results/reference, less what shows or describes a photograph, and draw them there.
 
-A run of another preset gets a folder of its own there.
+A run of another preset than `reduced` gets a folder of its own there. Without a run, all is drawn again.
 """
 
 import shutil
 import sys
+import tempfile
 from pathlib import Path
 
-from refgames.report.ledger import write_ledger
+from refgames.jobs.receipts import release
+from refgames.redraw import LEDGER, can_draw, catalogues, draw
+from refgames.report.page import write_page
 from refgames.storage.files import checksum, read_json, write_json
 from refgames.studies import STUDIES
 
 REFERENCE = Path("results", "reference")
-KEPT = ("claims.json", "*.csv", "aggregates/*", "tables/*", "figures/*.png")
-WITHHELD = ("pragmatic/aggregates/samples.json", "pragmatic/tables/sample_games.*", "pragmatic/figures/figure_*")
+SOURCES = ("*.csv", "aggregates/*")
+# `refgames redraw` gives these in a moment, and they would double the folder's size.
+WITHHELD = (".pdf",)
 
 
-def copy_studies(run: Path, studies: list[str], folder: Path) -> None:
+def copy_run(run: Path) -> Path:
+    provenance = read_json(run / "provenance.json")
+    preset, studies = provenance["config"]["extends"], provenance["studies"]
+    folder = REFERENCE if preset == "reduced" else REFERENCE / preset
     for study in studies:
         shutil.rmtree(folder / study, ignore_errors=True)
-        for file in (file.relative_to(run) for pattern in KEPT for file in (run / study).glob(pattern)):
-            if not any(map(file.match, WITHHELD)):
+        for file in (file.relative_to(run) for pattern in SOURCES for file in (run / study).glob(pattern)):
+            if file.name != "samples.json":
                 (folder / file).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(run / file, folder / file)
 
-
-def set_apart(run: Path) -> None:
-    copy_studies(run, read_json(run / "provenance.json")["studies"], REFERENCE / run.name)
-    for name in ("claims.csv", "provenance.json"):
-        shutil.copyfile(run / name, REFERENCE / run.name / name)
-
-
-def update(run: Path) -> None:
-    provenance = read_json(run / "provenance.json")
-    studies = provenance["studies"]
-    copy_studies(run, studies, REFERENCE)
-    write_ledger([REFERENCE / study / "claims.json" for study in STUDIES], REFERENCE / "claims.csv")
-
-    if set(studies) != set(STUDIES):  # the others keep their own provenance
-        later, provenance = provenance, read_json(REFERENCE / "provenance.json")
-        kept = {name: digest for name, digest in provenance["sha256"].items() if Path(name).parts[0] not in studies}
-        provenance["sha256"] = kept | later.pop("sha256") | {"claims.csv": checksum(REFERENCE / "claims.csv")}
+    if folder == REFERENCE and set(studies) != set(STUDIES):  # the others keep their own provenance
+        later, provenance = provenance, read_json(folder / "provenance.json")
+        provenance["sha256"] |= later.pop("sha256")
         provenance["config"] |= {study: later["config"][study] for study in studies}
-        provenance["later_runs"] = [
-            *(each for each in provenance.get("later_runs", []) if not set(each["studies"]) <= set(studies)),
-            later,
-        ]
-    write_json(REFERENCE / "provenance.json", provenance)
+        kept = [each for each in provenance.get("later_runs", []) if not set(each["studies"]) <= set(studies)]
+        provenance["later_runs"] = [*kept, later]
+    write_json(folder / "provenance.json", provenance)
+    return folder
+
+
+def draw_in_place(folder: Path, code: dict[str, str | None]) -> None:
+    """The aggregates keep the checksums that their runs gave them."""
+    studies, provenance = catalogues(folder), read_json(folder / "provenance.json")
+    exhibits = [exhibit for own in studies.values() for exhibit in own if can_draw(folder, exhibit)]
+    for drawn in (folder / study / kind for study in studies for kind in ("tables", "tabulars", "figures")):
+        shutil.rmtree(drawn, ignore_errors=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        for_page = draw(folder, folder, exhibits, list(studies), Path(scratch))
+        for path in (path for exhibit in exhibits for path in exhibit.paths if path.endswith(WITHHELD)):
+            (folder / path).unlink()
+        kept = {name: digest for name, digest in provenance["sha256"].items() if (folder / name).is_file()}
+        tables = (path for exhibit in exhibits if exhibit.kind == "table" for path in exhibit.paths)
+        sums = kept | {name: checksum(folder / name) for name in (*tables, *LEDGER)}
+        write_json(folder / "provenance.json", provenance | {"sha256": dict(sorted(sums.items())), "drawn_by": code})
+        write_page(**for_page, page=folder / "index.html", withheld=WITHHELD)
 
 
 if __name__ == "__main__":
-    run = Path(sys.argv[1])
-    (update if run.name == "reduced" else set_apart)(run)
+    code = release()  # before the reference changes, which would count as a change to the clone
+    folders = [copy_run(Path(run)) for run in sys.argv[1:]]
+    folders = folders or [file.parent for file in REFERENCE.glob("*/provenance.json")]
+    for each in [*(folder for folder in folders if folder != REFERENCE), REFERENCE]:  # its page links to the others
+        draw_in_place(each, code)

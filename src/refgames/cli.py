@@ -103,9 +103,13 @@ def _parser() -> argparse.ArgumentParser:
     redraw = commands.add_parser("redraw", help="rebuild tables, figures and the ledger from a folder's aggregates")
     redraw.add_argument("results", type=Path, metavar="RESULTS", help="such as results/reference")
     redraw.add_argument(
-        "targets", nargs="*", metavar="TARGET", help="a name or path, a study, tables, figures or claims (default: all)"
+        "targets",
+        nargs="*",
+        metavar="TARGET",
+        help="a name or path, a study, tables, figures, claims or report.html (default: all)",
     )
     redraw.add_argument("--out", type=Path, required=True, metavar="DIR", help="where to write")
+    redraw.add_argument("--style", metavar="FILE", help="a matplotlib style file, or the name of one of its styles")
     redraw.set_defaults(command=_redraw)
 
     compare = commands.add_parser("compare", help="whether two results folders agree; exits with 1 if they do not")
@@ -159,7 +163,7 @@ def _list(options: argparse.Namespace) -> None:
 def _redraw(options: argparse.Namespace) -> None:
     from refgames.redraw import redraw
 
-    print(*redraw(options.results, options.targets, options.out), sep="\n")
+    print(*redraw(options.results, options.targets, options.out, options.style), sep="\n")
 
 
 def _compare(options: argparse.Namespace) -> int:

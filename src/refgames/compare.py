@@ -1,14 +1,17 @@
 """Whether two results folders agree on what they share."""
 
 import pkgutil
+from collections.abc import Collection
 from pathlib import Path
 
 from refgames.changes import Change, changes
 from refgames.errors import UserError
-from refgames.report.agreement import DIFFERENT, IDENTICAL, VERDICTS, Agreement, compare_tables
-from refgames.report.ledger import read_ledger
+from refgames.redraw import RECORD, catalogues
+from refgames.report.agreement import DIFFERENT, IDENTICAL, VERDICTS, Agreement
+from refgames.report.drawn import Side, compare_claims, compare_figures, compare_tables
 from refgames.report.provenance import altered
 from refgames.report.results import counted
+from refgames.storage.files import read_json, version_of
 from refgames.studies import STUDIES
 from refgames.sweeps import label_of
 
@@ -20,10 +23,10 @@ def compare(first: Path, second: Path) -> tuple[bool, list[str]]:
     for folder in (first, second):
         if not any((folder / name).is_dir() for name in STUDIES):
             raise UserError(f"{folder} is not a results folder: it has no folder {' or '.join(STUDIES)}")
-    parts: dict[str, Agreement] = {}
+    parts: dict[str, Agreement | None] = {}
     lines: list[str] = []
-    exact = set()
-    for name in STUDIES:
+    sides, exact = [_side(folder, _pictured(first, second)) for folder in (first, second)], []
+    for name, study in STUDIES.items():
         if all((folder / name / "aggregates").is_dir() for folder in (first, second)):
             found, changed = _compare_cells(name, first / name, second / name)
             lines += [
@@ -36,17 +39,23 @@ def compare(first: Path, second: Path) -> tuple[bool, list[str]]:
                 reason = "the settings differ" if changed else "the cells are not all the same"
                 lines.append(f"The {name} tables and claims are not compared, since {reason}.")
                 continue
-        exact.add(name)
-        if tables := compare_tables(first / name / "tables", second / name / "tables", STUDIES[name].timings):
-            parts[f"{name} tables"] = tables
-    parts |= _compare_claims(first, second, exact)
-    if not parts:
-        raise UserError(f"{first} and {second} share no cell and no table")
+        if all((folder / name).is_dir() for folder in (first, second)):
+            exact.append(name)
+            parts[f"{name} tables"] = compare_tables(sides, name, study.timings, study.revised)
+            parts[f"{name} figures"] = compare_figures(sides, name, study.timings)
+    timed = [claim for study in STUDIES.values() for claim in study.timings.claims]
+    parts["claims"] = compare_claims(
+        sides, exact, timed, [each for study in STUDIES.values() for each in study.revised]
+    )
+    if not (compared := {label: part for label, part in parts.items() if part}):
+        raise UserError(f"{first} and {second} share no cell, and no table or figure that can be compared")
+    if sum(side.version == 1 for side in sides) == 1 and exact:
+        lines.append("One side is of format version 1, so the figures, and what has been revised since, are set aside.")
 
-    for label, part in parts.items():
+    for label, part in compared.items():
         lines += [f"{label}: {part.verdict} ({part.shared})", *(f"  {each}" for each in part.differences[:_SHOWN])]
         lines += [f"  and {len(part.differences) - _SHOWN} more"] * (len(part.differences) > _SHOWN)
-    verdict = max((part.verdict for part in parts.values()), key=VERDICTS.index)
+    verdict = max((part.verdict for part in compared.values()), key=VERDICTS.index)
     if spoilt := [*altered(first), *altered(second)]:
         others = f" and {counted(len(spoilt) - 1, 'other file')}" * (len(spoilt) > 1)
         return False, [
@@ -75,16 +84,17 @@ def _compare_cells(study: str, *folders: Path) -> tuple[dict[str, Agreement], li
     return found, list(changes(first.written(), second.written()))
 
 
-def _compare_claims(first: Path, second: Path, studies: set[str]) -> dict[str, Agreement]:
-    def claims(folder: Path) -> dict[str, str]:
-        rows = read_ledger(folder / "claims.csv") if (folder / "claims.csv").is_file() else []
-        return {row["id"]: f"{row['verdict']} ({row['measured']})" for row in rows if row["study"] in studies}
+def _side(folder: Path, pictured: Collection[str]) -> Side:
+    """A redrawn folder owes what it was asked for. Results owe all, but the `pictured` files only with the pictures."""
+    if (folder / RECORD).is_file():
+        return Side(folder, version_of(folder / RECORD), read_json(folder / RECORD)["files"].__contains__)
+    version = version_of(folder / "provenance.json") if (folder / "provenance.json").is_file() else 1
+    is_run = any(folder.glob("*/aggregates"))  # format version 1 kept no record of a redrawing
+    return Side(folder, version, lambda path: is_run and (path not in pictured or any(folder.glob("*/pictures"))))
 
-    ours, theirs = claims(first), claims(second)
-    timed = [claim for name in studies for claim in STUDIES[name].timings.claims if claim in ours]
-    shared = [claim for claim in ours if claim in theirs and claim not in timed]
-    differences = [
-        f"{claim}: {ours[claim]} against {theirs[claim]}" for claim in shared if ours[claim] != theirs[claim]
-    ]
-    count = counted(len(shared), "claim") + f", {' and '.join(sorted(timed))} aside" * bool(timed)
-    return {"claims": Agreement(count, not differences, differences)} if shared else {}
+
+def _pictured(*folders: Path) -> set[str]:
+    """The files that are left out wherever the photographs are."""
+    runs = [folder for folder in folders if any(folder.glob("*/aggregates/settings.json"))]
+    exhibits = (exhibit for folder in runs for own in catalogues(folder).values() for exhibit in own)
+    return {path for exhibit in exhibits if exhibit.needs_pictures for path in exhibit.paths}

@@ -22,7 +22,7 @@ _PACKAGE = Path(__file__).parent
 # The Snakefile and what stands beside it: inside the package in a wheel, and around it in a clone.
 BUNDLE = _PACKAGE / "bundle" if (_PACKAGE / "bundle").is_dir() else _PACKAGE.parents[1]
 
-Preset = Literal["demo", "reduced", "paper", "pretrained"]
+Preset = Literal["demo", "reduced", "paper", "long", "pretrained"]
 
 
 _Studies: Any = create_model(
@@ -49,6 +49,8 @@ class Config(_Studies):
     """The time between two checkpoints of a training job."""
     keep_weights: bool = False
     """Whether to go on using weights whose settings match, though the code that trained them has changed."""
+    style: Location | None = None
+    """A matplotlib style file for the figures."""
     _sweeps: dict[str, Sweep[Any]] = {}
     _file: Path = Path()
     _asked: frozenset[str] = frozenset()
@@ -97,6 +99,13 @@ class Config(_Studies):
         if re.search(r"<\w+>", cache):
             raise ValueError("Snakemake takes <…> in a path for a variable: rename the folder, or link to it")
         return cache
+
+    @field_validator("style")
+    @classmethod
+    def _is_a_file(cls, style: str | None) -> str | None:
+        if style and not Path(style).is_file():
+            raise ValueError(f"there is no file {style}")
+        return style
 
     @field_validator("name", mode="before")
     @classmethod

@@ -1,6 +1,7 @@
 """Every job of a configuration: the studies', and those that report on them."""
 
 from collections.abc import Collection, Iterable
+from importlib import metadata
 from pathlib import Path
 
 from refgames.config import Config
@@ -73,9 +74,10 @@ def _study_jobs(config: Config, setup: Setup, name: str) -> Plan:
     study, sweep, exhibits = STUDIES[name], config.sweeps[name], all_exhibits(config, [name])
 
     def drawing(stage: str, first: Exhibit, **shown: object) -> Job:
+        reads = {"style": Path(config.style)} if config.style and first.kind == "figure" else {}
         settings = {"reader": study.reader, **shown, "results": config.results, "out": config.results}
         loads = (study.reader, first.function)
-        return Job(f"{_REPORT}.{stage}:{stage}", settings, loads=loads, memory_mb=4000, seconds=3, disk_mb=0.2)
+        return Job(f"{_REPORT}.{stage}:{stage}", settings, reads, loads=loads, memory_mb=4000, seconds=3, disk_mb=0.2)
 
     saved = {"name": config.name, "preset": config.extends, "settings": sweep.main.settings, "axes": sweep.axes}
     judging = Job(
@@ -100,12 +102,14 @@ def _report_jobs(config: Config, shown: dict[str, Plan]) -> Plan:
     folder, studies, exhibits = config.results, [STUDIES[name] for name in shown], all_exhibits(config, shown)
     verdicts = [folder / name / "claims.json" for name in shown]
     tables = [folder / path for exhibit in exhibits if exhibit.kind == "table" for path in exhibit.paths]
+    ledger = [folder / "claims.csv", folder / "numbers.tex"]
     provenance = {
         "config": config,
         "axes": {f"{name}.{axis}": values for name, own in config.sweeps.items() for axis, values in own.axes.items()},
         "studies": list(shown),
         "folder": folder,
-        "products": [*(file for name in shown for file in aggregates(config, name)), *tables, folder / "claims.csv"],
+        "products": [*(file for name in shown for file in aggregates(config, name)), *tables, *ledger],
+        "snakemake": metadata.version("snakemake"),
         "quoted": {key: folder / each.name / file for each in studies for key, file in each.provenance.items()},
         "training_code": {
             job_name(receipt_file(folder, rule, key)): code_hash(job.code)
@@ -117,7 +121,7 @@ def _report_jobs(config: Config, shown: dict[str, Plan]) -> Plan:
     sections = {study.name: study.page_section for study in studies if study.page_section}
     page = {
         "exhibits": exhibits,
-        "citations": {study.name: study.citation for study in studies},
+        "abouts": {study.name: study.about for study in studies},
         "sections": sections,
         "verdicts": verdicts,
         "tables": [folder / "work" / "page" / f"{family}.json" for family in table_families(exhibits)],
@@ -126,4 +130,5 @@ def _report_jobs(config: Config, shown: dict[str, Plan]) -> Plan:
         "write_ledger": {"": Job(f"{_REPORT}.ledger:write_ledger", {"verdicts": verdicts})},
         "write_provenance": {"": Job(f"{_REPORT}.provenance:write_provenance", provenance, seconds=3)},
         "write_page": {"": Job(f"{_REPORT}.page:write_page", page, loads=tuple(sections.values()))},
+        "write_report": {"": Job(f"{_REPORT}.page:write_page", page | {"whole": True}, loads=tuple(sections.values()))},
     }

@@ -3,70 +3,106 @@
 import difflib
 import re
 import sys
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 from refgames.errors import UserError
 from refgames.jobs.fingerprint import fingerprint
 from refgames.report.draw_figure import draw_figure
 from refgames.report.exhibit import Exhibit
 from refgames.report.ledger import judge_claims, write_ledger
+from refgames.report.page import write_page
 from refgames.report.provenance import altered
+from refgames.report.style import read_style, warn_of_unused_settings
 from refgames.report.write_tables import write_tables
 from refgames.storage.files import checksum, read_json, write_json
 from refgames.studies import STUDIES
 from refgames.sweeps import read_sweep
 
-_LEDGER = "claims.csv"
+RECORD = "redrawn.json"
+LEDGER = ("claims.csv", "numbers.tex")
+_REPORT = "report.html"
 
 
-def redraw(results: Path, targets: Sequence[str], out: Path) -> list[Path]:
+def redraw(results: Path, targets: Sequence[str], out: Path, style: str | None = None) -> list[Path]:
     """Write the targets, or all that can be written, under `out`. Returns the files."""
     if out.resolve().is_relative_to(results.resolve()) or (out / "provenance.json").exists():
         raise UserError(f"--out {out} is a results folder, or lies within {results}: name a folder of its own")
-    catalogues = _catalogues(results)
+    if style:
+        read_style(style)  # so that a faulty one is refused before anything is written
+    else:
+        warn_of_unused_settings()
+    studies = catalogues(results)
     sources = sorted(
-        file for name in catalogues for part in ("*.csv", "aggregates/*") for file in (results / name).glob(part)
+        file for name in studies for part in ("*.csv", "aggregates/*") for file in (results / name).glob(part)
     )
     if spoilt := [file for file in altered(results) if file in sources]:
         raise UserError(
             f"{spoilt[0]} has changed since {results / 'provenance.json'} was written: restore it, "
             "or delete that file to draw from results that nothing vouches for"
         )
-    exhibits = [exhibit for catalogue in catalogues.values() for exhibit in catalogue]
-    named = [_resolve(target, exhibits) for target in targets if target not in ("claims", _LEDGER)]
-    chosen = [exhibit for exhibit in exhibits if not targets or any(exhibit in matches for matches in named)]
+    whole = not targets or _REPORT in targets
+    named = [target for target in targets if target not in ("claims", *LEDGER, _REPORT)]
+    chosen = _chosen(results, [exhibit for own in studies.values() for exhibit in own], named, whole)
+    judged = list(studies) if whole or len(named) < len(targets) else []
+    has_report = _REPORT in targets or (whole and (results / "provenance.json").is_file())
 
-    lacking = [each for each in chosen if each.needs_pictures and not (results / each.study / "pictures").is_dir()]
-    if lacking:
+    written = [*(path for each in chosen for path in each.paths), *LEDGER * bool(judged), *[_REPORT] * has_report]
+    _make_way(out, fingerprint([*map(checksum, sources)]), [*written, *(f"{name}/claims.json" for name in judged)])
+    with tempfile.TemporaryDirectory() as scratch:
+        for_page = draw(results, out, chosen, judged, Path(scratch), style)
+        if has_report:
+            write_page(**for_page, page=out / _REPORT, whole=True)
+    return [out / file for file in written]
+
+
+def draw(
+    results: Path, out: Path, exhibits: list[Exhibit], judged: list[str], scratch: Path, style: str | None = None
+) -> dict[str, Any]:
+    """The exhibits, and the ledger of the `judged` studies. Returns what `write_page` needs to show them."""
+    printed = []
+    for name, study in STUDIES.items():
+        own = [exhibit for exhibit in exhibits if exhibit.study == name]
+        if tables := [exhibit for exhibit in own if exhibit.kind == "table"]:
+            printed.append(scratch / f"{name}.json")
+            write_tables(study.reader, tables, results, out, printed[-1])
+        for figure in (exhibit for exhibit in own if exhibit.kind == "figure"):
+            draw_figure(study.reader, figure, results, out, style)
+        if name in judged:
+            judge_claims(study.reader, study.claims, results / name, out / name / "claims.json")
+    if verdicts := [out / name / "claims.json" for name in judged]:
+        write_ledger(verdicts, *(out / name for name in LEDGER))
+    return {
+        "exhibits": exhibits,
+        "abouts": {name: STUDIES[name].about for name in judged},
+        "sections": {name: STUDIES[name].page_section for name in judged if STUDIES[name].page_section},
+        "verdicts": verdicts,
+        "tables": printed,
+        "provenance": results / "provenance.json",
+    }
+
+
+def can_draw(results: Path, exhibit: Exhibit) -> bool:
+    return not exhibit.needs_pictures or (results / exhibit.study / "pictures").is_dir()
+
+
+def _chosen(results: Path, exhibits: list[Exhibit], targets: list[str], whole: bool) -> list[Exhibit]:
+    named = [_resolve(target, exhibits) for target in targets]
+    chosen = [exhibit for exhibit in exhibits if whole or any(exhibit in matches for matches in named)]
+    if lacking := [exhibit for exhibit in chosen if not can_draw(results, exhibit)]:
         names = ", ".join(each.stem for each in lacking)
         message = f"{names}: these need the photographs of the sample games, which {results} does not hold"
         if any(all(each in lacking for each in matches) for matches in named):
             raise UserError(message)
         print(f"Left out {message}", file=sys.stderr)
-    chosen = [exhibit for exhibit in chosen if exhibit not in lacking]
-
-    written = [path for exhibit in chosen for path in exhibit.paths]
-    verdicts = [f"{name}/claims.json" for name in catalogues] if not targets or len(named) < len(targets) else []
-    written += [_LEDGER] if verdicts else []
-    _make_way(out, fingerprint([*map(checksum, sources)]), [*written, *verdicts])
-
-    for name in catalogues:
-        own, reader = [exhibit for exhibit in chosen if exhibit.study == name], STUDIES[name].reader
-        if tables := [exhibit for exhibit in own if exhibit.kind == "table"]:
-            write_tables(reader, tables, results, out)
-        for figure in (exhibit for exhibit in own if exhibit.kind == "figure"):
-            draw_figure(reader, figure, results, out)
-    if verdicts:
-        for name, file in zip(catalogues, verdicts, strict=True):
-            judge_claims(STUDIES[name].reader, STUDIES[name].claims, results / name, out / file)
-        write_ledger([out / file for file in verdicts], out / _LEDGER)
-    return [out / file for file in written]
+    return [exhibit for exhibit in chosen if exhibit not in lacking]
 
 
 def _make_way(out: Path, source: str, files: list[str]) -> None:
     """Remove what was drawn here from other aggregates. What was drawn from the same ones stays."""
-    record = out / "redrawn.json"
+    record = out / RECORD
     earlier = read_json(record) if record.is_file() else {"source": source, "files": []}
     if earlier["source"] == source:
         files = sorted({*files, *earlier["files"]})
@@ -77,7 +113,7 @@ def _make_way(out: Path, source: str, files: list[str]) -> None:
     write_json(record, {"source": source, "files": files})
 
 
-def _catalogues(results: Path) -> dict[str, list[Exhibit]]:
+def catalogues(results: Path) -> dict[str, list[Exhibit]]:
     """Of the studies that the folder holds."""
     files = {name: results / name / "aggregates" / "settings.json" for name in STUDIES}
     saved = {name: read_json(file)["settings"] for name, file in files.items() if file.is_file()}

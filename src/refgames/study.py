@@ -28,6 +28,17 @@ class Timings(NamedTuple):
     tables: Sequence[str] = ()
     columns: Sequence[str] = ()
     claims: Sequence[str] = ()
+    figures: Sequence[str] = ()
+
+
+class About(NamedTuple):
+    """How the page introduces a study to a reader who has not seen it."""
+
+    question: str
+    game: str
+    source: str
+    terms: Mapping[str, str]
+    link: str | None = None
 
 
 @dataclass(frozen=True)
@@ -35,7 +46,7 @@ class Study:
     """Code that needs pandas or torch is named as "module:name", since the workflow plans without them."""
 
     name: str
-    citation: str
+    about: About
     settings: type[Section]
     plan: Callable[[Sweep[Any], Setup], Plan]
     catalogue: Callable[[Sweep[Any]], list[Exhibit]]
@@ -52,8 +63,10 @@ class Study:
     """Whether a configuration runs it unasked. A new study must not, or older files would do more than they did."""
     trials: Callable[[Sweep[Any], Setup], list[Trial]] = lambda sweep, setup: []
     timings: Timings = field(default_factory=Timings)
+    revised: Sequence[str] = ()
+    """Patterns for the tables and claims that format version 1 drew by another rule, and that cannot be held to it."""
     page_section: str | None = None
-    """From its folder to a `PageSection`."""
+    """From its folder, and a function that gives the address of a file there, to a `PageSection`."""
     provenance: Mapping[str, str] = field(default_factory=dict)
     """JSON files among its aggregates that the provenance quotes, by their key there."""
     warnings: Callable[[Sweep[Any], Setup], list[str]] = lambda sweep, setup: []

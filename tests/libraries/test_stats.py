@@ -7,7 +7,7 @@ import scikit_posthocs
 from scipy import stats
 from statsmodels.stats.contingency_tables import cochrans_q
 
-from refgames.stats.independent import Sample, conover, fisher, kruskal, normality
+from refgames.stats.independent import conover, fisher, kruskal, normality
 from refgames.stats.intervals import (
     cliffs_delta,
     difference_of_means,
@@ -22,7 +22,7 @@ NAN = math.nan
 
 
 def samples(*groups):
-    return {index: Sample.of(values) for index, values in enumerate(groups)}
+    return dict(enumerate(groups))
 
 
 def test_kruskal_and_conover_by_hand():
@@ -33,17 +33,9 @@ def test_kruskal_and_conover_by_hand():
     assert [outcome.p for outcome in conover(groups).values()] == pytest.approx([2 * near, 3 * far, 2 * near])
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_counts_give_what_the_libraries_give_on_the_listed_values(seed):
-    rng = np.random.default_rng(seed)
-    counted = {name: Sample.of(rng.integers(0, 8 + name, 9), rng.integers(1, 5, 9)) for name in range(4)}
-    listed = [np.repeat(*sample) for sample in counted.values()]
-    assert kruskal(counted).p == pytest.approx(stats.kruskal(*listed).pvalue)
-    expected = scikit_posthocs.posthoc_conover(listed, p_adjust="holm").to_numpy()
-    assert {pair: each.p for pair, each in conover(counted).items()} == pytest.approx(
-        {pair: expected[pair] for pair in conover(counted)}
-    )
-    assert normality(counted[0]).p == pytest.approx(stats.normaltest(listed[0]).pvalue)
+def test_each_pair_keeps_its_names_whatever_their_order():
+    found = conover({"z": [1, 2, 3], "a": [7, 8, 9], "m": [4, 5, 6]})
+    assert found["z", "a"].p < found["z", "m"].p == pytest.approx(found["a", "m"].p)
 
 
 @pytest.mark.parametrize(
@@ -59,9 +51,9 @@ def test_independent_tests_say_why_they_cannot_run(groups, obstacle):
     assert kruskal(samples(*groups)).shown == conover(samples(*groups))[0, 1].shown == f"not testable: {obstacle}"
 
 
-@pytest.mark.parametrize("size", [2, 7, 30, 10**7])
+@pytest.mark.parametrize("size", [2, 7, 30])
 def test_conover_on_constant_groups_gives_no_p_value(size):
-    groups = {name: Sample.of([value], [size]) for name, value in enumerate([60, 100, 100])}
+    groups = samples([60] * size, [100] * size, [100] * size)
     assert {outcome.shown for outcome in conover(groups).values()} == {"not testable: no variation within the groups"}
 
 
@@ -72,14 +64,10 @@ def test_one_empty_group_spoils_only_its_own_pairs():
 
 
 def test_normality_needs_eight_values_that_vary():
-    assert [normality(Sample.of(values)).obstacle for values in (range(7), [3] * 30, [NAN] * 30)] == [
+    assert [normality(values).obstacle for values in (range(7), [3] * 30, [NAN] * 30)] == [
         "too few values", "no variation", "only missing values",
     ]  # fmt: skip
-    assert (
-        normality(Sample.of(np.arange(50) ** 4)).p
-        < 0.01
-        < normality(Sample.of(stats.norm.ppf(np.arange(1, 50) / 50))).p
-    )
+    assert normality(np.arange(50) ** 4).p < 0.01 < normality(stats.norm.ppf(np.arange(1, 50) / 50)).p
 
 
 def test_paired_tests_match_the_libraries():

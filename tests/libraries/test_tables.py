@@ -30,7 +30,7 @@ def test_markdown_keeps_its_columns_and_has_no_markup():
 @pytest.mark.parametrize("copies", [1, 40])
 def test_latex_compiles_and_prints_the_text(tmp_path, copies):
     table = Table(TABLE.rows * copies, TABLE.formats, TABLE.note)
-    (tmp_path / "table.tex").write_text(table.printed("Table 1", HOSTILE, "").as_latex())
+    (tmp_path / "table.tex").write_text(table.printed("Table 1", HOSTILE, "").as_latex("tab:one"))
     pdf = compile_latex([tmp_path / "table.tex"], tmp_path)
     text = subprocess.run(["pdftotext", "-layout", pdf, "-"], capture_output=True, text=True, check=True).stdout
     # The default font draws an underscore as a rule, which is no character.

@@ -1,5 +1,6 @@
 """Each rule is driven to both verdicts, on made-up tables in which every claim holds until one thing is changed."""
 
+import re
 from dataclasses import asdict
 
 import numpy as np
@@ -79,7 +80,7 @@ def test_a_claim_is_not_reproduced_when_its_evidence_changes(tmp_path, claim_id,
     [
         ({"corpus": {"builtin": "scenes"}, "hard_pool": 25}, "synthetic"),
         ({"games": 401}, "targets repeat"),
-        ({"decoders": [{"decoder": "beam", "samples": 5}]}, "Not "),
+        ({"decoders": [{"decoder": "beam", "samples": 5}]}, "Not (testable|decided: the grid lacks some)"),
         ({"games": 50}, "fewer than 100 games"),
         ({"decoders": [{"decoder": "stochastic_beam", "samples": 5}]}, "Not testable"),
     ],
@@ -87,4 +88,4 @@ def test_a_claim_is_not_reproduced_when_its_evidence_changes(tmp_path, claim_id,
 def test_synthetic_small_or_other_grids_decide_nothing(tmp_path, settings, reason):
     rows = list(map(ledger(tmp_path, **settings), [claim.id for claim in CLAIMS]))
     assert {row["verdict"] for row in rows} == {"inconclusive"}
-    assert all(reason in row["measured"] for row in rows)
+    assert all(re.search(reason, row["measured"]) for row in rows)

@@ -37,7 +37,7 @@ def as_published(settings):
             mean_m_4=20 * runs["repeat_chance"] + noise,
             diverged=False,
         ),
-        "usage": keys.assign(uses=1, repeats=repeating.astype(int), messages=1),
+        "usage": keys.assign(uses=4, repeats=(4 * repeating * runs["repeat_chance"]).astype(int), messages=1),
         "correctness": keys[repeating].assign(uses=10, right=10, messages=3),
         "controls": keys[repeating].assign(messages=3, supported=1, held_out_p=0.0, ablation_p=0.0, passes=True),
         "untrained": keys[repeating].assign(messages=0),
@@ -72,7 +72,7 @@ BREAKS = [
     ("T8", ("runs", PRESSED, "accuracy", 0.99)),
     ("T8", ("runs", PRESSED, "accuracy", 0.9)),
     ("T9", ("runs", "architecture == 'temporal'", "topsim", 0.3)),
-    ("T10", ("runs", "repeat_chance == 0.75", "mean_m_4", 7)),
+    ("T10", ("usage", "repeat_chance == 0.75", "uses", 12)),
     ("T11", ("correctness", "eval_env != 'trg'", "right", 9)),
     ("T12", ("runs", "architecture == 'base'", "posdis", 0.1)),
     ("T13", ("runs", "architecture == 'base'", "bosdis", 0.02)),
@@ -120,7 +120,11 @@ def test_a_grid_of_one_run_is_not_testable(tmp_path, architecture):
 
 
 def test_what_a_verdict_averages_over_is_shown_beside_it(tmp_path):
-    row = ledger(tmp_path / "a", ("correctness", "eval_env == 'trg_hard'", "right", 2))("T11")
-    assert "66.7% [66.7, 66.7] of them are: 100% on Always Same, 100% on TRG, 0% on TRG Hard" in row["measured"]
-    row = ledger(tmp_path / "b", ("usage", "repeat_chance == 0.75", "uses", 4))("T10")
-    assert (row["verdict"], "as in the figures, it is −75.0 points" in row["measured"]) == ("reproduced", True)
+    row = ledger(tmp_path, ("correctness", "eval_env == 'trg_hard'", "right", 2))("T11")
+    assert "66.7% [66.7, 66.7] of them are: 100.0% on Always Same, 100.0% on TRG, 0.0% on TRG Hard" in row["measured"]
+
+
+def test_m_is_judged_as_the_paper_draws_it_and_given_both_ways(tmp_path):
+    row = ledger(tmp_path, ("usage", "repeat_chance == 0.75", "uses", 12))("T10")
+    numbers = [row["numbers"][name]["value"] for name in ("step", "all messages")]
+    assert (row["verdict"], numbers) == ("not reproduced", pytest.approx([-0.25, 0.05], abs=1e-4))

@@ -27,6 +27,11 @@ def finished(tmp_path_factory, worker_id):
 
 
 @pytest.fixture(scope="session")
+def results(finished):
+    return finished / "results" / "tiny"
+
+
+@pytest.fixture(scope="session")
 def cache(finished):
     """The workflow's tests are the only ones that download models."""
     return str(finished.with_name("cache"))

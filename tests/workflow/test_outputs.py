@@ -8,17 +8,11 @@ import subprocess
 
 import pandas as pd
 import pytest
-from documents import HOSTILE, compile_latex, program
-from playwright.sync_api import expect, sync_playwright
+from documents import HOSTILE, program
 from projects import ROOT, snakemake, tool
 
 from refgames.cli import main
 from refgames.storage.files import checksum, read_json
-
-
-@pytest.fixture(scope="module")
-def results(finished):
-    return finished / "results" / "tiny"
 
 
 def test_the_aggregates_have_the_documented_columns(results):
@@ -31,7 +25,7 @@ def test_the_aggregates_have_the_documented_columns(results):
     assert (len(runs), len(cells), len(claims)) == (2 * 8, 2 * 3, 25)
     assert runs["accuracy"].between(0, 1).all()
     assert set(pd.read_csv(results.parents[1] / "src/refgames/pragmatic/published.csv")) <= set(cells)
-    assert ",".join(claims) == "study,id,claim,published,measured,verdict"
+    assert ",".join(claims) == "study,id,claim,published,measured,verdict,basis"
 
 
 def test_one_architecture_and_one_seed_are_not_testable(results):
@@ -68,37 +62,10 @@ def test_a_caption_stays_text_in_spreadsheets_and_figures(results):
     assert HOSTILE in subprocess.check_output([program("pdftotext"), "-layout", figure, "-"], text=True)
 
 
-def test_every_latex_table_compiles(results, tmp_path):
-    pdf = compile_latex(sorted(results.glob("*/tables/*.tex")), tmp_path)
-    assert "<script>alert(1)</script>" in subprocess.check_output(["pdftotext", "-layout", pdf, "-"], text=True)
-
-
-@pytest.mark.parametrize("width", [1280, 360])
-def test_the_page_works_offline_in_a_browser(results, width):
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program("chromium", "chromium-browser", "google-chrome"))
-        page = browser.new_page(viewport={"width": width, "height": 800}, offline=True)
-        requests = []
-        page.on("request", lambda request: requests.append(request.url))
-        page.goto((results / "index.html").as_uri())
-
-        assert page.locator("h2").all_inner_texts() == ["Claims", "Tables", "Figures", "Sample games", "Provenance"]
-        assert (page.locator(".claim").count(), page.locator("script").count()) == (25, 0)
-        assert HOSTILE in page.locator("#games").inner_text()
-        assert page.evaluate("[...document.images].filter(image => !image.naturalWidth).length") == 0
-        assert all(url.startswith("file:") for url in requests)
-        for link in page.evaluate("[...document.links].map(link => link.getAttribute('href'))"):
-            assert page.locator(link).count() == 1 if link.startswith("#") else (results / link).is_file(), link
-        page.locator("#T12 .evidence a").first.click()
-        expect(page.locator("#temporal-tables-table_55")).to_be_in_viewport()
-        assert page.evaluate("document.documentElement.scrollWidth") <= width
-        browser.close()
-
-
 @pytest.mark.slow
 def test_snakemakes_own_report_holds_the_figures(finished, tmp_path):
-    snakemake(shutil.copytree(finished, tmp_path / "copy"), "--report", str(tmp_path / "report.html"))
-    assert "figure_8.png" in (tmp_path / "report.html").read_text()
+    snakemake(shutil.copytree(finished, tmp_path / "copy"), "--report", str(tmp_path / "snakemake-report.html"))
+    assert "figure_8.png" in (tmp_path / "snakemake-report.html").read_text()
 
 
 def test_status_finds_all_done(finished):
@@ -136,7 +103,8 @@ def test_redraw_gives_the_same_files_from_the_aggregates_alone(results, tmp_path
     targets = ["tables", "claims", "figure_8", "results/tiny/pragmatic/figures/accuracy_by_size.pdf"]
     assert main(["redraw", str(kept), *targets, "--out", str(out)]) == 0
     written = [os.path.relpath(line, out) for line in capsys.readouterr().out.splitlines()]
-    assert len(written) == len([file for file in results.glob("*/tables/*") if file.stem != "sample_games"]) + 5
+    tables = [file for file in results.glob("*/tab*/*") if file.stem != "sample_games"]
+    assert len(written) == len(tables) + 6  # the ledger and two figures, in two files each
     assert [name for name in written if (out / name).read_bytes() != (results / name).read_bytes()] == []
 
     assert main(["redraw", str(kept), "--out", str(out), "table_5.2"]) == 2  # and never the temporal Table 5

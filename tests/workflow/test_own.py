@@ -3,13 +3,13 @@
 import re
 import shutil
 
-import pandas as pd
 import pytest
 from documents import lab_source
 from projects import ROOT, configure, jobs, snakemake
 
 import refgames
 from refgames.storage.files import read_json
+from refgames.storage.frames import read_parquet
 
 
 @pytest.fixture
@@ -57,7 +57,15 @@ def test_trained_agents_play_on_the_real_coco_sample(project, real_data):
     assert "train_agent" not in jobs(snakemake(project, "results/transfer/pragmatic/cells.csv"))
     results = project / "results/transfer/pragmatic"
     assert read_json(results / "aggregates/corpus.json")["images"] == {"dev": 449}
-    assert pd.read_csv(results / "cells.csv")["accuracy"].between(0, 1).tolist() == [True] * 6
+    work = results.with_name("work")
+    photographs = read_parquet(work / "corpus.parquet")["image"][read_parquet(work / "games.parquet")["target"]]
+    assert all((real_data / "coco-sample" / name).is_file() for name in photographs)
+    # No scene's caption lacks these words, so the borrowed speaker says them of photographs too.
+    assert read_parquet(work / "play/0/multinomial-b3.parquet")["text"].str.contains("script").mean() > 0.5
+    assert (
+        read_parquet(results / "aggregates/outcomes.parquet").groupby(["difficulty", "method"]).size().tolist()
+        == [15] * 6
+    )
 
 
 def test_borrowed_agents_must_be_those_that_the_settings_describe(project):

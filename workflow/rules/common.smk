@@ -21,6 +21,7 @@ from refgames.jobs.preemption import retry_preempted_jobs
 from refgames.jobs.receipts import faults, read_receipt, receipt_file
 from refgames.owner import check_owner
 from refgames.plan import aggregates, all_exhibits, plan, setup_of, table_families
+from refgames.report.saving import SUMMARY
 from refgames.studies import STUDIES
 
 
@@ -60,7 +61,7 @@ def wanted():
     """The studies that the page must show. Snakemake tells the targets only after it has read the rules."""
     targets = {Path(target).name for target in workflow.dag_settings.targets}
     named = {study for study in STUDIES if study in targets}
-    if not named or targets & {"all", "index.html", "claims.csv", "provenance.json"}:
+    if not named or targets & {"all", *SUMMARY}:
         named |= set(CONFIG.studies)
     return [study for study in STUDIES if study in named]
 

@@ -16,6 +16,10 @@ def exhibit_files(studies, kind=None):
     return [f"{RESULTS}/{path}" for exhibit in chosen for path in exhibit.paths]
 
 
+def summary_files():
+    return [f"{RESULTS}/{name}" for name in SUMMARY]
+
+
 def figure_of(wildcards):
     return job_of("draw_figure", wildcards).settings["exhibit"]
 

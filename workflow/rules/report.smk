@@ -78,6 +78,7 @@ use rule stage as write_ledger with:
         ledger=report(
             f"{RESULTS}/claims.csv", caption="../report/ledger.rst", category="claims", labels={"name": "Ledger"}
         ),
+        numbers=f"{RESULTS}/numbers.tex",
     log:
         f"{LOGS}/write_ledger.log",
     localrule: True
@@ -111,4 +112,19 @@ use rule stage as write_page with:
         page=f"{RESULTS}/index.html",
     log:
         f"{LOGS}/write_page.log",
+    localrule: True
+
+
+# Write the same page as one file, with its pictures and downloads inside.
+use rule stage as write_report with:
+    input:
+        reads(
+            "write_report",
+            after=lambda _: [rules.write_page.output.page, *exhibit_files(wanted(), "figure")],
+            provenance=rules.write_provenance.output.provenance,
+        ),
+    output:
+        page=f"{RESULTS}/report.html",
+    log:
+        f"{LOGS}/write_report.log",
     localrule: True

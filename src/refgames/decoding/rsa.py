@@ -33,10 +33,10 @@ def incremental_rsa(
         raise ValueError("distractors must be like the state, with a second axis over each game's distractors")
     images = tuple(torch.cat([own[:, None], others], 1) for own, others in zip(state, distractors, strict=True))
     even_belief = torch.zeros(*images[0].shape[:2], 1, device=images[0].device)
-    return search(partial(_pragmatic_step, step, rationality), (even_belief, *images), **options)
+    return search(partial(_informative_step, step, rationality), (even_belief, *images), **options)
 
 
-def _pragmatic_step(step: Step, rationality: float, tokens: Tensor, state: State) -> tuple[Tensor, State]:
+def _informative_step(step: Step, rationality: float, tokens: Tensor, state: State) -> tuple[Tensor, State]:
     """The state starts with beliefs[rows, images, vocabulary]: the listener's log-belief after each possible token."""
     beliefs, *images = state
     rows, count, known = beliefs.shape
@@ -44,5 +44,5 @@ def _pragmatic_step(step: Step, rationality: float, tokens: Tensor, state: State
     scores, stepped = step(tokens.repeat_interleave(count), tuple(part.flatten(0, 1) for part in images))
     literal = scores.log_softmax(1, torch.promote_types(scores.dtype, torch.float32)).unflatten(0, (rows, count))
     beliefs = (literal.clamp(min=_FLOOR) + prior[..., None]).log_softmax(1)
-    pragmatic = (literal[:, 0] + rationality * beliefs[:, 0]).log_softmax(1)
-    return pragmatic, (beliefs, *(part.unflatten(0, (rows, count)) for part in stepped))
+    informative = (literal[:, 0] + rationality * beliefs[:, 0]).log_softmax(1)
+    return informative, (beliefs, *(part.unflatten(0, (rows, count)) for part in stepped))

@@ -6,6 +6,7 @@ import hashlib
 from collections.abc import Iterator
 from functools import cache
 from importlib import metadata
+from pathlib import Path
 
 from pydantic_core import to_json
 
@@ -15,7 +16,7 @@ from refgames.jobs.reach import reach
 from refgames.jobs.statements import statements
 from refgames.storage.files import checksum
 
-_COMPANIONS = (".c", ".h", ".csv", ".html")
+_COMPANIONS = (".c", ".h", ".csv", ".html", ".css")
 
 
 @cache
@@ -46,8 +47,12 @@ def fingerprint(content: object) -> str:
 def edit_times(references: tuple[str, ...]) -> dict[str, int]:
     """Of the files that the hashes were taken from."""
     modules = filter(None, map(find_module, reach(references).reached))
-    files = [each.file.with_suffix(suffix) for each in modules if each.file for suffix in (".py", *_COMPANIONS)]
+    files = [file for each in modules if each.file for file in (each.file, *_beside(each.file))]
     return {str(file): file.stat().st_mtime_ns for file in files if file.is_file()}
+
+
+def _beside(module: Path) -> list[Path]:
+    return [file for file in sorted(module.parent.glob(f"{module.stem}.*")) if file.suffix in _COMPANIONS]
 
 
 _distributions = cache(metadata.packages_distributions)
@@ -59,9 +64,7 @@ def _other_files(module: str) -> Iterator[str]:
     if found and found.file and found.file.suffix != ".py":
         yield checksum(found.file)
     elif found and found.file and is_ours(module):
-        yield from (
-            file.read_text("utf-8") for suffix in _COMPANIONS if (file := found.file.with_suffix(suffix)).is_file()
-        )
+        yield from (file.read_text("utf-8") for file in _beside(found.file))
 
 
 def docstrings(reference: str) -> list[str | None]:

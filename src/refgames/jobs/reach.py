@@ -16,6 +16,7 @@ from refgames.jobs.statements import Chain, Statement, statements
 LIBRARIES = {
     **{name: name for name in ("matplotlib", "numpy", "pandas", "pyarrow", "rapidfuzz", "scipy", "tokenizers")},
     **{"PIL": "pillow", "torch": "torch", "torchvision": "torchvision", "transformers": "transformers"},
+    **{"seaborn": "seaborn", "scikit_posthocs": "scikit-posthocs"},
 }
 # With these, code can get at a name without spelling it.
 _INDIRECT = {("globals",), ("eval",), ("exec",), ("sys", "modules")}

@@ -47,7 +47,8 @@ def plot(found: dict[str, Any], stamp: str, file: Path) -> None:
     from matplotlib.figure import Figure  # a second that most analyses can do without
     from matplotlib.ticker import MaxNLocator
 
-    from refgames.report.style import WIDTH, colour, save, styled
+    from refgames.report.figure_files import save
+    from refgames.report.style import GREY, colour, styled, width
 
     lags, controls = list(map(int, found["controls"])), found["controls"].values()
     counts = {
@@ -58,11 +59,11 @@ def plot(found: dict[str, Any], stamp: str, file: Path) -> None:
         "Supported": [own["supported"] for own in controls],
     }
     with styled():
-        figure = Figure((WIDTH, 2.8))
+        figure = Figure((width(), 2.8))
         by_m, by_count = figure.subplots(1, 2, sharex=True)
         for hue, (key, label) in enumerate({"max_m": "Largest", "mean_m": "Mean"}.items()):
-            by_m.plot(lags, list(found[key].values()), "o-", color=colour(2 * hue), label=label)
-        for hue, (label, heights) in zip((1, 0, 2), counts.items(), strict=True):
+            by_m.plot(lags, list(found[key].values()), "o-", color=colour(hue), label=label)
+        for hue, (label, heights) in zip((4, 0, 1), counts.items(), strict=True):
             by_count.bar(lags, heights, color=colour(hue), label=label)
         by_m.set(ylabel="M over messages, %", ylim=(-4, 104))
         by_count.set(ylabel="Messages whose M is 100%", ylim=(0, 1.05 * max(1, *counts["All"])))
@@ -71,4 +72,5 @@ def plot(found: dict[str, Any], stamp: str, file: Path) -> None:
             axes.set_xlabel("Lag")
             axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
             axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, columnspacing=1, handlelength=1.2)
-        save(figure, stamp, [file])
+        figure.supxlabel(stamp, fontsize="small", color=GREY)
+        save(figure, [file])

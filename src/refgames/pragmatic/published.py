@@ -12,6 +12,10 @@ def published(difficulty: str, method: Method, column: str) -> float | None:
     return float(row[column]) if row else None
 
 
+def published_columns() -> set[str]:
+    return set(next(iter(_rows().values())))
+
+
 def published_methods() -> set[Method]:
     return {method for _, method in _rows()}
 

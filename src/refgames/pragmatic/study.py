@@ -1,3 +1,4 @@
+from refgames.pragmatic.about import ABOUT
 from refgames.pragmatic.catalogue import catalogue
 from refgames.pragmatic.plan import plan, trials
 from refgames.pragmatic.settings import Pragmatic
@@ -6,7 +7,7 @@ from refgames.study import Study, Timings
 
 PRAGMATIC = Study(
     name="pragmatic",
-    citation="Werkhoven, Sampling Diverse Candidates in Pragmatic Reasoning",
+    about=ABOUT,
     settings=Pragmatic,
     plan=plan,
     trials=trials,
@@ -20,7 +21,8 @@ PRAGMATIC = Study(
     agreement="refgames.pragmatic.agreement:agreement",
     opened="refgames.pragmatic.opened:OpenPragmatic",
     by_default=True,
-    timings=Timings(columns=["Runtime, s"], claims=["P9"]),
+    timings=Timings(columns=["Runtime, s"], claims=["P9"], figures=["accuracy_by_size", "pragmatics"]),
+    revised=["table_5_[456]", "performance_*"],
     page_section="refgames.pragmatic.page_section:sample_games",
     provenance={"corpus": "aggregates/corpus.json"},
     warnings=warnings,

@@ -6,7 +6,8 @@ Intervals are 95%, over runs. A bound is met when the whole interval meets it, a
 import pandas as pd
 
 from refgames.recall.results import Results
-from refgames.report.ledger import Claims, Finding, Undecidable, above, all_of, below, interval, percent, points
+from refgames.report.ledger import Claims, Finding, Undecidable, above, all_of, below
+from refgames.report.quotes import Quotes
 from refgames.report.results import where
 from refgames.stats.intervals import bootstrap, difference_of_means, difference_of_shares, mean_of, share_of
 
@@ -21,12 +22,13 @@ def _runs(results: Results, memory: str, lured: bool = True) -> pd.DataFrame:
     return runs
 
 
-def _most(met: pd.Series, what: str) -> Finding:
+def _most(quote: Quotes, met: pd.Series, what: str) -> Finding:
     share = share_of(met.mean(), len(met))
-    return Finding(above(share, 0.5), f"{met.sum()} of {len(met)} runs {what}: {percent(share)}")
+    counts = f"{quote.count('count', met.sum())} of {quote.count('runs', len(met))}"
+    return Finding(above(share, 0.5), f"{counts} runs {what}: {quote.percent('share', share)}")
 
 
-def _savings(results: Results, least: float) -> tuple[list[bool | None], str]:
+def _savings(results: Results, quote: Quotes, least: float) -> tuple[list[bool | None], str]:
     """For each channel with a cost: whether memory saves more than this share of symbols, and loses no accuracy."""
     runs = pd.concat(_runs(results, memory) for memory in ("episodic", "none")).query("symbol_cost > 0")
     if runs.empty:
@@ -37,9 +39,12 @@ def _savings(results: Results, least: float) -> tuple[list[bool | None], str]:
         saved = bootstrap(lambda u, x, v, y: 1 - (u @ x) / (v @ y), ours["length"], theirs["length"])
         gain = difference_of_means(ours["accuracy"], theirs["accuracy"])
         holds.append(all_of([above(saved, least), above(gain, -0.01)]))
+        at = f"at {cost:g} of {length}"
         said.append(
-            f"At {cost:g} for each of up to {length} symbols, {ours['length'].mean():.2f} against "
-            f"{theirs['length'].mean():.2f} save {percent(saved)}, with {points(gain)} of accuracy"
+            f"When each of up to {length} symbols costs {cost:g}, memory needs "
+            f"{quote.number(f'with {at}', ours['length'].mean(), '.2f')} a round against "
+            f"{quote.number(f'without {at}', theirs['length'].mean(), '.2f')}, which saves "
+            f"{quote.percent(f'saved {at}', saved)}, with {quote.points(f'gain {at}', gain)} of accuracy"
         )
     return holds, ". ".join(said)
 
@@ -50,13 +55,13 @@ def _savings(results: Results, least: float) -> tuple[list[bool | None], str]:
     _OURS,
     "words recall_controls",
 )
-def invented(results: Results) -> Finding:
+def invented(results: Results, quote: Quotes) -> Finding:
     """Of the runs with episodic memory and lures, with any channel, more than half pass every control."""
-    return _most(_runs(results, "episodic")["passes_controls"], "pass")
+    return _most(quote, _runs(results, "episodic")["passes_controls"], "pass")
 
 
-@CLAIMS.rule("R2", "Those words work on objects never seen.", _OURS, "recall_controls")
-def general(results: Results) -> Finding:
+@CLAIMS.rule("R2", "Those words work on objects never seen.", _OURS, "recall_controls", basis="construction")
+def general(results: Results, quote: Quotes) -> Finding:
     """In the runs of R1 that win 90% of repeats and say a lag word on half, neither figure falls by 2 points or more on
     unseen objects."""
     runs = _runs(results, "episodic").query("accuracy_repeats >= 0.9 and lag_word_share >= 0.5")
@@ -64,7 +69,8 @@ def general(results: Results) -> Finding:
     share = mean_of(runs["lag_word_share_unseen"] - runs["lag_word_share"])
     return Finding(
         all_of([above(accuracy, -0.02), above(share, -0.02)]),
-        f"Accuracy differs by {points(accuracy)}, and the share of lag words by {points(share)}",
+        f"Accuracy differs by {quote.points('accuracy', accuracy)}, and the share of lag words by "
+        f"{quote.points('share', share)}. This all but holds by construction: the memory matches any object to itself",
     )
 
 
@@ -74,47 +80,54 @@ def general(results: Results) -> Finding:
     _OURS,
     "economy cells",
 )
-def shorter(results: Results) -> Finding:
+def shorter(results: Results, quote: Quotes) -> Finding:
     """With lures, at every cost, episodic agents use fewer symbols than agents without memory, and their accuracy is
     not lower by a point or more."""
-    holds, measured = _savings(results, 0)
+    holds, measured = _savings(results, quote, 0)
     return Finding(all_of(holds), measured)
 
 
 @CLAIMS.rule(
     "R4", "Without lures, one word for “seen before” wins the repeats, and no lag words arise.", _OURS, "words cells"
 )
-def familiar(results: Results) -> Finding:
+def familiar(results: Results, quote: Quotes) -> Finding:
     """More than half of the episodic runs without lures win 95% of repeats, say one word for “seen before” on at least
     half of them, and a lag word on less than a tenth."""
     runs = _runs(results, "episodic", lured=False)
     met = runs.eval("accuracy_repeats >= 0.95 and familiar_word_share >= 0.5 and lag_word_share < 0.1")
-    holds, measured = _most(met, "do")
-    word, lags = (interval(mean_of(runs[each]), ".2f") for each in ("familiar_word_share", "lag_word_share"))
+    holds, measured = _most(quote, met, "do")
+    word, lags = (quote.percent(each, mean_of(runs[each])) for each in ("familiar_word_share", "lag_word_share"))
     return Finding(holds, f"{measured}. The share of repeats with that word is {word}, and with a lag word {lags}")
 
 
 @CLAIMS.rule("R5", "Recurrent memory invents them less often than episodic memory.", _OURS, "words word_tests")
-def recurrent(results: Results) -> Finding:
+def recurrent(results: Results, quote: Quotes) -> Finding:
     """With lures, the share that passes every control is smaller for recurrent than episodic runs (Newcombe's
     interval)."""
-    runs = [_runs(results, memory) for memory in ("recurrent", "episodic")]
-    gap = difference_of_shares(*(share_of(each["passes_controls"].mean(), len(each)) for each in runs))
-    passing = " against ".join(f"{each['passes_controls'].sum()} of {len(each)}" for each in runs)
-    naming = " against ".join(str((each["lags_named"] > 0).sum()) for each in runs)
-    return Finding(below(gap, 0), f"{passing} pass: {points(gap)}. Runs with any lag word at all: {naming}")
+    runs = {memory: _runs(results, memory) for memory in ("recurrent", "episodic")}
+    gap = difference_of_shares(*(share_of(each["passes_controls"].mean(), len(each)) for each in runs.values()))
+    passing = " against ".join(
+        f"{quote.count(name, own['passes_controls'].sum())} of {quote.count(f'{name} runs', len(own))}"
+        for name, own in runs.items()
+    )
+    naming = " against ".join(
+        quote.count(f"{name} naming", own["lags_named"].gt(0).sum()) for name, own in runs.items()
+    )
+    return Finding(
+        below(gap, 0), f"{passing} pass: {quote.points('gap', gap)}. Runs with any lag word at all: {naming}"
+    )
 
 
 @CLAIMS.rule("R6", "One pair can have both halves: good descriptions, and words for the past.", _OURS, "cells learning")
-def whole(results: Results) -> Finding:
+def whole(results: Results, quote: Quotes) -> Finding:
     """More than half of the runs of R1 reach 90% on new objects and 98% on repeats,
     say a lag word on 90% of repeats, and pass every control."""
     reached = "accuracy_new >= 0.9 and accuracy_repeats >= 0.98 and lag_word_share >= 0.9 and passes_controls"
-    return _most(_runs(results, "episodic").eval(reached), "do")
+    return _most(quote, _runs(results, "episodic").eval(reached), "do")
 
 
 @CLAIMS.rule("R7", "Memory can save a quarter of the symbols.", _OURS, "economy cells")
-def quarter(results: Results) -> Finding:
+def quarter(results: Results, quote: Quotes) -> Finding:
     """As for R3, with a saving above 25%, at one cost or more."""
-    holds, measured = _savings(results, 0.25)
+    holds, measured = _savings(results, quote, 0.25)
     return Finding(True if True in holds else None if None in holds else False, measured)

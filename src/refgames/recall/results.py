@@ -36,5 +36,11 @@ class Results(StudyResults[Recall]):
         return None if self.settings.game == FeedbackGame() else "the game is not the one that the claims are about"
 
     @property
-    def caveats(self) -> list[str]:
-        return super().caveats + [f"The claims stay undecided, since {self.shortfall}."] * bool(self.shortfall)
+    def answer(self) -> str:
+        helped = self.runs.eval("memory == 'episodic' and lures > 0")
+        first, others = (self.runs.loc[rows, "passes_controls"] for rows in (helped, ~helped))
+        return (
+            f"Of {counted(len(first), 'pair')} that could look up past rounds, and could not win by picking whatever "
+            f"looks familiar, {first.sum()} invented real words for “as n rounds ago”. "
+            f"Of the other {len(others)}, {others.sum()} did."
+        )

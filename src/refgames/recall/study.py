@@ -1,3 +1,4 @@
+from refgames.recall.about import ABOUT
 from refgames.recall.catalogue import catalogue
 from refgames.recall.plan import AGGREGATES, plan
 from refgames.recall.settings import Recall
@@ -5,7 +6,7 @@ from refgames.study import Study
 
 RECALL = Study(
     name="recall",
-    citation="Our own study of what it takes to invent a word for “as before”",
+    about=ABOUT,
     settings=Recall,
     plan=plan,
     catalogue=catalogue,

@@ -10,7 +10,7 @@ from refgames.recall.results import CELL, TITLES, Results
 from refgames.report.results import where
 from refgames.report.table import Format, Table, p_value
 from refgames.signalling.feedback.runs import COORDINATES, FeedbackRun
-from refgames.stats.independent import Sample, conover, fisher, kruskal
+from refgames.stats.independent import conover, fisher, kruskal
 from refgames.stats.intervals import cliffs_delta, share_of
 from refgames.stats.outcome import TOO_FEW_GROUPS, holm
 
@@ -61,7 +61,7 @@ def controls(results: Results) -> Table:
         {
             **cell,
             **_percents(runs, CONTROLS | further),
-            **dict(zip(("From", "To"), (100 * each for each in passing(runs)[1:]), strict=True)),
+            **dict(zip(("From", "To"), (100 * each for each in _passing(runs)[1:]), strict=True)),
         }
         for cell, runs in _groups(results, CELL)
     ]
@@ -69,7 +69,7 @@ def controls(results: Results) -> Table:
     return Table(rows, {"*": ".1f", **_COORDINATE_FORMATS}, note)
 
 
-def passing(runs: pd.DataFrame) -> tuple[float, float, float]:
+def _passing(runs: pd.DataFrame) -> tuple[float, float, float]:
     return share_of(runs["passes_controls"].mean(), len(runs))
 
 
@@ -141,7 +141,7 @@ def word_tests(results: Results) -> Table:
 def memory_tests(results: Results, column: str) -> Table:
     rows = []
     for cell, runs in _groups(results, CELL[1:]):
-        groups = {memory: Sample.of(own) for memory, own in runs.groupby("memory", sort=False)[column]}
+        groups = dict(iter(runs.groupby("memory", sort=False)[column]))
         rows += [
             {
                 **cell,
@@ -149,7 +149,7 @@ def memory_tests(results: Results, column: str) -> Table:
                 "First": a,
                 "Second": b,
                 "p": outcome.shown,
-                "Cliff's δ": cliffs_delta(groups[a].values, groups[b].values).value,
+                "Cliff's δ": cliffs_delta(groups[a], groups[b]).value,
             }
             for (a, b), outcome in conover(groups).items()
         ]

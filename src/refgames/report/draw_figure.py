@@ -2,12 +2,12 @@ import pkgutil
 from pathlib import Path
 
 from refgames.report.exhibit import Exhibit
-from refgames.report.style import save, styled
+from refgames.report.figure_files import save
+from refgames.report.style import read_style, styled
 
 
-def draw_figure(reader: str, exhibit: Exhibit, results: Path, out: Path) -> None:
+def draw_figure(reader: str, exhibit: Exhibit, results: Path, out: Path, style: str | Path | None = None) -> None:
     """Draw a figure of the study whose results class is `reader`, from the folder `results` into the folder `out`."""
     study = pkgutil.resolve_name(reader)(results / exhibit.study)
-    with styled():
-        figure = pkgutil.resolve_name(exhibit.function)(study, **exhibit.arguments)
-        save(figure, study.stamp_of(exhibit.whole_sweep), [out / path for path in exhibit.paths])
+    with styled(read_style(str(style)) if style else None):
+        save(pkgutil.resolve_name(exhibit.function)(study, **exhibit.arguments), [out / path for path in exhibit.paths])

@@ -1,11 +1,13 @@
 """The description of a table or a figure. It is light, since the workflow lists them all while it plans."""
 
+import re
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Literal
 
 from refgames.sweeps import Sweep
 
+_INTERVAL = "From and To are the ends of a 95% interval."
 FORMATS = {"table": ("csv", "md", "tex"), "figure": ("png", "pdf")}
 
 
@@ -15,12 +17,14 @@ class Exhibit:
     kind: Literal["table", "figure"]
     name: str
     caption: str
+    """Its first sentence is also its title."""
     function: str
     """As "module:function". It takes the study's results, then `arguments`, and returns a table or a figure."""
     arguments: dict[str, Any] = field(default_factory=dict)
     needs_pictures: bool = False
-    prominence: Literal["headline", "plain", "test"] = "plain"
-    """The page opens a headline table, and folds the many tables of significance tests away."""
+    prominence: Literal["example", "headline", "plain", "test", "unlisted"] = "plain"
+    """The page starts a study with its examples, and opens a headline table. It folds the many tables of significance
+    tests away, and leaves out one that only keeps an older name for the numbers of another."""
     whole_sweep: bool = False
     """Whether it shows every point of a sweep, and not the main one."""
 
@@ -37,7 +41,17 @@ class Exhibit:
 
     @property
     def title(self) -> str:
-        return self.number or self.name.replace("_", " ").capitalize()
+        heading = self.caption.partition(". ")[0].removesuffix(".")
+        return f"{self.number}: {heading}" if self.number else heading
+
+    @property
+    def explanation(self) -> str:
+        return self.caption.partition(". ")[2]
+
+    @property
+    def label(self) -> str:
+        """For LaTeX, in whose labels a user's name can keep only its plain letters and digits."""
+        return f"tab:{self.study}:" + re.sub(r"\W", lambda char: f"-{ord(char[0]):x}", self.name, flags=re.ASCII)
 
     @property
     def stem(self) -> str:
@@ -46,15 +60,21 @@ class Exhibit:
 
     @property
     def paths(self) -> list[str]:
-        return [f"{self.stem}.{suffix}" for suffix in FORMATS[self.kind]]
+        bare = [f"{self.study}/tabulars/{self.name}.tex"] if self.kind == "table" else []
+        return [*(f"{self.stem}.{suffix}" for suffix in FORMATS[self.kind]), *bare]
 
 
 def sweep_exhibits(study: str, sweep: Sweep[Any]) -> list[Exhibit]:
     axes, module = " × ".join(sweep.axes), "refgames.report.sweep"
     shown = partial(Exhibit, study, whole_sweep=True)
     exhibits = [
-        shown("table", "sweep", f"Means over {axes}.", f"{module}:means", prominence="headline"),
-        shown("table", "sweep_tests", "Whether each swept setting matters.", f"{module}:tests"),
-        shown("figure", "sweep", f"Means over {axes}, with 95% bootstrap intervals.", f"{module}:figure"),
+        shown("table", "sweep", f"Means over {axes}. {_INTERVAL}", f"{module}:means", prominence="headline"),
+        shown(
+            "table",
+            "sweep_tests",
+            "Whether each swept setting matters. A small p says that it does.",
+            f"{module}:tests",
+        ),
+        shown("figure", "sweep", f"Scores against {axes}. Bars are 95% bootstrap intervals.", f"{module}:figure"),
     ]
     return exhibits if sweep.axes else []

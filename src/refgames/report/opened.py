@@ -31,7 +31,7 @@ class OpenFolder:
     def claims(self) -> pd.DataFrame:
         """The ledger. Each study keeps its own part, so this needs no run of the others."""
         rows = [row for name in self._studies for row in read_json(self._file(name, "claims.json"))["claims"]]
-        return pd.DataFrame(rows, columns=list(COLUMNS))
+        return pd.DataFrame(rows, columns=list(COLUMNS))  # format version 1 has no basis
 
     def _file(self, study: str, name: str) -> Path:
         if not (file := self.folder / study / name).is_file():

@@ -1,15 +1,23 @@
-"""The report: one page, which needs no network and runs no script."""
+"""The report: one page, which needs no network. It links to the files beside it, or holds them all itself."""
 
+import base64
+import mimetypes
 import pkgutil
-from collections import Counter
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
+from urllib.parse import quote
 
-from jinja2 import Environment, StrictUndefined
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from refgames.report.exhibit import Exhibit
+from refgames.report.ledger import tallies
 from refgames.storage.files import read_json, write_text
+from refgames.study import About
+
+Address = Callable[[str], str]
+"""From a file's path in the results to its address on the page."""
 
 
 class PageSection(NamedTuple):
@@ -22,30 +30,53 @@ class PageSection(NamedTuple):
 
 def write_page(
     exhibits: list[Exhibit],
-    citations: dict[str, str],
+    abouts: dict[str, About],
     sections: dict[str, str],
     verdicts: list[Path],
     tables: list[Path],
     provenance: Path,
     page: Path,
+    whole: bool = False,
+    withheld: Sequence[str] = (),
 ) -> None:
-    """Figures are linked and not read, so redrawing one leaves the page as it is."""
-    studies = [read_json(path) for path in verdicts]
+    """Unless it is to be `whole`, figures are linked and not read, so redrawing one leaves the page as it is.
+
+    `withheld` are the endings of files that it must not offer.
+    """
+    results, studies = provenance.parent, [read_json(path) for path in verdicts]
+
+    def address(path: str) -> str:
+        if not whole:
+            return quote(path)
+        file = page.parent / path if (page.parent / path).exists() else results / path  # a redrawn one goes first
+        kind = mimetypes.guess_type(path)[0] or "text/plain"
+        return f"data:{kind};base64,{base64.b64encode(file.read_bytes()).decode()}"
+
     html = render(
         __file__,
-        studies={study["claims"][0]["study"]: study for study in studies},
-        citations=citations,
-        tally=Counter(claim["verdict"] for study in studies for claim in study["claims"]),
-        exhibits=exhibits,
+        studies={study["claims"][0]["study"]: study | {"tallies": tallies(study["claims"])} for study in studies},
+        abouts={name: About(*about) for name, about in abouts.items()},
+        exhibits=[exhibit for exhibit in exhibits if exhibit.prominence != "unlisted"],
         tables={stem: table for path in tables for stem, table in read_json(path)["tables"].items()},
-        sections=[pkgutil.resolve_name(section)(page.parent / study) for study, section in sections.items()],
+        sections={study: pkgutil.resolve_name(name)(results / study, address) for study, name in sections.items()},
         provenance=read_json(provenance),
+        address=address,
+        whole=whole,
+        # A picture that is shown can be saved as it is, and a second copy would double the page's size.
+        withheld=(*withheld, *[".png"] * whole),
+        further=[] if whole else sorted(other.parent.name for other in page.parent.glob("*/index.html")),
     )
     write_text(page, html)
 
 
 def render(module_file: str, **values: Any) -> Markup:
     """The template beside a module, with every value escaped."""
-    environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
-    template = environment.from_string(Path(module_file).with_suffix(".html").read_text(encoding="utf-8"))
-    return Markup(template.render(values))
+    template = Path(module_file).with_suffix(".html")
+    environment = Environment(
+        loader=FileSystemLoader(template.parent),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    return Markup(environment.get_template(template.name).render(values))

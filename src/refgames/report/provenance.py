@@ -21,6 +21,7 @@ def write_provenance(
     quoted: dict[str, Path],
     products: list[Path],
     training_code: dict[str, str],
+    snakemake: str,
     provenance: Path,
 ) -> None:
     """`products` are the aggregates, tables and ledger in `folder`, which get checksums.
@@ -33,6 +34,7 @@ def write_provenance(
         provenance,
         {
             "code": {**release(), "source_sha256": code_hash(_modules())},
+            "snakemake": snakemake,
             "kept_weights": _kept_weights(jobs, training_code),
             "studies": studies,
             "config": with_values(config, axes),

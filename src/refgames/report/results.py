@@ -71,7 +71,17 @@ class StudyResults(ABC, Generic[S]):
     @property
     @abstractmethod
     def stamp(self) -> str:
-        """The line under a table or a figure that says what it was drawn from."""
+        """The line that says what a table or a figure was drawn from."""
+
+    @property
+    @abstractmethod
+    def answer(self) -> str:
+        """What these results say to the study's question, for a reader who knows none of its terms."""
+
+    @property
+    @abstractmethod
+    def shortfall(self) -> str | None:
+        """Why these results cannot decide the study's claims, if they cannot."""
 
     def stamp_of(self, whole_sweep: bool) -> str:
         return f"{self.configuration}: {counted(len(self.swept.points), 'point')}." if whole_sweep else self.stamp

@@ -1,110 +1,87 @@
-"""One look for every figure: the width of a page's text, and Okabe and Ito's colour-blind safe palette."""
+"""One look for every figure, which a user's matplotlib style can change."""
 
-import math
-from collections.abc import Iterator, Mapping, Sequence
+import logging
+import tempfile
+from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
+from logging.handlers import BufferingHandler
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
-import matplotlib
-import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.patches import Patch
+import matplotlib.style
+from matplotlib import RcParams, rcParams
+from matplotlib.rcsetup import cycler
 
-from refgames.storage.files import atomic
+from refgames.errors import UserError
+from refgames.storage.delimited import read_lines
 
-WIDTH = 7.0
-_COLOURS = ("#0072B2", "#56B4E9", "#D55E00", "#E69F00", "#009E73", "#CC79A7", "#555555", "#F0E442")
+GREY = "#555555"
+# Okabe and Ito's palette, which colour-blind readers can tell apart.
+_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#56B4E9", "#E69F00", GREY, "#F0E442")
 _MARKERS = "osD^vPX*"
-_STYLE: dict[Any, Any] = {
-    "font.size": 8, "axes.titlesize": 9, "legend.frameon": False, "lines.linewidth": 1.2, "lines.markersize": 4,
+_OURS: dict[Any, Any] = {
+    "figure.figsize": (7, 4),  # the width of a page's text; each figure has its own height
+    "axes.prop_cycle": cycler(color=_COLOURS), "font.size": 8, "lines.linewidth": 1.2, "lines.markersize": 4,
+    "legend.frameon": False, "legend.columnspacing": 1.2, "legend.handlelength": 1.4,
     "axes.spines.top": False, "axes.spines.right": False, "axes.linewidth": 0.6, "axes.axisbelow": True,
     "axes.grid": True, "axes.grid.axis": "y", "grid.color": "#e4e4e4", "grid.linewidth": 0.5,
-    "axes.formatter.use_mathtext": False, "figure.constrained_layout.use": True, "savefig.dpi": 200,
-    "pdf.fonttype": 42,
-    "text.parse_math": False,  # a $ in a caption is a dollar
+    "savefig.dpi": 200, "pdf.fonttype": 42,
 }  # fmt: skip
+# Labels are plain text, in which a $ is a dollar, and legends need this layout to stand outside the panels.
+_FIXED: dict[Any, Any] = {
+    "text.parse_math": False, "text.usetex": False, "axes.formatter.use_mathtext": False,
+    "figure.constrained_layout.use": True, "figure.autolayout": False,
+}  # fmt: skip
+
+log = logging.getLogger(__name__)
+
+
+@cache
+def read_style(name: str) -> dict[Any, Any]:
+    """A style file, or one of matplotlib's own styles."""
+    style = matplotlib.style.library[name] if name in matplotlib.style.library else _parsed(Path(name))
+    for key in (key for key, value in _FIXED.items() if style.get(key, value) != value):
+        log.warning("%s: %s stays %s, which the figures need", name, key, _FIXED[key])
+    return dict(style)
+
+
+def _parsed(file: Path) -> RcParams:
+    # matplotlib only logs a line that it cannot read, and goes on.
+    faults, logger = BufferingHandler(capacity=10_000), logging.getLogger("matplotlib")
+    logger.addHandler(faults)
+    try:
+        with tempfile.NamedTemporaryFile("w", encoding="utf-8") as plain:
+            print(*read_lines(file), sep="", file=plain, flush=True)
+            style = matplotlib.rc_params_from_file(plain.name, use_default_template=False)
+    finally:
+        logger.removeHandler(faults)
+    if faults.buffer:
+        fault = faults.buffer[0].getMessage().strip().partition("\n")[0]
+        raise UserError(fault.replace(plain.name, str(file)))
+    return style
+
+
+def warn_of_unused_settings() -> None:
+    if not Path(found := matplotlib.matplotlib_fname()).is_relative_to(matplotlib.get_data_path()):
+        log.warning("%s is not used: to draw in that style, name it with --style", found)
 
 
 @contextmanager
-def styled() -> Iterator[None]:
-    with matplotlib.rc_context():
-        matplotlib.rcdefaults()  # a user's own matplotlibrc must not change a published figure
-        matplotlib.rcParams.update(_STYLE)
+def styled(style: dict[str, Any] | None = None) -> Iterator[None]:
+    """A matplotlibrc that happens to lie around does not count, so that a published figure can be drawn again."""
+    with matplotlib.style.context(["default", _OURS, style or {}, _FIXED]):
         yield
 
 
+def width() -> float:
+    return rcParams["figure.figsize"][0]
+
+
 def colour(index: int) -> str:
-    return _COLOURS[index % len(_COLOURS)]
+    colours = rcParams["axes.prop_cycle"].by_key().get("color", _COLOURS)
+    return colours[index % len(colours)]
 
 
 def marker(index: int) -> str:
     return _MARKERS[index % len(_MARKERS)]
-
-
-def panels(
-    titles: Sequence[str], columns: int, height: float, x: str, y: str, share_y: bool | Literal["row"] = True
-) -> tuple[Figure, list[Axes]]:
-    """A grid with a panel for each title, `height` inches a row."""
-    columns = min(columns, len(titles))
-    rows = math.ceil(len(titles) / columns)
-    figure = Figure((WIDTH, rows * height + 0.9))
-    grid = list(figure.subplots(rows, columns, sharex=True, sharey=share_y, squeeze=False).flat)
-    for spare in grid[len(titles) :]:
-        spare.remove()
-    for index, (axes, title) in enumerate(zip(grid, titles, strict=False)):
-        axes.set(title=title, ylabel=y if index % columns == 0 else "")
-        if index + columns >= len(titles):
-            axes.set_xlabel(x)
-            axes.tick_params(labelbottom=True)
-    return figure, grid[: len(titles)]
-
-
-def legend(figure: Figure, labels: Sequence[str], stride: int = 1) -> None:
-    """Neighbouring colours are alike, to pair groups. A stride of 2 takes every other, for groups that are not."""
-    patches = [Patch(color=colour(stride * index), label=label) for index, label in enumerate(labels)]
-    figure.legend(
-        handles=patches, loc="outside upper center", ncols=4, fontsize=7.5, columnspacing=1.2, handlelength=1.2
-    )
-
-
-def boxes(
-    axes: Axes,
-    places: Sequence[str],
-    hues: int,
-    samples: Mapping[tuple[int, int], tuple[np.ndarray, np.ndarray]],
-    stride: int = 1,
-) -> None:
-    """Box plots of (values, counts) by (place, hue). Whiskers span the whole range, and a dot marks the mean."""
-    width = 0.8 / hues
-    for (place, hue), (values, counts) in samples.items():
-        if not len(values):
-            continue
-        x = place + (hue - (hues - 1) / 2) * width
-        low, lower, median, upper, high = np.quantile(
-            values, np.linspace(0, 1, 5), weights=counts, method="inverted_cdf"
-        )
-        axes.plot([x, x], [low, high], color=colour(stride * hue), linewidth=0.7)
-        axes.fill_between(
-            [x - 0.4 * width, x + 0.4 * width], lower, upper, color=colour(stride * hue), linewidth=1.4, zorder=3
-        )
-        axes.plot([x - 0.35 * width, x + 0.35 * width], [median, median], color="black", linewidth=0.5, zorder=4)
-        mean = np.average(values, weights=counts)
-        axes.plot(x, mean, "o", markersize=2.2, color="white", markeredgecolor="black", markeredgewidth=0.4, zorder=5)
-    if not axes.lines:
-        axes.text(0.5, 0.5, "nothing to show", color="#555555", ha="center", transform=axes.transAxes)
-    axes.set_xticks(range(len(places)), places)
-    axes.set_xlim(-0.6, len(places) - 0.4)
-
-
-def save(figure: Figure, stamp: str, paths: Sequence[Path]) -> None:
-    figure.supxlabel(stamp, fontsize=7, color="#555555")
-    figure.draw_without_rendering()
-    figure.set_layout_engine("none")  # laid out once for all formats
-    for path in paths:
-        with atomic(path) as scratch:
-            # Without a date, the same figure is the same file.
-            figure.savefig(
-                scratch, format=path.suffix[1:], metadata={"CreationDate": None} if path.suffix == ".pdf" else None
-            )

@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from refgames.report.plots import panels
 from refgames.report.points import POINT
 from refgames.report.results import Scores
-from refgames.report.style import colour, marker, panels
+from refgames.report.style import colour, marker
 from refgames.report.table import Format, Table, p_value
 from refgames.stats.intervals import MIN_VALUES, mean_of
 from refgames.stats.outcome import TOO_FEW_GROUPS, holm
@@ -88,14 +89,12 @@ def figure(results: Any) -> Figure:
     for (axes, family), (hue, line) in product(zip(grid, families, strict=False), enumerate(lines)):
         mean, low, high = np.transpose([mean_of(family.values[label_of({axis: at, **line})]) for at in places])
         x = np.arange(len(places)) + 0.3 * (hue - (len(lines) - 1) / 2) / len(lines)
-        axes.vlines(x, low, high, colour(2 * hue + hue // 4), linewidth=0.7)
-        axes.plot(x, mean, color=colour(2 * hue + hue // 4), marker=marker(hue))
+        axes.vlines(x, low, high, colour(hue), linewidth=0.7)
+        axes.plot(x, mean, color=colour(hue), marker=marker(hue))
         axes.set_xticks(range(len(places)), [str(_shown(at)).rpartition("/")[2] for at in places])
     if others:
         handles = grid[0].lines[: len(lines)]
-        drawn.legend(
-            handles, map(label_of, lines), loc="outside upper center", ncols=max(1, 3 // len(others)), fontsize=7.5
-        )
+        drawn.legend(handles, map(label_of, lines), loc="outside upper center", ncols=max(1, 3 // len(others)))
     return drawn
 
 

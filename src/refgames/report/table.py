@@ -46,21 +46,21 @@ class Table:
         writer.writerows({name: _for_spreadsheet(value) for name, value in row.items()} for row in self._filled())
         return text.getvalue()
 
-    def printed(self, title: str, caption: str, stamp: str) -> "Printed":
+    def printed(self, number: str | None, caption: str, stamp: str) -> "Printed":
         rows = self._filled()
         cells = [
             [_format(value, self.formats.get(name, self.formats.get("*", "g"))) for name, value in row.items()]
             for row in rows
         ]
         numeric = [any(isinstance(row[name], Real) for row in rows) for name in rows[0]]
-        return Printed(title, caption, f"{self.note} {stamp}".strip(), list(rows[0]), cells, numeric)
+        return Printed(number, caption, f"{self.note} {stamp}".strip(), list(rows[0]), cells, numeric)
 
 
 @dataclass(frozen=True)
 class Printed:
     """A table whose cells are all text."""
 
-    title: str
+    number: str | None
     caption: str
     note: str
     header: list[str]
@@ -79,17 +79,19 @@ class Printed:
         header, *body = ([*map(_markdown, row)] for row in [self.header, *self.cells])
         rule = ["--:" if numeric else "---" for numeric in self.numeric]
         grid = "".join(f"| {' | '.join(row)} |\n" for row in [header, rule, *body])
-        return f"**{_markdown(self.title)}.** {_markdown(self.caption)}\n\n{grid}\n{_markdown(self.note)}\n"
+        number = f"**{_markdown(self.number)}.** " if self.number else ""
+        return f"{number}{_markdown(self.caption)}\n\n{grid}\n{_markdown(self.note)}\n"
 
-    def as_latex(self) -> str:
-        """It needs the packages booktabs, graphicx and longtable."""
-        columns = "".join("r" if numeric else "l" for numeric in self.numeric)
-        names = [
-            _stacked(name) if numeric else _latex(name) for name, numeric in zip(self.header, self.numeric, strict=True)
-        ]
-        header, *body = (" & ".join(row) + r" \\" for row in [names, *(map(_latex, row) for row in self.cells)])
-        caption, note = rf"\caption{{{_latex(self.caption)}}}", rf"{{\footnotesize {_latex(self.note)}\par}}"
-        top = [r"\toprule", header, r"\midrule"]
+    def as_tabular(self) -> str:
+        """The cells alone, for a float of the author's own. It needs the package booktabs."""
+        columns, top, body = self._latex_parts()
+        return "\n".join([rf"\begin{{tabular}}{{{columns}}}", *top, *body, r"\bottomrule", r"\end{tabular}%", ""])
+
+    def as_latex(self, label: str) -> str:
+        """With its caption and its note. It needs the packages booktabs, graphicx and longtable."""
+        columns, top, body = self._latex_parts()
+        caption = rf"\caption{{{latex(self.caption)}}}\label{{{label}}}"
+        note = rf"{{\footnotesize {latex(self.note)}\par}}"
         if len(body) > _LATEX_PAGE_ROWS:
             start = [
                 r"\begingroup\scriptsize\setlength{\tabcolsep}{2pt}",
@@ -100,9 +102,17 @@ class Printed:
             lines = [*start, *heads, *body, r"\bottomrule", r"\end{longtable}", note, r"\endgroup"]
         else:
             shrink = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
-            start = [r"\begin{table}[htbp]", r"\centering\small", caption, shrink, rf"\begin{{tabular}}{{{columns}}}"]
-            lines = [*start, *top, *body, r"\bottomrule", r"\end{tabular}}\par\smallskip", note, r"\end{table}"]
+            start = [r"\begin{table}[htbp]", r"\centering\small", caption, shrink]
+            lines = [*start, self.as_tabular() + r"}\par\smallskip", note, r"\end{table}"]
         return "\n".join(lines) + "\n"
+
+    def _latex_parts(self) -> tuple[str, list[str], list[str]]:
+        """The alignment of the columns, and the lines of the head and of the body."""
+        names = [
+            _stacked(name) if numeric else latex(name) for name, numeric in zip(self.header, self.numeric, strict=True)
+        ]
+        header, *body = (" & ".join(row) + r" \\" for row in [names, *(map(latex, row) for row in self.cells)])
+        return "".join("r" if numeric else "l" for numeric in self.numeric), [r"\toprule", header, r"\midrule"], body
 
 
 def _is_missing(value: Any) -> bool:
@@ -138,11 +148,11 @@ def _stacked(name: str) -> str:
     >>> print(_stacked("Always Same, published"), _stacked("By the listener"))
     \shortstack[r]{Always Same,\\published} \shortstack[r]{By\\the listener}
     """
-    lines = r"\\".join(map(_latex, re.split("(?<=,) " if ", " in name else " ", name, maxsplit=1)))
+    lines = r"\\".join(map(latex, re.split("(?<=,) " if ", " in name else " ", name, maxsplit=1)))
     return rf"\shortstack[r]{{{lines}}}"
 
 
-def _latex(text: str) -> str:
+def latex(text: str) -> str:
     return "".join(map(_latex_char, text))
 
 

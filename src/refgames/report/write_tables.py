@@ -12,8 +12,9 @@ def write_tables(reader: str, exhibits: list[Exhibit], results: Path, out: Path,
     shown = {}
     for exhibit in exhibits:
         table = pkgutil.resolve_name(exhibit.function)(study, **exhibit.arguments)
-        printed = table.printed(exhibit.title, exhibit.caption, study.stamp_of(exhibit.whole_sweep))
-        for path, text in zip(exhibit.paths, [table.as_csv(), printed.as_markdown(), printed.as_latex()], strict=True):
+        printed = table.printed(exhibit.number, exhibit.caption, study.stamp_of(exhibit.whole_sweep))
+        texts = [table.as_csv(), printed.as_markdown(), printed.as_latex(exhibit.label), printed.as_tabular()]
+        for path, text in zip(exhibit.paths, texts, strict=True):
             write_text(out / path, text)
         shown[exhibit.stem] = asdict(printed)
     if for_page:

@@ -1,72 +1,57 @@
-"""Tests on independent groups. They take counts of values, since the paper pools millions of messages."""
+"""Tests on independent groups. Missing values are left out."""
 
 import warnings
 from collections.abc import Mapping
 from itertools import combinations
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import numpy as np
+import pandas as pd
+import scikit_posthocs
 from numpy.typing import ArrayLike
 from scipy import stats
 
-from refgames.stats.outcome import ALL_MISSING, NO_VARIATION, TOO_FEW_GROUPS, TOO_FEW_VALUES, Outcome, holm
+from refgames.stats.outcome import ALL_MISSING, NO_VARIATION, TOO_FEW_GROUPS, TOO_FEW_VALUES, Outcome
 
 K = TypeVar("K")
 _MIN_FOR_NORMALITY = 8
 
 
-class Sample(NamedTuple):
-    values: np.ndarray
-    counts: np.ndarray
-
-    @staticmethod
-    def of(values: ArrayLike, counts: ArrayLike = 1) -> "Sample":
-        """Missing values are left out."""
-        array = np.asarray(values, dtype=float)
-        present = ~np.isnan(array)
-        return Sample(array[present], np.broadcast_to(np.asarray(counts, dtype=np.int64), array.shape)[present])
-
-    @property
-    def size(self) -> int:
-        return int(self.counts.sum())
-
-
-def normality(sample: Sample) -> Outcome:
+def normality(sample: ArrayLike) -> Outcome:
     """D'Agostino and Pearson's test."""
-    if sample.size < _MIN_FOR_NORMALITY:
-        return TOO_FEW_VALUES if sample.size else ALL_MISSING
-    if np.ptp(sample.values) == 0:
+    values = _present(sample)
+    if len(values) < _MIN_FOR_NORMALITY:
+        return TOO_FEW_VALUES if len(values) else ALL_MISSING
+    if np.ptp(values) == 0:
         return NO_VARIATION
     with warnings.catch_warnings(action="ignore"):  # that it is rough below 20 values, which the tables say
-        p = float(stats.normaltest(np.repeat(sample.values, sample.counts)).pvalue)
+        p = float(stats.normaltest(values).pvalue)
     return NO_VARIATION if np.isnan(p) else Outcome(p)
 
 
-def kruskal(groups: Mapping[K, Sample]) -> Outcome:
+def kruskal(groups: Mapping[K, ArrayLike]) -> Outcome:
     """Kruskal and Wallis's test, over the groups of at least two values. The effect is epsilon squared."""
-    ranks = _rank(groups)
-    if isinstance(ranks, Outcome):
-        return ranks
-    explained = ranks.between / (ranks.between + ranks.within)
-    return Outcome(float(stats.chi2.sf((sum(ranks.sizes.values()) - 1) * explained, len(ranks.sizes) - 1)), explained)
+    usable = _usable(groups)
+    if isinstance(usable, Outcome):
+        return usable
+    found = stats.kruskal(*usable.values())
+    return Outcome(float(found.pvalue), float(found.statistic) / (sum(map(len, usable.values())) - 1))
 
 
-def conover(groups: Mapping[K, Sample]) -> dict[tuple[K, K], Outcome]:
+def conover(groups: Mapping[K, ArrayLike]) -> dict[tuple[K, K], Outcome]:
     """Conover and Iman's test of every pair, with Holm's correction."""
-    ranks = _rank(groups)
-
-    def test(first: K, second: K) -> Outcome:
-        if isinstance(ranks, Outcome):
-            return ranks
-        if first not in ranks.sizes or second not in ranks.sizes:
-            return TOO_FEW_VALUES if groups[first].size and groups[second].size else ALL_MISSING
-        if ranks.within == 0:
-            return Outcome(obstacle="no variation within the groups")
-        freedom = sum(ranks.sizes.values()) - len(ranks.sizes)
-        error = np.sqrt(ranks.within / freedom * (1 / ranks.sizes[first] + 1 / ranks.sizes[second]))
-        return Outcome(float(2 * stats.t.sf(abs(ranks.means[first] - ranks.means[second]) / error, freedom)))
-
-    return holm({pair: test(*pair) for pair in combinations(groups, 2)})
+    pairs, usable = list(combinations(groups, 2)), _usable(groups)
+    if isinstance(usable, Outcome):
+        return dict.fromkeys(pairs, usable)
+    outcomes = {
+        pair: TOO_FEW_VALUES if all(len(_present(groups[key])) for key in pair) else ALL_MISSING for pair in pairs
+    }
+    if not any(map(np.ptp, usable.values())):  # the library would give p ≈ 1e-95, or NaN
+        return outcomes | dict.fromkeys(combinations(usable, 2), Outcome(obstacle="no variation within the groups"))
+    sizes = [*map(len, usable.values())]
+    table = pd.DataFrame({"value": np.concatenate([*usable.values()]), "group": np.repeat(range(len(sizes)), sizes)})
+    p = scikit_posthocs.posthoc_conover(table, "value", "group", p_adjust="holm").to_numpy()
+    return outcomes | {(a, b): Outcome(float(p[i, j])) for (i, a), (j, b) in combinations(enumerate(usable), 2)}
 
 
 def fisher(first: ArrayLike, second: ArrayLike) -> Outcome:
@@ -77,30 +62,17 @@ def fisher(first: ArrayLike, second: ArrayLike) -> Outcome:
     return Outcome(float(stats.fisher_exact(counts).pvalue)) if counts.sum(0).all() else NO_VARIATION
 
 
-class _Ranks(NamedTuple):
-    sizes: dict
-    means: dict
-    between: float  # sums of squares
-    within: float
+def _present(sample: ArrayLike) -> np.ndarray:
+    values = np.asarray(sample, dtype=float)
+    return values[~np.isnan(values)]
 
 
-def _rank(groups: Mapping[K, Sample]) -> _Ranks | Outcome:
+def _usable(groups: Mapping[K, ArrayLike]) -> dict[K, np.ndarray] | Outcome:
+    """The groups that can be ranked, or why there are none."""
     if len(groups) < 2:
         return TOO_FEW_GROUPS
-    usable = {key: sample for key, sample in groups.items() if sample.size >= 2}
+    present = {key: _present(sample) for key, sample in groups.items()}
+    usable = {key: values for key, values in present.items() if len(values) >= 2}
     if len(usable) < 2:
-        return TOO_FEW_VALUES if any(sample.size for sample in groups.values()) else ALL_MISSING
-    values, counts = map(np.concatenate, zip(*usable.values(), strict=True))
-    distinct, index = np.unique(values, return_inverse=True)
-    if len(distinct) == 1:
-        return NO_VARIATION
-    ties = np.bincount(index, counts)
-    centred = ties.cumsum() - ties / 2 - ties.sum() / 2
-    means, between, within = {}, 0.0, 0.0
-    for key, sample in usable.items():
-        own = centred[np.searchsorted(distinct, sample.values)]
-        # Ranks are halves, so a constant group's mean is exact, and its sum of squares exactly 0.
-        means[key] = float(own @ sample.counts / sample.size)
-        between += sample.size * means[key] ** 2
-        within += float((own - means[key]) ** 2 @ sample.counts)
-    return _Ranks({key: sample.size for key, sample in usable.items()}, means, between, within)
+        return TOO_FEW_VALUES if any(map(len, present.values())) else ALL_MISSING
+    return usable if np.ptp(np.concatenate([*usable.values()])) else NO_VARIATION

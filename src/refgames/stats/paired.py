@@ -46,12 +46,12 @@ def conover_paired(table: pd.DataFrame) -> dict[tuple[str, str], Outcome]:
     pairs, ranks = list(combinations(table, 2)), _centred_ranks(table)
     if isinstance(ranks, Outcome):
         return dict.fromkeys(pairs, ranks)
-    games, treatments = ranks.shape
-    residual, freedom = ((ranks - ranks.mean(0)) ** 2).sum(), (games - 1) * (treatments - 1)
-    if residual == 0:
+    if (ranks == ranks[0]).all():
         return dict.fromkeys(pairs, Outcome(obstacle="every game ranks them alike"))
-    scaled = dict(zip(table, ranks.sum(0) / np.sqrt(2 * games * residual / freedom), strict=True))
-    return holm({(a, b): Outcome(float(2 * stats.t.sf(abs(scaled[a] - scaled[b]), freedom))) for a, b in pairs})
+    import scikit_posthocs  # a second that the other tests can do without
+
+    p = scikit_posthocs.posthoc_conover_friedman(table.dropna().to_numpy(float), p_adjust="holm").to_numpy()
+    return {(a, b): Outcome(float(p[i, j])) for (i, a), (j, b) in combinations(enumerate(table), 2)}
 
 
 def wilcoxon(differences: pd.Series) -> Outcome:

@@ -69,6 +69,11 @@ def write_json(path: Path, content: Mapping[str, Any]) -> None:
     write_text(path, json.dumps({"format_version": FORMAT_VERSION, **content}, indent=1, ensure_ascii=False) + "\n")
 
 
+def version_of(json_file: Path) -> int:
+    read_json(json_file)  # which refuses one that is damaged, or from a later release
+    return int(json.loads(json_file.read_bytes())["format_version"])
+
+
 def read_json(path: Path) -> dict[str, Any]:
     with reading(path, ValueError):
         content = json.loads(path.read_bytes())

@@ -5,7 +5,7 @@ import pandas as pd
 from refgames.metrics.controls import ALPHA
 from refgames.report.results import where
 from refgames.signalling.runs import COORDINATES
-from refgames.temporal.names import REPEATING_ENVIRONMENTS
+from refgames.temporal.names import REMEMBERING, REPEATING_ENVIRONMENTS
 from refgames.temporal.results import Results
 
 CHECKS = ("Criterion", "Untrained", "Support", "Held out", "Ablation", "Passes")
@@ -29,3 +29,8 @@ def checks(results: Results) -> pd.DataFrame:
     met = [rows[name] > 0 for name in ("messages", "untrained", "supported")]
     met += [rows["held_out_p"] < level, rows["ablation_p"] < level, rows["passes"]]
     return rows[keys].assign(**dict(zip(CHECKS, met, strict=True))).groupby(keys, as_index=False).any()
+
+
+def checks_anywhere(results: Results) -> pd.DataFrame:
+    """For each run of the paper's architectures with a memory, whether each is met in any of those environments."""
+    return where(checks(results), architecture=REMEMBERING).groupby(COORDINATES)[list(CHECKS)].any()

@@ -8,6 +8,9 @@ from refgames.signalling import environments
 from refgames.signalling.architectures import BUILT_IN, Architecture
 
 PUBLISHED_ARCHITECTURES = ("base", "temporal", "temporal_r", "attention")
+REMEMBERING = PUBLISHED_ARCHITECTURES[1:]
+"""The three that can see earlier rounds."""
+WITH_A_MEMORY = "All with a memory"
 _DROPPED_IN = sorted(module.name for module in pkgutil.iter_modules([str(Path(__file__).with_name("architectures"))]))
 ARCHITECTURES = BUILT_IN | {
     name: Architecture(packed=f"refgames.temporal.architectures.{name}") for name in _DROPPED_IN

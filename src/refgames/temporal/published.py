@@ -1,4 +1,4 @@
-"""The values in the tables of Lipinski et al."""
+"""The values in the tables and the text of Lipinski et al."""
 
 import csv
 from functools import cache
@@ -7,10 +7,39 @@ from pathlib import Path
 HEADLINE_LAG = 4
 """The lag of the paper's main tables."""
 
+SETTINGS = {
+    "architectures": "base, temporal, temporal_r; attention in the appendix", "losses": "regular, temporal",
+    "train_envs": "rg, trg", "repeat_chances": "0.25, 0.5, 0.75", "epochs": "600", "learning_rate": "0.001",
+    "game.attributes": "8", "game.values": "8", "game.distractors": "10", "game.horizon": "8",
+    "agents.hidden": "128", "agents.cell": "lstm", "agents.vocabulary": "26", "agents.message_length": "5",
+    "agents.temperature": "1.0", "agents.length_penalty": "0", "agents.estimator": "gumbel",
+    "number of seeds": "10", "rounds in all": "20000", "optimiser": "Adam",
+}  # fmt: skip
+"""Its Table 3. The architectures, the training environments and the number of seeds are from its text."""
+
+IN_THE_TEXT: dict[str, tuple[str, dict[str, tuple[float, ...]]]] = {
+    "accuracy": (
+        "Published: over 95, about 72 and 85",
+        {"rg": (95,), "rg_hard": (72,), "trg_hard": (85,), "rg_hard_walk": (72,), "trg_hard_walk": (85,)},
+    ),
+    "topsim": ("Published: 0.1 to 0.2", {"rg": (0.1, 0.2)}),
+    "repeated_targets": ("Published: under 1, and 50 at chance 0.5", {"rg": (1,), "rg_hard": (1,), "trg": (50,)}),
+}
+"""For a score: what the paper says of it, and the values by environment."""
+
 
 def published(table: int | None, row: str, column: object) -> float | None:
     """A row is its coordinates, joined by spaces. In a table of pairs, row and column are the two, in sorted order."""
     return _values().get((str(table), row, str(column)))
+
+
+def largest_m(architecture: str) -> dict[str, list[float]]:
+    """By environment, the values in Table 1 for any loss and training environment."""
+    found: dict[str, set[float]] = {}
+    for (table, row, environment), value in _values().items():
+        if table == "1" and row.split()[0] == architecture:
+            found.setdefault(environment, set()).add(value)
+    return {environment: sorted(values) for environment, values in found.items()}
 
 
 @cache

@@ -12,7 +12,7 @@ from refgames.report.results import Scores, StudyResults, counted, where
 from refgames.signalling.runs import COORDINATES, Run
 from refgames.storage.frames import read_csv
 from refgames.sweeps import Point
-from refgames.temporal.names import ENVIRONMENTS, LOSSES, architecture_label, environment_label
+from refgames.temporal.names import ENVIRONMENTS, LOSSES, REMEMBERING, architecture_label, environment_label
 from refgames.temporal.published import HEADLINE_LAG
 from refgames.temporal.settings import Temporal
 
@@ -29,6 +29,10 @@ class Regime(NamedTuple):
     @property
     def label(self) -> str:
         return f"{LOSSES[self.loss]} loss, {environment_label(self.train_env)}"
+
+
+def with_regimes(table: pd.DataFrame) -> pd.DataFrame:
+    return table.assign(regime=[Regime(*each).label for each in table[list(Regime._fields)].to_numpy()])
 
 
 class Results(StudyResults[Temporal]):
@@ -87,6 +91,20 @@ class Results(StudyResults[Temporal]):
         return f"{self.origin}: {runs} of {counted(self.settings.epochs, 'epoch')}{left_out}."
 
     @property
+    def answer(self) -> str:
+        if where(self.runs, architecture=REMEMBERING).empty:
+            return "This run has none of the paper's agents with a memory."
+        runs = (
+            where(self.aggregate("controls"), architecture=REMEMBERING)
+            .groupby(COORDINATES)[["messages", "passes"]]
+            .any()
+        )
+        return (
+            f"Of {counted(len(runs), 'pair')} with a memory, {runs['messages'].sum()} met the paper's test for such a "
+            f"word, and {runs['passes'].sum()} passed our stricter checks that the word is real."
+        )
+
+    @property
     def shortfall(self) -> str | None:
         sizes = {"game", "agents", "train_rounds", "eval_rounds", "batch_size", "learning_rate"}
         if self.settings.model_dump(include=sizes) != Temporal().model_dump(include=sizes):
@@ -100,7 +118,6 @@ class Results(StudyResults[Temporal]):
     def caveats(self) -> list[str]:
         epochs, full = self.settings.epochs, Temporal().epochs
         found = super().caveats
-        found += [f"Most claims stay undecided, since {self.shortfall}."] if self.shortfall else []
         found += [f"The verdicts are on agents trained for {epochs} epochs, and the paper's on {full}."] * (
             epochs != full
         )

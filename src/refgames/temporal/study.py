@@ -1,11 +1,12 @@
 from refgames.study import Study, Timings
+from refgames.temporal.about import ABOUT
 from refgames.temporal.catalogue import catalogue
 from refgames.temporal.plan import aggregates, plan, trials
 from refgames.temporal.settings import Temporal
 
 TEMPORAL = Study(
     name="temporal",
-    citation="Lipinski, Sobey, Cerutti and Norman, It’s About Time: Temporal References in Emergent Communication",
+    about=ABOUT,
     settings=Temporal,
     plan=plan,
     trials=trials,
@@ -17,4 +18,5 @@ TEMPORAL = Study(
     opened="refgames.temporal.opened:OpenTemporal",
     by_default=True,
     timings=Timings(tables=["table_4"]),
+    revised=["table_3", "controls", "T10"],
 )

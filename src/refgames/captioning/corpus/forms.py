@@ -109,7 +109,8 @@ def read_objects(file: Path) -> Iterator[Entry]:
 
 def read_coco(file: Path) -> Iterator[Entry]:
     with _expecting(file, "a COCO captions file"), Archives() as archives:
-        content, captions = json.loads(archives.read(file)), defaultdict(list)
+        content = json.loads(archives.read(file))
+        captions: dict[Any, list[str]] = defaultdict(list)
         for annotation in content["annotations"]:
             said = annotation["caption"]
             captions[annotation["image_id"]] += said if isinstance(said, list) else [said or ""]

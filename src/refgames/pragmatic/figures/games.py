@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from refgames.pragmatic.results import Results
-from refgames.report.style import WIDTH, colour
+from refgames.report.style import colour, width
 
 _SHOWN_CANDIDATES = 5
 _LINE_INCHES = 0.15
@@ -19,8 +19,8 @@ def game(results: Results, difficulty: str) -> Figure:
     said = [
         (decoder["label"], decoder["candidates"][decoder["chosen"]], decoder["won"]) for decoder in sample["decoders"]
     ]
-    heights = [min(2.4, WIDTH / len(sample["pictures"]) + 0.2), 1.2 * _LINE_INCHES * len(said)]
-    figure = Figure((WIDTH, sum(heights) + 0.3))
+    heights = [min(2.4, width() / len(sample["pictures"]) + 0.2), 1.2 * _LINE_INCHES * len(said)]
+    figure = Figure((width(), sum(heights)))
     grid = figure.add_gridspec(2, len(sample["pictures"]), height_ratios=heights)
     for place, name in enumerate(sample["pictures"]):
         _show(
@@ -30,7 +30,7 @@ def game(results: Results, difficulty: str) -> Figure:
     for line, (label, text, won) in enumerate(said):
         axes.text(0, line, label, weight="bold", va="center")
         axes.text(0.34, line, textwrap.shorten(text, _LINE_CHARACTERS - 10), va="center")
-        axes.text(1, line, "won" if won else "lost", color=colour(0 if won else 2), ha="right", va="center")
+        axes.text(1, line, "won" if won else "lost", color=colour(0 if won else 1), ha="right", va="center")
     return figure
 
 
@@ -47,7 +47,7 @@ def candidates(results: Results, index: int) -> Figure:
                 number == decoder["chosen"],
             )
             lines.append((f"   {text}  (chosen)", {"color": colour(0)}) if chosen else (f"   {text}", {}))
-    figure = Figure((WIDTH, max(2.5, _LINE_INCHES * len(lines)) + 0.3))
+    figure = Figure((width(), max(2.5, _LINE_INCHES * len(lines))))
     picture, axes = figure.subplots(1, 2, width_ratios=[1, 2.2])
     _show(picture, results, sample["pictures"][sample["position"]], "Target")
     picture.set_anchor("N")

@@ -6,13 +6,13 @@ from matplotlib.figure import Figure
 from refgames.pragmatic.figures.trends import legend_of, logarithmic, look_of
 from refgames.pragmatic.results import Results
 from refgames.pragmatic.ways import Way, seated, ways
-from refgames.report.style import WIDTH
+from refgames.report.style import width
 from refgames.stats.intervals import mean_of
 
 
 def pragmatics(results: Results) -> Figure:
     seatings, difficulties = results.seatings(), results.settings.difficulties
-    figure = Figure((WIDTH, 1.75 * len(seatings) + 1.2))
+    figure = Figure((width(), 1.75 * len(seatings) + 1.2))
     grid = figure.subplots(len(seatings), 2, sharex="col", sharey="row", squeeze=False)
     for own, row in zip(seatings, grid, strict=True):
         for way in ways(results.methods):

@@ -12,7 +12,8 @@ from matplotlib.ticker import LogLocator
 from refgames.pragmatic.decoders import DECODERS
 from refgames.pragmatic.grid import Method
 from refgames.pragmatic.results import Results
-from refgames.report.style import colour, marker, panels
+from refgames.report.plots import panels
+from refgames.report.style import colour, marker
 
 _DASHES = ("-", "--", ":", "-.")
 
@@ -107,4 +108,4 @@ def logarithmic(axes: Axes, name: str) -> None:
 
 def legend_of(figure: Figure, looks: dict[str, dict[str, Any]]) -> None:
     handles = [Line2D([], [], label=label, **look) for label, look in looks.items()]
-    figure.legend(handles=handles, loc="outside upper center", ncols=3, fontsize=7.5, handlelength=3.2)
+    figure.legend(handles=handles, loc="outside upper center", ncols=3, handlelength=3.2)

@@ -4,39 +4,34 @@ from collections.abc import Mapping
 from typing import Any
 
 from refgames.pragmatic.grid import Method
-from refgames.pragmatic.published import published
+from refgames.pragmatic.published import published, published_columns
 from refgames.pragmatic.results import Results
 from refgames.report.table import Table
 
 
-def performance(results: Results, difficulty: str, samples: int) -> Table:
+def performance(results: Results, difficulty: str, samples: int, theirs: str | None) -> Table:
+    """`theirs` is what the thesis calls such games, if it played them."""
     columns = {"accuracy": "Accuracy", "accuracy_low": "From", "accuracy_high": "To"}
     columns |= {"accuracy_seed_sd": "SD over seeds"} if len(results.settings.seeds) > 1 else {}
     columns |= {"listener_accuracy": "By the listener", "entropy": "Entropy", "runtime_s": "Runtime, s"}
-    theirs = {"accuracy": "Published accuracy", "entropy": "Published entropy", "runtime_s": "Published runtime, s"}
-    rows = [
-        {"Decoder": method.label, **_ours(results, difficulty, method, columns), **_theirs(difficulty, method, theirs)}
-        for method in results.of_size(samples)
-    ]
     note = (
-        "Accuracy is the judge's, with Wilson's 95% interval; the re-ranking listener's own verdict flatters. "
-        "Entropy is in nats. Runtime is for 100 games."
+        "Accuracy is the share of games that the judge decides for the target, and From and To are Wilson's 95% "
+        "interval for it. The listener's own verdict flatters, since it helped to choose. Entropy is the speaker's "
+        "doubt about its next token, in nats. Runtime is for 100 games."
     )
-    note += " The published games had the very nearest distractors, as our nearest games do." * (difficulty == "hard")
+    rows = _beside_theirs(results, difficulty, samples, columns, theirs)
     return Table(rows, {"*": ".3f", "Published accuracy": ".2f", "Published runtime, s": ".1f"}, note)
 
 
-def ngrams(results: Results, difficulty: str, samples: int) -> Table:
-    absolute = {f"absolute_{n}": f"Absolute {n}" for n in (1, 2, 3)}
-    columns = {f"distinct_{n}": f"Normalised {n}" for n in (1, 2, 3)} | absolute
-    theirs = {column: f"Published {label.lower()}" for column, label in columns.items()}
-    rows = [
-        {"Decoder": method.label, **_ours(results, difficulty, method, columns), **_theirs(difficulty, method, theirs)}
-        for method in results.of_size(samples)
-    ]
-    counts = dict.fromkeys([*absolute.values(), *(theirs[column] for column in absolute)], ".0f")
-    note = "Absolute counts are for 100 games. One decoding serves every difficulty, so the counts do not depend on it."
-    return Table(rows, {"*": ".3f", **counts}, note)
+def ngrams(results: Results, difficulty: str, samples: int, theirs: str | None) -> Table:
+    columns = {f"distinct_{n}": f"Normalised {n}" for n in (1, 2, 3)}
+    columns |= {f"absolute_{n}": f"Absolute {n}" for n in (1, 2, 3)}
+    counts = {f"{kind} {n}": ".0f" for kind in ("Absolute", "Published absolute") for n in (1, 2, 3)}
+    note = (
+        "Normalised counts are per word, and absolute counts are for 100 games. "
+        "One decoding serves every difficulty, so the counts do not depend on it."
+    )
+    return Table(_beside_theirs(results, difficulty, samples, columns, theirs), {"*": ".3f", **counts}, note)
 
 
 def reference_accuracies(results: Results, difficulty: str) -> Table:
@@ -101,10 +96,18 @@ def _ours(results: Results, difficulty: str, method: Method, columns: Mapping[st
     return {label: float(cell[column]) for column, label in columns.items()}
 
 
-def _theirs(difficulty: str, method: Method, columns: Mapping[str, str]) -> dict[str, Any]:
-    if difficulty == "nearest":
-        return {}
-    return {label: published(difficulty, method, column) for column, label in columns.items()}
+def _beside_theirs(
+    results: Results, difficulty: str, samples: int, columns: Mapping[str, str], theirs: str | None
+) -> list[dict[str, Any]]:
+    rows = []
+    for method in results.of_size(samples):
+        ours, row = _ours(results, difficulty, method, columns), dict[str, Any](Decoder=method.label)
+        for column, label in columns.items():
+            row[label] = ours[label]
+            if theirs and column in published_columns():
+                row[f"Published {label.lower()}"] = published(theirs, method, column)
+        rows.append(row)
+    return rows
 
 
 def _every_method(results: Results, difficulty: str, columns: Mapping[str, str]) -> list[dict[str, Any]]:

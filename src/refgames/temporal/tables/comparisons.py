@@ -7,7 +7,7 @@ import pandas as pd
 
 from refgames.report.results import where
 from refgames.report.table import Format, Table, p_value
-from refgames.stats.independent import Sample, conover, kruskal
+from refgames.stats.independent import conover, kruskal
 from refgames.stats.intervals import cliffs_delta
 from refgames.stats.outcome import TOO_FEW_GROUPS
 from refgames.temporal.names import ENVIRONMENTS, TEXT_ENVIRONMENTS, architecture_label
@@ -41,7 +41,7 @@ def between(results: Results, metric: str, environment: str, number: int | None)
 def between_on_m(results: Results, lag: int, environment: str, number: int | None) -> Table:
     usage = where(results.usage, lag=lag, eval_env=environment)
     parts = {name: where(usage, architecture=name) for name in results.settings.architectures}
-    pooled = {name: Sample.of(part["m"], part["messages"]) for name, part in parts.items()}
+    pooled = {name: part["m"].repeat(part["messages"]) for name, part in parts.items()}
     return _pairs(
         _by_architecture(results, f"mean_m_{lag}", environment), _architecture_labels(results), number, pooled
     )
@@ -51,17 +51,17 @@ def _architecture_labels(results: Results) -> dict[str, str]:
     return {name: architecture_label(name) for name in results.settings.architectures}
 
 
-def _by_regime(results: Results, runs: pd.DataFrame, metric: str) -> dict[str, Sample]:
-    return {" ".join(regime): Sample.of(where(runs, **regime._asdict())[metric]) for regime in results.regimes}
+def _by_regime(results: Results, runs: pd.DataFrame, metric: str) -> dict[str, pd.Series]:
+    return {" ".join(regime): where(runs, **regime._asdict())[metric] for regime in results.regimes}
 
 
-def _by_architecture(results: Results, metric: str, environment: str) -> dict[str, Sample]:
+def _by_architecture(results: Results, metric: str, environment: str) -> dict[str, pd.Series]:
     runs = where(results.runs, eval_env=environment)
-    return {name: Sample.of(where(runs, architecture=name)[metric]) for name in results.settings.architectures}
+    return {name: where(runs, architecture=name)[metric] for name in results.settings.architectures}
 
 
 def _pairs(
-    groups: dict[str, Sample], labels: dict[str, str], number: int | None, pooled: dict[str, Sample] | None = None
+    groups: dict[str, pd.Series], labels: dict[str, str], number: int | None, pooled: dict[str, pd.Series] | None = None
 ) -> Table:
     """A row per pair of groups, whose unit is a run. `pooled` has the same groups with a message as the unit."""
     over_messages = conover(pooled) if pooled else {}
@@ -71,9 +71,7 @@ def _pairs(
         tests: dict[str, Any] = {"p": outcome.shown, **theirs}
         if pooled:
             tests = {"p, over messages": over_messages[first, second].shown, **theirs, "p, over runs": outcome.shown}
-        effect = dict(
-            zip(["Cliff's δ", "δ from", "δ to"], cliffs_delta(groups[first].values, groups[second].values), strict=True)
-        )
+        effect = dict(zip(["Cliff's δ", "δ from", "δ to"], cliffs_delta(groups[first], groups[second]), strict=True))
         rows.append({"First": labels[first], "Second": labels[second], **tests, **effect})
 
     overall = kruskal(groups)

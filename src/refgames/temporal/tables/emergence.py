@@ -5,8 +5,16 @@ from typing import Any
 
 from refgames.report.results import where
 from refgames.report.table import Table
+from refgames.signalling.runs import COORDINATES
 from refgames.temporal.emergence import CHECKS, checks, emergence
-from refgames.temporal.names import ENVIRONMENTS, LOSSES, REPEATING_ENVIRONMENTS, architecture_label
+from refgames.temporal.names import (
+    ENVIRONMENTS,
+    LOSSES,
+    REMEMBERING,
+    REPEATING_ENVIRONMENTS,
+    WITH_A_MEMORY,
+    architecture_label,
+)
 from refgames.temporal.published import HEADLINE_LAG, published
 from refgames.temporal.results import Results
 from refgames.temporal.tables.kinds import kinds
@@ -73,25 +81,29 @@ def _means(results: Results, metric: str, scale: float) -> list[dict[str, Any]]:
 
 
 def controls(results: Results) -> Table:
-    met, counts = checks(results), results.aggregate("controls")
-    rows = []
-    for architecture, environment in product(results.settings.architectures, REPEATING_ENVIRONMENTS):
-        own = where(met, architecture=architecture, eval_env=environment)
-        if own.empty:
-            continue
-        sums = where(counts, architecture=architecture, eval_env=environment, lag=results.headline_lag).sum(
-            numeric_only=True
+    met, counts, rows = checks(results), results.aggregate("controls"), []
+    groups: list[tuple[str, str, dict[str, Any]]] = [
+        (
+            architecture_label(architecture),
+            ENVIRONMENTS[environment],
+            {"architecture": architecture, "eval_env": environment},
         )
-        shares = {
-            "Used once": ("used_once", "messages"),
-            "Right": ("right", "rounds"),
-            "Right, shuffled": ("right_shuffled", "rounds"),
-        }
+        for architecture, environment in product(results.settings.architectures, REPEATING_ENVIRONMENTS)
+    ]
+    shares = {
+        "Used once": ("used_once", "messages"),
+        "Right": ("right", "rounds"),
+        "Right, shuffled": ("right_shuffled", "rounds"),
+    }
+    for architecture, environment, wanted in [(WITH_A_MEMORY, "Any", {"architecture": REMEMBERING}), *groups]:
+        if (runs := where(met, **wanted).groupby(COORDINATES)[list(CHECKS)].any()).empty:
+            continue
+        sums = where(counts, lag=results.headline_lag, **wanted).sum(numeric_only=True)
         rows.append(
             {
-                "Architecture": architecture_label(architecture),
-                "Environment": ENVIRONMENTS[environment],
-                **{check: 100 * own[check].mean() for check in CHECKS},
+                "Architecture": architecture,
+                "Environment": environment,
+                **{check: 100 * runs[check].mean() for check in CHECKS},
                 **{
                     name: 100 * sums[part] / sums[whole] if sums[whole] else None
                     for name, (part, whole) in shares.items()
@@ -99,10 +111,11 @@ def controls(results: Results) -> Table:
             }
         )
     note = (
-        "The first six numbers are shares of runs, at any lag: with a message whose M is 100%; the same before "
-        "training; with such a message used at least 5 times for 3 objects; whose such messages keep marking repeats "
-        "in the second half of the log; whose receiver does worse on them when the rounds are shuffled; and with the "
-        f"last three at one lag. The other numbers are on those messages at lag {results.headline_lag}: how many were "
-        "used once, and the receiver's accuracy on them, as played and shuffled."
+        "Six columns are shares of runs, at any lag. Criterion: some message has M = 100%. Untrained: one did before "
+        "training. Support: one is used at least 5 times, for at least 3 objects. Held out: those from the first half "
+        "of a log keep marking repeats in the second. Ablation: the receiver does worse on them when the rounds are "
+        "shuffled. Passes: the last three hold at one lag. The other columns are about those messages at lag "
+        f"{results.headline_lag}: how many were used once, and how often the receiver was right on them, as played and "
+        "shuffled. In the environment “Any”, a run counts if it does on one of the three."
     )
     return Table(rows, {"*": ".1f"}, note)

@@ -1,11 +1,9 @@
 """What was run, and on what."""
 
-from typing import Any
-
 from refgames.report.table import Table
 from refgames.storage.files import read_json
+from refgames.temporal.published import SETTINGS
 from refgames.temporal.results import Results
-from refgames.temporal.settings import Temporal
 
 # The paper gives a count of runs, and not our seeds, packs, precision or measurements.
 _OURS_ALONE = {"seeds", "seeds_per_pack", "tf32", "metrics", "snapshots"}
@@ -13,18 +11,20 @@ _OF_OTHER_ESTIMATORS = ("agents.estimator", "agents.entropy_bonus")
 
 
 def settings(results: Results) -> Table:
-    def flat(section: Temporal) -> dict[str, Any]:
-        values = section.model_dump(exclude=_OURS_ALONE)
-        nested = {f"{name}.{key}": value for name in ("game", "agents") for key, value in values.pop(name).items()}
-        listed = {
-            key: ", ".join(map(str, value)) if isinstance(value, list) else str(value)
-            for key, value in (values | nested).items()
+    own = results.settings
+    values = own.model_dump(exclude=_OURS_ALONE)
+    nested = {f"{name}.{key}": value for name in ("game", "agents") for key, value in values.pop(name).items()}
+    derived = {"number of seeds": len(own.seeds), "rounds in all": own.train_rounds + own.eval_rounds}
+    rows = [
+        {
+            "Setting": key,
+            "Value": ", ".join(map(str, value)) if isinstance(value, list) else str(value),
+            "Published": SETTINGS.get(key),
         }
-        return {**listed, "number of seeds": str(len(section.seeds))}
-
-    ours, theirs = flat(results.settings), flat(Temporal())
-    keys = [key for key in ours if key not in _OF_OTHER_ESTIMATORS or results.settings.agents.estimator != "gumbel"]
-    return Table([{"Setting": key, "Value": ours[key], "Published": theirs[key]} for key in keys])
+        for key, value in (values | nested | derived | {"optimiser": "Adam"}).items()
+        if key not in _OF_OTHER_ESTIMATORS or own.agents.estimator != "gumbel"
+    ]
+    return Table(rows, note="Where the paper gives no value, our default is that of its released code.")
 
 
 def compute(results: Results) -> Table:

@@ -1,0 +1,44 @@
+"""What further training changes, on six made-up runs."""
+
+import pandas as pd
+import pytest
+
+from refgames.report.saving import save_settings
+from refgames.storage.frames import write_csv, write_parquet
+from refgames.temporal.results import Results
+from refgames.temporal.settings import Temporal
+from refgames.temporal.tables.training import snapshots
+
+CELL = {"architecture": "attention", "loss": "regular", "train_env": "trg", "repeat_chance": 0.5}
+
+
+def measured(epoch):
+    """By epoch 9, seed n gains n + 1 points, seed 0 passes the controls, and all meet the criterion on TRG."""
+    runs = pd.DataFrame(
+        CELL | {"seed": seed, "eval_env": name, "topsim": 0.1, "diverged": False}
+        for seed in range(6)
+        for name in ("rg", "trg", "trg_hard")
+    )
+    late = epoch == 9
+    runs["accuracy"] = (0.9 + late * (runs["seed"] + 1) / 100).where(runs["eval_env"] == "rg", 0)
+    runs["max_m_4"] = 100 * late * (runs["eval_env"] == "trg")
+    controls = runs[[*CELL, "seed", "eval_env"]].assign(lag=2, passes=late & (runs.index == 1))
+    return runs, controls
+
+
+def test_each_measure_is_followed_within_each_run(tmp_path):
+    settings = Temporal(architectures="attention", losses="regular", train_envs="trg", epochs=9, snapshots=3)
+    save_settings("made-up", "paper", settings.model_dump(), {}, tmp_path / "aggregates/settings.json")
+    (early, early_controls), (runs, controls) = measured(3), measured(9)
+    write_csv(tmp_path / "runs.csv", runs)
+    write_csv(tmp_path / "snapshots.csv", early.assign(epoch=3))
+    write_parquet(tmp_path / "aggregates/controls.parquet", controls)
+    write_parquet(tmp_path / "aggregates/snapshot_controls.parquet", early_controls.assign(epoch=3))
+
+    table = pd.DataFrame(snapshots(Results(tmp_path)).rows).query("Architecture == 'Attention'")
+    before, after = table.query("Epoch == 3"), table.query("Epoch == 9")
+    assert before["Mean"].tolist() == pytest.approx([90, 0.1, 0, 0])
+    assert after["Mean"].tolist() == pytest.approx([93.5, 0.1, 50, 100 / 6])
+    assert before["Later change"].tolist() == pytest.approx([3.5, 0, 50, 100 / 6])
+    # All six gain: two of the 64 ways to give them signs are as one-sided.
+    assert before["p"].tolist()[:2] == [pytest.approx(2 / 64), "not testable: no variation"]

@@ -1,0 +1,92 @@
+"""The page, in a browser that has no network."""
+
+import shutil
+from contextlib import contextmanager
+
+import pytest
+from documents import HOSTILE, program
+from playwright.sync_api import expect, sync_playwright
+from projects import ROOT
+
+REFERENCE = ROOT / "results/reference"
+PHONE = 360
+LINKS = "[...document.links].map(link => link.getAttribute('href'))"
+BROKEN_PICTURES = "[...document.images].filter(image => !image.naturalWidth).length"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program("chromium", "chromium-browser", "google-chrome"))
+
+
+@pytest.fixture
+def visit(browser):
+    @contextmanager
+    def opened(file, width=1280):
+        page, requests = browser.new_page(viewport={"width": width, "height": 800}, offline=True), []
+        page.on("request", lambda request: requests.append(request.url))
+        page.goto(file.as_uri())
+        yield page
+        page.close()
+        assert all(url.startswith(("file:", "data:")) for url in requests)
+
+    return opened
+
+
+def test_a_toy_run_says_so_and_a_caption_stays_text(results, visit):
+    with visit(results / "index.html") as page:
+        assert [text.partition(":")[0] for text in page.locator("h2").all_inner_texts()] == [
+            "Temporal", "Pragmatic", "Provenance",
+        ]  # fmt: skip
+        expect(page.get_by_text("This is a toy run")).to_be_in_viewport()
+        assert (page.locator(".claim").count(), page.locator("script").count()) == (25, 0)
+        assert HOSTILE in page.locator("#games").inner_text()
+        assert "Snakemake 9." in page.locator("#provenance").inner_text()
+
+
+@pytest.mark.parametrize(
+    "name", ["tiny", *sorted(str(page.parent.relative_to(ROOT)) for page in REFERENCE.rglob("index.html"))]
+)
+def test_every_picture_shows_and_every_link_leads_to_something_unfolded(results, visit, name):
+    folder = results if name == "tiny" else ROOT / name
+    with visit(folder / "index.html") as page:
+        links = {link for link in page.evaluate(LINKS) if not link.startswith("https:")}
+        unfolded = page.evaluate("[...document.querySelectorAll('[id]:not(details, details *)')].map(each => each.id)")
+        assert (page.evaluate(BROKEN_PICTURES), len(links) > 50, len(set(unfolded))) == (0, True, len(unfolded))
+        assert [
+            link for link in links if link.removeprefix("#") not in unfolded and not (folder / link).is_file()
+        ] == []
+
+
+def test_a_reader_goes_to_the_evidence_and_back_by_keyboard(results, visit):
+    with visit(results / "index.html") as page:
+        link, table = page.locator("#T12 .evidence a").first, page.locator("#temporal-tables-table_55")
+        link.press("Enter")
+        expect(table).to_be_in_viewport()
+        for navigation in ("Studies", "The temporal study"):
+            expect(page.get_by_role("navigation", name=navigation)).to_be_in_viewport()
+        expect(table.get_by_role("link", name="T12")).to_have_attribute("href", "#T12")
+        page.go_back()
+        expect(link).to_be_focused()
+
+
+def test_on_a_phone_no_cell_is_off_screen_and_links_can_be_tapped(visit):
+    with visit(REFERENCE / "index.html", PHONE) as page:
+        cells, links = (
+            page.locator(what).evaluate_all("all => all.map(each => each.getBoundingClientRect().toJSON())")
+            for what in (".exhibit td", ".exhibit .links a")
+        )
+        assert page.evaluate("document.documentElement.scrollWidth") <= PHONE
+        assert (len(cells) > 1000, max(cell["right"] for cell in cells) <= PHONE) == (True, True)
+        assert min(min(link["width"], link["height"]) for link in links) >= 44
+
+
+def test_the_report_can_be_sent_alone(results, visit, tmp_path):
+    shutil.copy(results / "report.html", tmp_path)
+    with visit(tmp_path / "report.html") as page:
+        assert (page.evaluate(BROKEN_PICTURES), page.locator("img").count() > 20) == (0, True)
+        assert all(link.startswith(("#", "data:", "https:")) for link in page.evaluate(LINKS))
+        with page.expect_download() as download:
+            page.get_by_role("link", name="all verdicts").click()
+        assert download.value.path().read_bytes() == (results / "claims.csv").read_bytes()
