@@ -12,8 +12,8 @@ from refgames.stats.intervals import mean_of
 
 def pragmatics(results: Results) -> Figure:
     seatings, difficulties = results.seatings(), results.settings.difficulties
-    figure = Figure((width(), 1.75 * len(seatings) + 1.2))
-    grid = figure.subplots(len(seatings), 2, sharex="col", sharey="row", squeeze=False)
+    figure = Figure((width(), 1.9 * len(seatings) + 0.9))
+    grid = figure.subplots(len(seatings), 2, sharey="row", squeeze=False)
     for own, row in zip(seatings, grid, strict=True):
         for way in ways(results.methods):
             won, surprisal = (
@@ -27,9 +27,9 @@ def pragmatics(results: Results) -> Figure:
         title = ", ".join(f"{role.lower()} {name}" for role, name in seated(own.point).items())
         row[0].set_title(title[0].upper() + title[1:], loc="left")
         row[0].set_ylabel("Accuracy")
-    for axes, label in zip(grid[-1], ("Perplexity", "Seconds for 100 games"), strict=True):
-        logarithmic(axes, "x")
-        axes.set_xlabel(label)
+        row[0].set_xlabel("Perplexity")
+        row[1].set_xlabel("Seconds for 100 games")
+        logarithmic(row[1], "x")
     legend_of(figure, {_label(way): _look(results, way) for way in ways(results.methods)})
     return figure
 

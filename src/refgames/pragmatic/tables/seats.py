@@ -43,7 +43,7 @@ def pragmatics(results: Results) -> Table:
     note = (
         "The gain is over no pragmatics, in the same games, with its 95% interval. p is from the exact sign test, "
         "which for one agent seed is McNemar's, with Holm's correction over the ways. Runtime is for 100 games, "
-        "without the encoding of images."
+        "without the encoding of images. RSA also needs the speaker to encode the distractors."
     )
     return Table(rows, {"*": ".3f", "p": p_value, "Perplexity": ".1f", "Runtime, s": ".1f"}, note)
 
