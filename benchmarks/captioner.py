@@ -36,12 +36,11 @@ def load() -> tuple:
     return model, processor(text=[prompt] * IMAGES, images=pictures, return_tensors="pt")
 
 
-def full_pass(model: torch.nn.Module, inputs: dict, found: decoding.Found) -> torch.Tensor:
-    """The log-probability of every candidate, without a cache. `inputs` has the images encoded."""
+def full_pass(model: torch.nn.Module, prompts: torch.Tensor, found: decoding.Found) -> torch.Tensor:
+    """The log-probability of every candidate, without a cache. The prompts are embedded, with their images."""
     said, lengths = found.tokens.flatten(0, 1), found.lengths.flatten()[:, None]
-    prompts, images = (inputs[name].repeat_interleave(BEAMS, 0) for name in ("input_ids", "image_hidden_states"))
-    whole = {"input_ids": torch.cat([prompts, said], 1), "image_hidden_states": images}
-    logits = model(**whole, use_cache=False, logits_to_keep=LENGTH + 1).logits[:, :-1]
+    whole = torch.cat([prompts.repeat_interleave(BEAMS, 0), model.get_input_embeddings()(said)], 1)
+    logits = model(inputs_embeds=whole, use_cache=False, logits_to_keep=LENGTH + 1).logits[:, :-1]
     return (logits.log_softmax(2).gather(2, said[..., None])[..., 0] * (torch.arange(LENGTH) < lengths)).sum(1)
 
 
@@ -63,10 +62,10 @@ def main() -> None:
 
     if not torch.equal(ours()[:, : (expected := theirs()).shape[1]], expected):
         raise SystemExit("beam search and generate disagree")
-    encoded = {"input_ids": inputs["input_ids"], "image_hidden_states": model(**inputs).image_hidden_states}
+    prompts = model(**inputs, output_hidden_states=True).hidden_states[0]
     for search in (decoding.beam_search, hamming, *OTHERS):
         found = search(speaker.step, state, **shape)
-        if not torch.allclose(found.log_prob.flatten(), full_pass(model, encoded, found), atol=1e-3):
+        if not torch.allclose(found.log_prob.flatten(), full_pass(model, prompts, found), atol=1e-3):
             raise SystemExit(f"{search} and a full pass disagree")
 
     beam, diverse, baseline = side_by_side(ours, partial(ours, hamming), theirs, turns=TURNS)

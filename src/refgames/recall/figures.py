@@ -74,7 +74,8 @@ def economy(results: Results) -> Figure:
         for label, entropy in bits.items():
             x, frame = entropy / math.log2(settings.agents.vocabulary), axes.get_xaxis_transform()
             axes.axvline(x, color=GREY, linewidth=0.7, linestyle=":")
-            axes.text(x, 0.02, f"entropy, {label}", rotation=90, ha="right", size="small", color=GREY, transform=frame)
+            beside = {"xytext": (-4, 0), "textcoords": "offset points", "rotation": 90, "ha": "right"}
+            axes.annotate(f"entropy, {label}", (x, 0.02), xycoords=frame, size="small", color=GREY, **beside)
     keys = [Line2D([], [], color=colour(hue), linewidth=5) for hue in range(len(settings.memories))]
     keys += [Line2D([], [], color=GREY, marker=shape, linestyle="") for shape in shapes.values()]
     figure.legend(keys, [*settings.memories, *shapes], loc="outside upper center", ncols=5)
