@@ -60,7 +60,8 @@ def _seats(sweep: Sweep[Pragmatic]) -> list[Exhibit]:
         _figure(
             "pragmatics",
             f"Accuracy against fluency and cost. {ways}. Each point is one decoder setting, averaged over the "
-            "difficulties, with its 95% interval. The seconds leave out the encoding of images, of which RSA needs more.",
+            "difficulties, with its 95% interval. The seconds leave out the encoding of images, of which RSA "
+            "needs more.",
             "seats:pragmatics",
         ),
         *[_table("claims_by_seats", claims, "seats:claims")] * has_others,
