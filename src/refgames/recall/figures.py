@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import PercentFormatter
+from matplotlib.transforms import ScaledTranslation
 
 from refgames.recall.results import Results
 from refgames.recall.tables import CONTROLS
@@ -74,8 +75,8 @@ def economy(results: Results) -> Figure:
         for label, entropy in bits.items():
             x, frame = entropy / math.log2(settings.agents.vocabulary), axes.get_xaxis_transform()
             axes.axvline(x, color=GREY, linewidth=0.7, linestyle=":")
-            beside = {"xytext": (-4, 0), "textcoords": "offset points", "rotation": 90, "ha": "right"}
-            axes.annotate(f"entropy, {label}", (x, 0.02), xycoords=frame, size="small", color=GREY, **beside)
+            beside = frame + ScaledTranslation(-4 / 72, 0, figure.dpi_scale_trans)  # clear of points on the line
+            axes.text(x, 0.02, f"entropy, {label}", rotation=90, ha="right", size="small", color=GREY, transform=beside)
     keys = [Line2D([], [], color=colour(hue), linewidth=5) for hue in range(len(settings.memories))]
     keys += [Line2D([], [], color=GREY, marker=shape, linestyle="") for shape in shapes.values()]
     figure.legend(keys, [*settings.memories, *shapes], loc="outside upper center", ncols=5)
