@@ -148,6 +148,19 @@ def reads(rule_name, **patterns):
     return unpack(lambda wildcards: or_stop(inputs, wildcards, job_of(rule_name, wildcards)))
 
 
+def seated(*roles):
+    """All that these seats can read. The plan says what they do."""
+    return {
+        "corpus": rules.index_corpus.output.corpus,
+        "games": rules.draw_games.output.games,
+        "captions": rules.tokenize_captions.output.captions,
+        "tokenizer": rules.tokenize_captions.output.tokenizer_copy,
+        "features": rules.extract_features.output.features,
+        **{role: rules.train_agent.output.weights for role in roles},
+        **{f"{role}_views": rules.encode_images.output.views for role in roles},
+    }
+
+
 def command(wildcards, input, output):
     """Named inputs and outputs become the stage's arguments of the same names."""
     rule_name = Path(input.mark).name

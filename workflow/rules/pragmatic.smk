@@ -126,19 +126,6 @@ use rule stage as encode_images with:
         f"{LOGS}/encode_images/{{shard}}.log",
 
 
-def seated(*roles):
-    """All that these seats can read. The plan says what they do."""
-    return {
-        "corpus": rules.index_corpus.output.corpus,
-        "games": rules.draw_games.output.games,
-        "captions": rules.tokenize_captions.output.captions,
-        "tokenizer": rules.tokenize_captions.output.tokenizer_copy,
-        "features": rules.extract_features.output.features,
-        **{role: rules.train_agent.output.weights for role in roles},
-        **{f"{role}_views": rules.encode_images.output.views for role in roles},
-    }
-
-
 # Play every game with one decoder setting.
 use rule stage as play_games with:
     input:
