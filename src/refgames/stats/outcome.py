@@ -27,6 +27,8 @@ NO_VARIATION = Outcome(obstacle="no variation")
 def holm(outcomes: Mapping[K, Outcome]) -> dict[K, Outcome]:
     """Holm's step-down correction, over the tests that could be run.
 
+    statsmodels has one too, but collects garbage at each call, which is slow once torch is loaded.
+
     >>> [outcome.p for outcome in holm({"a": Outcome(0.04), "b": Outcome(0.01), "c": Outcome(0.03)}).values()]
     [0.06, 0.03, 0.06]
     """

@@ -50,8 +50,8 @@ def conover_paired(table: pd.DataFrame) -> dict[tuple[str, str], Outcome]:
         return dict.fromkeys(pairs, Outcome(obstacle="every game ranks them alike"))
     import scikit_posthocs  # a second that the other tests can do without
 
-    p = scikit_posthocs.posthoc_conover_friedman(table.dropna().to_numpy(float), p_adjust="holm").to_numpy()
-    return {(a, b): Outcome(float(p[i, j])) for (i, a), (j, b) in combinations(enumerate(table), 2)}
+    p = scikit_posthocs.posthoc_conover_friedman(table.dropna().to_numpy(float)).to_numpy()
+    return holm({(a, b): Outcome(float(p[i, j])) for (i, a), (j, b) in combinations(enumerate(table), 2)})
 
 
 def wilcoxon(differences: pd.Series) -> Outcome:
