@@ -13,19 +13,15 @@ from refgames.captioning.play import play
 from refgames.captioning.seating import Seating
 from refgames.captioning.seats import Decode
 from refgames.captioning.settings import Seat, SpeakerSeat
-from refgames.decoding.rsa import incremental_rsa
 from refgames.storage.files import write_json
 from refgames.storage.frames import read_parquet, write_parquet
 
 
-def bind_decoder(
-    decoder: str, options: dict[str, Any], offered: dict[str, Any], rationality: float | None = None
-) -> Decode:
+def bind_decoder(decoder: str, options: dict[str, Any], offered: dict[str, Any]) -> Decode:
     """It gets all `options`, and those of the `offered` settings that it names."""
     function = pkgutil.resolve_name(decoder)
     named = inspect.signature(function).parameters
-    search = partial(function, **options, **{key: value for key, value in offered.items() if key in named})
-    return search if rationality is None else partial(incremental_rsa, search=search, rationality=rationality)
+    return partial(function, **options, **{key: value for key, value in offered.items() if key in named})
 
 
 @torch.no_grad()
@@ -48,6 +44,7 @@ def play_games(
     listener_views: list[Path] | None = None,
     tokenizer: Path | None = None,
     captions: Path | None = None,
+    rsa: str | None = None,
     rationality: float | None = None,
     device: str = "cpu",
 ) -> None:
@@ -59,8 +56,11 @@ def play_games(
         speaking = seating.speaker(speaker_seat, speaker, features, speaker_views)
         if rows := getattr(speaking, "rows_at_once", None):
             # Under RSA, each of a decoder's rows is one of the speaker's for every image.
-            offered = offered | {"chunk_rows": rows // (1 if rationality is None else len(table["images"][0]))}
+            offered = offered | {"chunk_rows": rows // (len(table["images"][0]) if rsa else 1)}
         listening = seating.listener(listener_seat, listener, features, listener_views)
-        played, seconds = play(speaking, listening, bind_decoder(decoder, options, offered, rationality), table)
+        decode = bind_decoder(decoder, options, offered)
+        if rsa:
+            decode = partial(pkgutil.resolve_name(rsa), search=decode, rationality=rationality)
+        played, seconds = play(speaking, listening, decode, table)
     write_parquet(record, played.assign(**labels))
     write_json(timing, {**labels, "seconds": seconds})

@@ -28,9 +28,9 @@ def try_decoder(plug_in: str, options: dict[str, Any], offered: dict[str, Any]) 
     speaker, decode = Speaker(4, tokens, 8).eval(), bind_decoder(plug_in, options, offered)
     arguments = (speaker.step, speaker.start(torch.randn(_GAMES, 4)))
     given: dict[str, Any] = {"bos": BOS, "eos": EOS}
-    if asks_for_distractors(decode):
-        given["distractors"] = speaker.start(torch.randn(_GAMES, 2, 4))
     try:
+        if asks_for_distractors(decode):
+            given["distractors"] = speaker.start(torch.randn(_GAMES, 2, 4))
         inspect.signature(decode).bind(*arguments, **given)
     except (TypeError, ValueError) as error:
         names = ", ".join([*options, *given])

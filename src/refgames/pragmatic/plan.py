@@ -277,6 +277,8 @@ def _playing(keys: Keys, setup: Setup, method: Method, seed: int) -> Job:
     settings, decoder = keys.point.settings, decoder_named(method.decoder).function
     seats = {role: settings.seat(role) for role in ("speaker", "listener")}
     speaker_gb, listener_gb = (seat_gb(settings, setup, role) for role in seats)
+    # By name, like the decoder, so that an edit to either outdates only the games that use it.
+    rsa = None if method.rationality is None else "refgames.decoding.rsa:incremental_rsa"
     images = 1 if method.rationality is None else (settings.distractors + 1) * len(settings.difficulties)
     texts = settings.games * method.samples
     steps = texts * settings.max_length * images
@@ -289,13 +291,14 @@ def _playing(keys: Keys, setup: Setup, method: Method, seed: int) -> Job:
             **{f"{role}_seat": seat for role, seat in seats.items()},
             "decoder": decoder,
             **_decoding(settings, method, seed),
+            "rsa": rsa,
             "rationality": method.rationality,
             "labels": {"seed": seed, "method": method.name},
         },
         seat_reads(keys, setup, seed, tuple(seats), [method]),
         sources=borrowed_settings(settings),
         locations={"root": corpus_folder(corpus_source(keys, setup))},
-        loads=(decoder, *(seat.model for seat in seats.values() if seat.kind == "plug-in")),
+        loads=(*filter(None, [decoder, rsa]), *(seat.model for seat in seats.values() if seat.kind == "plug-in")),
         threads=setup.threads,
         memory_mb=3500 + 3 * feature_mb(settings) + steps / 1000 + beliefs_mb + 4000 * (speaker_gb + listener_gb),
         seconds=3.5 + steps * step_seconds + texts * listener_gb / 10,

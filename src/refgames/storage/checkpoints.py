@@ -28,7 +28,7 @@ class Checkpoints:
     def __init__(self, folder: Path | None = None, every_s: float = 60, alike: Sequence[Path] = ()) -> None:
         self.folder, self.every_s, self.alike = folder, every_s, alike
         self.resumed_after = 0
-        self._kernels: list[str] = []
+        self._kernels = ["torch"]
         self._saved_at = time.monotonic()
         self._signal: int | None = None
 
