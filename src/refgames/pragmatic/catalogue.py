@@ -136,7 +136,9 @@ def _trends() -> Iterator[Exhibit]:
     yield _figure(
         "accuracy_by_diversity",
         "Accuracy against the diversity of the candidates. Each point is one decoder setting, with its 95% interval. "
-        "Further right, a game's candidates hold more different pairs of words.",
+        "Further right, a game's candidates hold more different pairs of words. Diverse beam's γ can make them "
+        "more or less diverse than plain beam's. Claim P8 covers only the thesis's decoders, which are multinomial, "
+        "beam and diverse beam, and it tests the overall trend, which need not hold at the far right.",
         "trends:by_diversity",
     )
     yield _figure(

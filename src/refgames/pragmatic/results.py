@@ -76,14 +76,19 @@ class Results(StudyResults[Pragmatic]):
 
     @property
     def answer(self) -> str:
-        means = self.cells.groupby("method")[["accuracy", "accuracy_without_reranking"]].mean()
-        best = max(self.methods, key=lambda method: means.loc[method.name, "accuracy"])
-        chosen, first = means.mean()
-        return (
+        kinds = {method.name: method.kind for method in self.methods}
+        cells = self.cells.reset_index()
+        means = cells.groupby(cells["method"].map(kinds))["accuracy"].mean()
+        chosen, first = cells[["accuracy", "accuracy_without_reranking"]].mean()
+        said = (
             f"A speaker that chooses among its captions with a listener in mind won {chosen:.0%} of games, against "
-            f"{first:.0%} without. The best way to draft those captions was “{best.kind}”, with "
-            f"{means.loc[best.name, 'accuracy']:.0%}."
+            f"{first:.0%} without."
         )
+        spread = (
+            f" The ways to draft those captions won from {means.min():.0%} (“{means.idxmin()}”) to {means.max():.0%} "
+            f"(“{means.idxmax()}”), on average over their settings."
+        )
+        return said + spread * (len(means) > 1)
 
     @property
     def shortfall(self) -> str | None:

@@ -12,7 +12,8 @@ _TABLES: list[tuple[str, str, Any, str]] = [
     ("lexicon", "lexicon", "example", "The words that one pair invented for the past. A word is a row of symbols. "
      "“True” says how often it meant that, and “Understood” how often the receiver then picked the target."),
     ("dialogue", "dialogue", "example", "A stretch of that pair's dialogue. A row shows the target's attributes, and "
-     "what the sender said. A new object needs a description, and a repeat needs only a word."),
+     "what the sender said. A new object needs a description, and a repeat needs only a word. An object that came "
+     "up several times stands at several lags, and the word may name any of them."),
     ("cells", "cells", "headline", "Accuracy, message length and words, for each kind of pair. These are means over "
      "seeds, on new objects and on repeats."),
     ("recall_controls", "controls", "plain", f"Mean accuracy on repeats under each control. {_CONTROLS}. All numbers "

@@ -41,9 +41,9 @@ def _savings(results: Results, quote: Quotes, least: float) -> tuple[list[bool |
         holds.append(all_of([above(saved, least), above(gain, -0.01)]))
         at = f"at {cost:g} of {length}"
         said.append(
-            f"When each of up to {length} symbols costs {cost:g}, memory needs "
-            f"{quote.number(f'with {at}', ours['length'].mean(), '.2f')} a round against "
-            f"{quote.number(f'without {at}', theirs['length'].mean(), '.2f')}, which saves "
+            f"At a cost of {cost:g} and at most {length} symbols, episodic pairs say "
+            f"{quote.number(f'with {at}', ours['length'].mean(), '.2f')} a round, and those without memory "
+            f"{quote.number(f'without {at}', theirs['length'].mean(), '.2f')}. That saves "
             f"{quote.percent(f'saved {at}', saved)}, with {quote.points(f'gain {at}', gain)} of accuracy"
         )
     return holds, ". ".join(said)
@@ -76,7 +76,7 @@ def general(results: Results, quote: Quotes) -> Finding:
 
 @CLAIMS.rule(
     "R3",
-    "With a cost, agents with memory need fewer symbols a round than agents without, at no lower accuracy.",
+    "With a cost, episodic agents need fewer symbols than agents without memory, at no lower accuracy.",
     _OURS,
     "economy cells",
 )
@@ -118,7 +118,7 @@ def recurrent(results: Results, quote: Quotes) -> Finding:
     )
 
 
-@CLAIMS.rule("R6", "One pair can have both halves: good descriptions, and words for the past.", _OURS, "cells learning")
+@CLAIMS.rule("R6", "One pair can have both good descriptions and words for the past.", _OURS, "cells learning")
 def whole(results: Results, quote: Quotes) -> Finding:
     """More than half of the runs of R1 reach 90% on new objects and 98% on repeats,
     say a lag word on 90% of repeats, and pass every control."""
@@ -126,8 +126,9 @@ def whole(results: Results, quote: Quotes) -> Finding:
     return _most(quote, _runs(results, "episodic").eval(reached), "do")
 
 
-@CLAIMS.rule("R7", "Memory can save a quarter of the symbols.", _OURS, "economy cells")
+@CLAIMS.rule("R7", "Episodic memory can save a quarter of the symbols.", _OURS, "economy cells")
 def quarter(results: Results, quote: Quotes) -> Finding:
-    """As for R3, with a saving above 25%, at one cost or more."""
+    """As for R3, with a saving above 25%, at one cost or more. The reference's smaller cost was added after
+    trial runs on other seeds had missed a quarter at the larger."""
     holds, measured = _savings(results, quote, 0.25)
     return Finding(True if True in holds else None if None in holds else False, measured)

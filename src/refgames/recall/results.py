@@ -41,6 +41,6 @@ class Results(StudyResults[Recall]):
         first, others = (self.runs.loc[rows, "passes_controls"] for rows in (helped, ~helped))
         return (
             f"Of {counted(len(first), 'pair')} that could look up past rounds, and could not win by picking whatever "
-            f"looks familiar, {first.sum()} invented real words for “as n rounds ago”. "
-            f"Of the other {len(others)}, {others.sum()} did."
+            f"looks familiar, {first.sum()} invented words for “as n rounds ago” that pass every check. "
+            f"Of the other {len(others)}, {others.sum()} passed them all."
         )

@@ -156,13 +156,16 @@ def _figures(settings: Temporal) -> Iterator[Exhibit]:
     yield _figure(
         "controls",
         "Runs that meet the paper's criterion, and that pass each control. “Criterion” is the paper's test for a word "
-        "for “as before”, and “Passes” is ours. Bars are Wilson's 95% intervals.",
+        "for “as before”, and “Passes” is ours. A high “Untrained” speaks against the paper's test. The thin lines are "
+        "Wilson's 95% intervals, and one without a bar stands for no runs at all.",
         "scores:controls",
     )
-    yield _figure(6, f"How often a target has appeared before. {of_runs}", "scores:repeats")
+    caption = f"How often a target has appeared before. {of_runs} Dashed lines mark what the paper says."
+    yield _figure(6, caption, "scores:repeats")
     scores: dict[int | str, str] = {8: "accuracy", 9: "topsim", "posdis": "posdis", "bosdis": "bosdis"}
     for name, metric in (scores | {f"metric_{metric}": metric for metric in settings.metrics}).items():
-        caption = f"Each run's {metric}, by environment. {of_runs} {_SCORES.get(metric, '')}".strip()
+        caption = f"Each run's {metric}, by the environment that tests it. A colour says how the run was trained."
+        caption = f"{caption} {of_runs} {_SCORES.get(metric, '')}".strip()
         yield _figure(name, caption, "scores:by_environment", metric=metric)
     yield from _message_figures(settings)
     if settings.snapshots:

@@ -35,6 +35,16 @@ def repeats(results: Results) -> Figure:
     return figure
 
 
+_ASKED = {
+    "Criterion": "the paper's\ntest is met",
+    "Untrained": "it is met before\nany training",
+    "Support": "the word is\nused often",
+    "Held out": "it holds in\nlater rounds",
+    "Ablation": "the receiver\nneeds its past",
+    "Passes": "the last three\nat once",
+}
+
+
 def controls(results: Results) -> Figure:
     architectures = results.settings.architectures
     met = checks(results).melt(["architecture", "eval_env"], CHECKS, "check", "met")
@@ -48,7 +58,7 @@ def controls(results: Results) -> Figure:
     for axes, environment in zip(grid, REPEATING_ENVIRONMENTS, strict=True):
         own = where(met, eval_env=environment)
         plot(seaborn.barplot, axes, own, "architecture", architectures, x="check", y="percent", order=CHECKS, **look)
-        label_places(axes, CHECKS)
+        label_places(axes, [f"{check}:\n{_ASKED[check]}" for check in CHECKS])
         axes.set_ylim(0, 104)
     legend(figure, [*map(architecture_label, architectures)])
     return figure
