@@ -69,7 +69,8 @@ def main() -> None:
     start = ["channels:", "  - conda-forge", "dependencies:"]
     base = ["python=3.11", "pip", "gcc"]  # the compiler is for the training kernels
     specs = [line.replace(name, CONDA_NAMES.get(name, name)) for name, line in for_jobs.items()]
-    write(ENVS / "cpu.yaml", [*start, *solve_conda([*base, *specs, "libparquet"])])
+    specs += ["libparquet", "statsmodels<0.15"]  # conda-forge's scikit-posthocs is too old for a newer statsmodels
+    write(ENVS / "cpu.yaml", [*start, *solve_conda([*base, *specs])])
     start += [*solve_conda(base), "  - pip:"]
     for name, versions in (("cuda", pins), ("cuda12", pins_cuda12)):
         wheels = solve_pip(list(for_jobs.values()), versions, *hashed)

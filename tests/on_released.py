@@ -42,8 +42,11 @@ def results():
 
 def test_its_tables_open_and_are_drawn_again_as_they_were(results, tmp_path):
     assert (len(results.runs), len(results.cells), len(results.claims)) == (48, 2, 25)
-    assert main(["redraw", str(FOLDER), "tables", "claims", "figure_8", "--out", str(tmp_path)]) == 0
-    assert main(["compare", str(FOLDER), str(tmp_path)]) == 0
+    assert main(["redraw", str(FOLDER), "tables", "claims", "figure_8", "--out", str(tmp_path / "all")]) == 0
+    # To stay small, this folder holds only some of the tables that its provenance lists.
+    held = [file.stem for file in FOLDER.glob("*/tables/*.csv")]
+    assert main(["redraw", str(FOLDER), *held, "claims", "figure_8", "--out", str(tmp_path / "held")]) == 0
+    assert main(["compare", str(FOLDER), str(tmp_path / "held")]) == 0
 
 
 @pytest.mark.parametrize("pack", PACKS)

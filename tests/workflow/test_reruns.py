@@ -8,6 +8,7 @@ from projects import configure, jobs, snakemake, tool
 pytestmark = pytest.mark.slow
 
 REPORTING = ("write_", "draw_figure", "judge_claims", "save_settings", "tally_compute", "join_")
+PAGES = {"write_provenance": 1, "write_page": 1, "write_report": 1}
 NEW_RUNS = {"train_pack": 1, "evaluate_pack": 1, "measure_pack": 1, "aggregate_runs": 1}
 
 
@@ -34,7 +35,7 @@ def test_a_move_a_comment_and_other_resources_rerun_nothing(project):
 
 def test_another_cache_or_device_computes_nothing(project):
     configure(project, cache="elsewhere", device="cpu")
-    assert jobs(snakemake(project, "-n")) == {"write_provenance": 1, "write_page": 1}
+    assert jobs(snakemake(project, "-n")) == PAGES
 
 
 def test_saved_settings_wait_for_the_results_that_they_describe_and_a_rerun_names_its_cause(project):
@@ -44,17 +45,17 @@ def test_saved_settings_wait_for_the_results_that_they_describe_and_a_rerun_name
     assert "train_pack is out of date: epochs was 2, and is 3" in done.stdout
 
 
-def test_a_deleted_figure_is_redrawn_and_nothing_else_runs(project):
+def test_a_deleted_figure_is_redrawn_and_only_the_report_that_holds_it_follows(project):
     figure = project / "results/tiny/temporal/figures/figure_9.pdf"
     before = figure.read_bytes()
     figure.unlink()
-    assert jobs(snakemake(project)) == {"draw_figure": 1}
+    assert jobs(snakemake(project)) == {"draw_figure": 1, "write_report": 1}
     assert figure.read_bytes() == before
 
 
 def test_edits_rerun_the_jobs_that_use_them_and_those_that_follow(project):
     edit(project, "pragmatic/figures/trends.py")
-    assert jobs(snakemake(project, "-n")) == {"draw_figure": 3}
+    assert jobs(snakemake(project, "-n")) == {"draw_figure": 3, "write_report": 1}
     edit(project, "signalling/fast/architectures/base.py")
     edit(project, "metrics/diversity.py")
     assert computed(project) == {**NEW_RUNS, "aggregate_cells": 1}
@@ -83,7 +84,7 @@ def test_an_emptied_table_is_written_again(project):
     table.write_text("")
     done = snakemake(project, "-n")
     assert "table_1.csv is damaged or was edited" in done.stdout
-    assert jobs(done) == {"write_temporal_emergence_tables": 1, "write_provenance": 1, "write_page": 1}
+    assert jobs(done) == {"write_temporal_emergence_tables": 1, **PAGES}
 
 
 def test_results_copied_without_snakemakes_records_are_current_only_until_a_setting_changes(project):

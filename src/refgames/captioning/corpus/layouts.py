@@ -152,7 +152,11 @@ def _own_files(folder: Path, images: Collection[str]) -> list[Path]:
     """The text files that are not about a single image."""
     taken = {*images, *(name.rpartition(".")[0] for name in images)}
     files = sorted(file for file in folder.iterdir() if _TEXT_FILE.fullmatch(file.name))
-    return [file for file in files if (file.stem not in taken or file.suffix.lower() in _TABLES) and file.is_file()]
+    files = [file for file in files if file.stem not in taken or file.suffix.lower() in _TABLES]
+    for file in files:
+        if not file.exists():  # or the files that are left would pass for the whole corpus
+            raise BadSetting(f"corpus.path: {file} is a link that leads nowhere: mend it, or remove it")
+    return [file for file in files if file.is_file()]
 
 
 def _zipped_coco(root: Path) -> Iterator[Layout]:
