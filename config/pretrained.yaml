@@ -1,5 +1,5 @@
 # The thesis's question, asked of a pretrained captioner beside our LSTM, and decided by a pretrained judge beside ours.
-# The corpus and our agents are those of `reduced`. Under 3 core-hours.
+# The corpus and our agents are those of `reduced`. About 2 core-hours.
 only: [pragmatic]
 
 pragmatic:

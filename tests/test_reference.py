@@ -213,3 +213,15 @@ def test_the_manual_quotes_the_costs():
         f"{hours.sum():.1f} core-hours",
         f"{jobs['peak_memory_mb'].max() / 1000:.1f} GB",
     )
+
+
+def test_the_manual_quotes_the_pretrained_models():
+    tables = REFERENCE / "pretrained/pragmatic/tables"
+    names = {"siglip-base-patch16-224": "SigLIP", "SmolVLM-256M-Instruct": "SmolVLM"}
+    claims, gains = (pd.read_csv(tables / f"{name}.csv").replace(names) for name in ("claims_by_seats", "gains"))
+    rows = [(*seats, *own["Verdict"]) for seats, own in claims.groupby(["Speaker", "Judge"])]
+    for seats, own in gains.groupby(["Speaker", "Judge"]):
+        points = ("{:+.1f} [{:+.1f}, {:+.1f}]".format(*each) for each in 100 * own[["Gain", "From", "To"]].to_numpy())
+        rows.append((*seats, f"{100 * own['No pragmatics'].iloc[0]:.1f}", *(each.replace("-", "−") for each in points)))
+    assert len(rows) == 8
+    assert not lacking("docs/findings.md", *(f"| {' | '.join(row)} |" for row in rows))
