@@ -84,7 +84,9 @@ class StudyResults(ABC, Generic[S]):
         """Why these results cannot decide the study's claims, if they cannot."""
 
     def stamp_of(self, whole_sweep: bool) -> str:
-        return f"{self.configuration}: {counted(len(self.swept.points), 'point')}." if whole_sweep else self.stamp
+        if not whole_sweep:
+            return self.stamp
+        return f"{self.configuration}: a sweep over {counted(len(self.swept.points), 'combination')} of settings."
 
     @property
     def caveats(self) -> list[str]:

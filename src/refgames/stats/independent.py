@@ -11,7 +11,7 @@ import scikit_posthocs
 from numpy.typing import ArrayLike
 from scipy import stats
 
-from refgames.stats.outcome import ALL_MISSING, NO_VARIATION, TOO_FEW_GROUPS, TOO_FEW_VALUES, Outcome, holm
+from refgames.stats.outcome import ALL_MISSING, NO_VARIATION, TOO_FEW_GROUPS, TOO_FEW_VALUES, Outcome, holm_over_pairs
 
 K = TypeVar("K")
 _MIN_FOR_NORMALITY = 8
@@ -50,8 +50,7 @@ def conover(groups: Mapping[K, ArrayLike]) -> dict[tuple[K, K], Outcome]:
         return outcomes | dict.fromkeys(combinations(usable, 2), Outcome(obstacle="no variation within the groups"))
     sizes = [*map(len, usable.values())]
     table = pd.DataFrame({"value": np.concatenate([*usable.values()]), "group": np.repeat(range(len(sizes)), sizes)})
-    p = scikit_posthocs.posthoc_conover(table, "value", "group").to_numpy()
-    return outcomes | holm({(a, b): Outcome(float(p[i, j])) for (i, a), (j, b) in combinations(enumerate(usable), 2)})
+    return outcomes | holm_over_pairs(scikit_posthocs.posthoc_conover(table, "value", "group"), usable)
 
 
 def fisher(first: ArrayLike, second: ArrayLike) -> Outcome:

@@ -6,7 +6,15 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from refgames.stats.outcome import ALL_MISSING, NO_VARIATION, TOO_FEW_GROUPS, TOO_FEW_VALUES, Outcome, holm
+from refgames.stats.outcome import (
+    ALL_MISSING,
+    NO_VARIATION,
+    TOO_FEW_GROUPS,
+    TOO_FEW_VALUES,
+    Outcome,
+    holm,
+    holm_over_pairs,
+)
 
 
 def friedman(table: pd.DataFrame) -> Outcome:
@@ -50,8 +58,7 @@ def conover_paired(table: pd.DataFrame) -> dict[tuple[str, str], Outcome]:
         return dict.fromkeys(pairs, Outcome(obstacle="every game ranks them alike"))
     import scikit_posthocs  # a second that the other tests can do without
 
-    p = scikit_posthocs.posthoc_conover_friedman(table.dropna().to_numpy(float)).to_numpy()
-    return holm({(a, b): Outcome(float(p[i, j])) for (i, a), (j, b) in combinations(enumerate(table), 2)})
+    return holm_over_pairs(scikit_posthocs.posthoc_conover_friedman(table.dropna().to_numpy(float)), list(table))
 
 
 def wilcoxon(differences: pd.Series) -> Outcome:

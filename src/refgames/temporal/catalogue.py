@@ -157,10 +157,13 @@ def _figures(settings: Temporal) -> Iterator[Exhibit]:
         "controls",
         "Runs that meet the paper's criterion, and that pass each control. “Criterion” is the paper's test for a word "
         "for “as before”, and “Passes” is ours. A high “Untrained” speaks against the paper's test. The thin lines are "
-        "Wilson's 95% intervals, and one without a bar stands for no runs at all.",
+        "Wilson's 95% intervals, and a line without a bar marks 0% of runs.",
         "scores:controls",
     )
-    caption = f"How often a target has appeared before. {of_runs} Dashed lines mark what the paper says."
+    caption = (
+        f"How often a target has appeared before. {of_runs} Dashed lines mark what the paper says: under 1% on RG and "
+        "RG Hard, and 50% on TRG at a chance of 0.5."
+    )
     yield _figure(6, caption, "scores:repeats")
     scores: dict[int | str, str] = {8: "accuracy", 9: "topsim", "posdis": "posdis", "bosdis": "bosdis"}
     for name, metric in (scores | {f"metric_{metric}": metric for metric in settings.metrics}).items():

@@ -8,7 +8,15 @@ from refgames.signalling.runs import COORDINATES
 from refgames.temporal.names import REMEMBERING, REPEATING_ENVIRONMENTS
 from refgames.temporal.results import Results
 
-CHECKS = ("Criterion", "Untrained", "Support", "Held out", "Ablation", "Passes")
+CHECKS = {
+    "Criterion": "the paper's test is met",
+    "Untrained": "it is met before any training",
+    "Support": "the word is used often",
+    "Held out": "it holds in later rounds",
+    "Ablation": "the receiver needs its past",
+    "Passes": "the last three at once",
+}
+"""Each check, and what it asks."""
 
 
 def emergence(results: Results, lag: int, **wanted: object) -> pd.Series:

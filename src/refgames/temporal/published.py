@@ -23,10 +23,7 @@ IN_THE_TEXT: dict[str, tuple[str, dict[str, tuple[float, ...]]]] = {
         {"rg": (95,), "rg_hard": (72,), "trg_hard": (85,), "rg_hard_walk": (72,), "trg_hard_walk": (85,)},
     ),
     "topsim": ("Published: 0.1 to 0.2", {"rg": (0.1, 0.2)}),
-    "repeated_targets": (
-        "Published: under 1% on RG, 50% on TRG at 0.5",
-        {"rg": (1,), "rg_hard": (1,), "trg": (50,)},
-    ),
+    "repeated_targets": ("Published", {"rg": (1,), "rg_hard": (1,), "trg": (50,)}),
 }
 """For a score: what the paper says of it, and the values by environment."""
 

@@ -70,13 +70,13 @@ def gains(results: Results) -> Table:
                 "No pragmatics": plain.mean(),
                 **dict(zip(("Gain", "From", "To"), mean_of(gain), strict=True)),
                 "Owed to re-ranking": (gain + plain - accuracy(own, unranked)).mean() if chosen[0].reranks else None,
-                **dict(zip(("Against the first judge", "Its from", "Its to"), change, strict=True)),
+                **dict(zip(("Gap to the first judge", "Gap from", "Gap to"), change, strict=True)),
             }
         )
     note = (
         "Accuracies, averaged over the difficulties and over a way's decoders. The gain is over no pragmatics. "
-        '"Owed to re-ranking" is over the same decoders\' own likeliest candidates. The last three columns are this '
-        "judge's gain less the first judge's, on the same utterances. Intervals are 95%, over games."
+        "\"Owed to re-ranking\" is over the same decoders' own likeliest candidates. The gap is this judge's gain "
+        "less the first judge's, on the same utterances. From and To are the ends of 95% intervals, over games."
     )
     return Table(rows, {"*": ".3f"}, note)
 

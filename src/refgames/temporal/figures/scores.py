@@ -1,5 +1,7 @@
 """Figures whose unit is a run."""
 
+from textwrap import fill
+
 import seaborn
 from matplotlib.figure import Figure
 
@@ -35,19 +37,9 @@ def repeats(results: Results) -> Figure:
     return figure
 
 
-_ASKED = {
-    "Criterion": "the paper's\ntest is met",
-    "Untrained": "it is met before\nany training",
-    "Support": "the word is\nused often",
-    "Held out": "it holds in\nlater rounds",
-    "Ablation": "the receiver\nneeds its past",
-    "Passes": "the last three\nat once",
-}
-
-
 def controls(results: Results) -> Figure:
     architectures = results.settings.architectures
-    met = checks(results).melt(["architecture", "eval_env"], CHECKS, "check", "met")
+    met = checks(results).melt(["architecture", "eval_env"], [*CHECKS], "check", "met")
     met["percent"] = 100 * met["met"].astype(float)
     figure, grid = panels([ENVIRONMENTS[name] for name in REPEATING_ENVIRONMENTS], 1, 1.4, "", "Runs, %")
     look = {
@@ -57,8 +49,8 @@ def controls(results: Results) -> Figure:
     }
     for axes, environment in zip(grid, REPEATING_ENVIRONMENTS, strict=True):
         own = where(met, eval_env=environment)
-        plot(seaborn.barplot, axes, own, "architecture", architectures, x="check", y="percent", order=CHECKS, **look)
-        label_places(axes, [f"{check}:\n{_ASKED[check]}" for check in CHECKS])
+        plot(seaborn.barplot, axes, own, "architecture", architectures, x="check", y="percent", order=[*CHECKS], **look)
+        label_places(axes, [f"{check}:\n{fill(asked, 15)}" for check, asked in CHECKS.items()])
         axes.set_ylim(0, 104)
     legend(figure, [*map(architecture_label, architectures)])
     return figure
