@@ -1,5 +1,5 @@
 # Does anything change after `reduced` stops? One cell of the temporal grid, trained for all of the paper's epochs.
-# It needs no dataset, and takes about 5 core-hours.
+# It needs no dataset. docs/reproducing.md gives its cost.
 only: [temporal]
 
 temporal:

@@ -29,6 +29,7 @@ from refgames.temporal.agreement import agreement
 from refgames.temporal.emergence import checks
 from refgames.temporal.grid import packs
 from refgames.temporal.results import Results
+from refgames.temporal.snapshots import over_training
 
 REFERENCE = ROOT / "results" / "reference"
 FOLDERS = {"reduced": REFERENCE} | {file.parent.name: file.parent for file in REFERENCE.glob("*/provenance.json")}
@@ -184,6 +185,34 @@ def test_the_manual_quotes_the_controls(temporal):
         met.loc["temporal", "Untrained"].sum(),
         f"{at_first.mean():.1%}",
     )
+
+
+def test_the_manual_quotes_the_longer_training():
+    results = Results(REFERENCE / "long/temporal")
+    table = pd.read_csv(REFERENCE / "long/temporal/tables/snapshots.csv").query("Architecture == 'All with a memory'")
+    rows = []
+    for (measure, own), digits in zip(table.groupby("Measure", sort=False), (1, 3, 0, 0), strict=True):
+        later = own.set_index("Epoch").loc[30, ["Later change", "Change from", "Change to"]]
+        change = "{} [{}, {}]".format(*(f"{each:+.{digits}f}".replace("-", "−") for each in later))
+        cells = (*(f"{mean:.{digits}f}" for mean in own["Mean"]), change if later.any() else "No run changes")
+        rows.append(f"| {measure} | {' | '.join(cells)} |")
+    runs = over_training(results).groupby(["architecture", "epoch"])
+    accuracy, topsim = runs["accuracy"].mean(), runs["topsim"].mean()
+    sums = where(results.aggregate("controls"), eval_env="trg", lag=4).sum(numeric_only=True)
+    assert not lacking(
+        "docs/findings.md",
+        *rows,
+        *(f"{accuracy[name, 600]:.1f}%" for name in ("temporal", "temporal_r", "attention")),
+        f"{accuracy['attention', 300]:.1f}% at epoch 300",
+        f"{runs['accuracy'].min()['attention', 600]:.1f}%",
+        f"{topsim['attention', 30]:.3f} to {topsim['attention', 600]:.3f}",
+        f"{runs['topsim'].min()['attention', 600]:.3f}",
+        f"{sums['used_once'] / sums['messages']:.0%} of",
+        *(f"{sums[right] / sums['rounds']:.1%}" for right in ("right", "right_shuffled")),
+    )
+    (run,) = runs_of(REFERENCE / "long")
+    hours = sum(job["cpu_seconds"] for job in run["jobs"].values()) / 3600
+    assert not lacking("docs/reproducing.md", f"{hours:.1f} core-hours")
 
 
 def test_the_manual_quotes_the_decoders():
