@@ -207,6 +207,7 @@ def test_the_manual_quotes_the_longer_training():
         f"{runs['accuracy'].min()['attention', 600]:.1f}%",
         f"{topsim['attention', 30]:.3f} to {topsim['attention', 600]:.3f}",
         f"{runs['topsim'].min()['attention', 600]:.3f}",
+        f"{checks(results).groupby(COORDINATES)['Untrained'].any().sum()} of the 9",
         f"{sums['used_once'] / sums['messages']:.0%} of",
         *(f"{sums[right] / sums['rounds']:.1%}" for right in ("right", "right_shuffled")),
     )

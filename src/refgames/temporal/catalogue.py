@@ -173,8 +173,8 @@ def _figures(settings: Temporal) -> Iterator[Exhibit]:
     yield from _message_figures(settings)
     if settings.snapshots:
         caption = (
-            "Accuracy, topsim, the criterion and the controls over training. "
-            "Points are means over runs, with 95% intervals where there are five runs or more."
+            f"Accuracy, topsim, the criterion at lag {min(HEADLINE_LAG, settings.game.horizon)} and the controls at "
+            "any lag, over training. Points are means over runs, with 95% intervals where there are five runs or more."
         )
         yield _figure("snapshots", caption, "training:snapshots")
     caption = "Accuracy during training. The line is the median over runs, and the band spans them all."

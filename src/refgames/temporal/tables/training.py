@@ -31,7 +31,8 @@ def snapshots(results: Results) -> Table:
             )
     note = (
         f"The later change is from that epoch to epoch {last}, within each run, and p is from Wilcoxon's signed-rank "
-        "test of it, uncorrected. Intervals are 95%, and need five runs. The criterion is counted as in Table 2, and a "
-        "run passes the controls if it does so at any lag, on Always Same, TRG or TRG Hard."
+        "test of it, uncorrected. Intervals are 95%, and need five runs. The criterion is counted at lag "
+        f"{results.headline_lag} alone, as in Table 2. A run passes the controls if it does so at any lag, on Always "
+        "Same, TRG or TRG Hard."
     )
     return Table(rows, {"*": ".3f", "p": p_value}, note)
