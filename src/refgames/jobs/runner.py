@@ -1,6 +1,7 @@
 """Runs one job: binds a rule's files and settings to a stage, keeps its log, and writes its receipt."""
 
 import ctypes
+import gc
 import inspect
 import logging
 import os
@@ -9,6 +10,7 @@ import platform
 import resource
 import sys
 import time
+from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -63,6 +65,16 @@ def _start_logging(name: str, file: Path) -> None:
     log.setLevel(logging.DEBUG)
 
 
+def _import_stage(name: str) -> Callable[..., Any]:
+    """What the imports make lives as long as the job. Searching it for garbage would cost each job about a second."""
+    gc.disable()
+    try:
+        return pkgutil.resolve_name(name)
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 class _Run:
     def __init__(self, order: dict[str, Any]) -> None:
         self.order, self.call, self.receipt_file = order, order["call"], Path(order["receipt"])
@@ -73,7 +85,7 @@ class _Run:
         os.environ.update(MKL_DYNAMIC="false", TOKENIZERS_PARALLELISM="false")
         keep_freed_memory()
         self.started = time.monotonic()
-        self.stage = pkgutil.resolve_name(self.call["function"])
+        self.stage = _import_stage(self.call["function"])
         self.parameters = inspect.signature(self.stage).parameters
         self.arguments: dict[str, Any] = {**self.call["settings"], **order["files"]}
         if unknown := sorted(self.arguments.keys() - self.parameters.keys()):
