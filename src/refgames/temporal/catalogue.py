@@ -16,7 +16,7 @@ from refgames.temporal.names import (
     architecture_label,
     environment_label,
 )
-from refgames.temporal.published import HEADLINE_LAG
+from refgames.temporal.published import headline_lag
 from refgames.temporal.settings import Temporal
 
 _COMPOSITIONALITY = ("topsim", "posdis", "bosdis")
@@ -60,7 +60,7 @@ def _number(
 
 
 def _main_tables(settings: Temporal) -> Iterator[Exhibit]:
-    lag = min(HEADLINE_LAG, settings.game.horizon)
+    lag = headline_lag(settings.game.horizon)
     yield _table(
         1,
         f"The largest M of any message, at lag {lag}. At 100%, the paper speaks of a temporal reference.",
@@ -101,7 +101,7 @@ def _main_tables(settings: Temporal) -> Iterator[Exhibit]:
 
 
 def _test_tables(settings: Temporal) -> Iterator[Exhibit]:
-    lag = min(HEADLINE_LAG, settings.game.horizon)
+    lag = headline_lag(settings.game.horizon)
     yield _table(8, f"Normality of accuracy. {_NORMAL}", "normality:of_accuracy")
     yield _table(9, f"Normality of M at lag {lag}, over messages. {_NORMAL}", "normality:of_m")
     yield _table(10, f"Normality of topsim, posdis and bosdis on RG. {_NORMAL}", "normality:of_compositionality")
@@ -173,7 +173,7 @@ def _figures(settings: Temporal) -> Iterator[Exhibit]:
     yield from _message_figures(settings)
     if settings.snapshots:
         caption = (
-            f"Accuracy, topsim, the criterion at lag {min(HEADLINE_LAG, settings.game.horizon)} and the controls at "
+            f"Accuracy, topsim, the criterion at lag {headline_lag(settings.game.horizon)} and the controls at "
             "any lag, over training. Points are means over runs, with 95% intervals where there are five runs or more."
         )
         yield _figure("snapshots", caption, "training:snapshots")

@@ -46,3 +46,8 @@ def largest_m(architecture: str) -> dict[str, list[float]]:
 def _values() -> dict[tuple[str, str, str], float]:
     lines = Path(__file__).with_suffix(".csv").read_text(encoding="utf-8").splitlines()
     return {(table, row, column): float(value) for table, row, column, value in csv.reader(lines[1:])}
+
+
+def headline_lag(horizon: int) -> int:
+    """The paper's lag, or the longest that a shorter horizon has."""
+    return min(HEADLINE_LAG, horizon)

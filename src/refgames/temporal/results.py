@@ -13,7 +13,7 @@ from refgames.signalling.runs import COORDINATES, Run
 from refgames.storage.frames import read_csv
 from refgames.sweeps import Point
 from refgames.temporal.names import ENVIRONMENTS, LOSSES, REMEMBERING, architecture_label, environment_label
-from refgames.temporal.published import HEADLINE_LAG
+from refgames.temporal.published import headline_lag
 from refgames.temporal.settings import Temporal
 
 # By then, the paper's agents have all but stopped improving.
@@ -42,7 +42,7 @@ class Results(StudyResults[Temporal]):
         super().__init__(folder, point)
         self.settings = self.settings.with_short_names()
         self.lags = list(range(1, self.settings.game.horizon + 1))
-        self.headline_lag = min(HEADLINE_LAG, self.lags[-1])
+        self.headline_lag = headline_lag(self.settings.game.horizon)
         self.regimes = [Regime(*pair) for pair in product(self.settings.losses, self.settings.train_envs)]
         self.environments = {name: environment_label(name) for name in self.settings.eval_envs}
         self._shown: dict[str, tuple[str, ...]] = {}
