@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -99,3 +100,23 @@ def test_a_job_that_turns_out_to_be_long_is_left_for_its_own_turn(jobs):
     assert [name for name, _ in started()] == ["first", "slow"]
     Path("go").touch()
     assert (start("slow").wait(), statuses(jobs, "first", "slow")) == (0, ["done", "done"])
+
+
+def test_a_job_hosts_only_brief_ones_of_its_module_that_fit_its_cores_and_memory():
+    host = Job("draw", "a", "lab:draw", {}, is_tidy=True, memory_mb=1000)
+    assert host.can_host(replace(host, step="tabulate", function="lab:tabulate", memory_mb=500))
+    unfit = {"function": "other:draw", "is_tidy": False, "seconds": 60, "threads": 2, "memory_mb": 2000}
+    assert [key for key, value in unfit.items() if host.can_host(replace(host, **{key: value}))] == []
+
+
+def test_a_job_whose_early_try_failed_does_not_run_on_imports_that_an_edit_has_outdated(jobs):
+    first = start("first", "slow")
+    wait_until(lambda: Path("started").exists() and len(started()) == 2, first)
+    slow = start("slow", "second")
+    wait_until(lambda: len(started()) == 3, slow)
+    (module,) = Path().glob("lab_*.py")
+    module.write_text(LAB + "CALLS.clear()")
+    (RESULTS / "work/early/slow/1/slow").mkdir()  # which makes the early try fail
+    Path("go").touch()
+    assert (first.wait(), slow.wait()) == (0, 2)
+    assert "its code has changed" in Path("logs/slow").read_text()

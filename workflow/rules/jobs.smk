@@ -9,7 +9,7 @@ import sys
 import traceback
 from collections import defaultdict
 from functools import cache
-from itertools import islice
+from heapq import nlargest
 from pathlib import Path
 
 # Planning makes little garbage, and the collector would search the imports and the parsed source again and again.
@@ -172,9 +172,8 @@ def sharing(job):
     # A cluster gives each job a time and a memory of its own, and other systems' libraries do not survive a fork.
     if not (job.is_brief and STARTED and workflow.local_exec and sys.platform == "linux"):
         return []
-    ready = [job_of(job.step, each.wildcards) for each in [*workflow.dag.ready_jobs] if each.name == job.step]
-    fitting = (each for each in ready if each.is_brief and each.memory_mb <= 1.2 * job.memory_mb)
-    return [str(EARLY), *(order_of(each) for each in islice(fitting, 100) if each.threads == job.threads)]
+    ready = [job_of(each.name, each.wildcards) for each in [*workflow.dag.ready_jobs] if each.name in STEPS]
+    return [str(EARLY), *map(order_of, nlargest(100, filter(job.can_host, ready), lambda each: each.seconds))]
 
 
 def asks_for_gpu(step):

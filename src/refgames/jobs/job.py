@@ -124,8 +124,12 @@ class Job:
 
     @property
     def is_brief(self) -> bool:
-        """Whether it shares a start-up with others of its step."""
         return self.is_tidy and self.seconds <= _BRIEF_SECONDS
+
+    def can_host(self, other: "Job") -> bool:
+        """Whether the other can share its start-up, and its cores and memory. Stages of one module import alike."""
+        is_alike = other.function.partition(":")[0] == self.function.partition(":")[0]
+        return is_alike and other.is_brief and other.threads == self.threads and other.memory_mb <= 1.2 * self.memory_mb
 
     @property
     def outputs(self) -> list[Path]:

@@ -1,6 +1,6 @@
 """Brief jobs share a start-up, since importing torch or matplotlib takes longer than their work.
 
-Snakemake starts a job, and names others of its step that are ready. The job imports its libraries once, and runs
+Snakemake starts a job, and names others like it that are ready. The job imports their libraries once, and runs
 itself and then those, each in a fork, so that none can sway another. The others' files wait in a scratch folder until
 Snakemake starts their own jobs, which only move them into place. One that failed early runs again, in its own name.
 """
@@ -31,26 +31,29 @@ def main(order_file: str, log_file: str, scratch: str = "", *other_files: str) -
 
         if not others:
             run_and_exit(order, log)
-        early, started = _prepared(order, others), time.monotonic()
+        orders = {folder: read_json(file) for folder, file in others.items()}
+        sources = {file: then for each in orders.values() for file, then in each["sources"].items()}
+        is_sound, started = is_taken or _prepare(order, sources), time.monotonic()
         if not is_taken and (status := _in_a_fork(order, log)):
             return status
-        for folder, other in early.items():
-            if time.monotonic() - started < _MOST_SECONDS and _claim(folder):
-                _run_early(other, folder)
-        return _in_a_fork(order, log) if is_taken and not _collect(own, order, log, waits=True) else 0
+        for folder in (folder for folder in orders if not folder.exists()):
+            if not (is_sound and time.monotonic() - started < _MOST_SECONDS and _prepare(orders[folder], sources)):
+                break
+            if _claim(folder):
+                _run_early(orders[folder], folder)
+        is_done = not is_taken or _collect(own, order, log, waits=True)
+        return 0 if is_done else _in_a_fork(order | {"elsewhere": {}}, log)  # as late as an early one, but in place
     return 130
 
 
-def _prepared(order: dict[str, Any], others: dict[Path, Path]) -> dict[Path, dict[str, Any]]:
-    """Imports what they share, and gives their orders, unless that is other code than was planned."""
+def _prepare(order: dict[str, Any], sources: dict[str, str]) -> bool:
+    """Imports what it needs, and says whether all that is imported is the code that was planned."""
     from refgames.jobs.runner import is_as_planned, prepare_process
 
-    with suppress(Exception):  # the job's own fork meets it again, and has a log
+    with suppress(Exception):  # the job's own turn meets it again, and has a log
         prepare_process(order["call"]["threads"], order["imports"])
-        orders = {folder: read_json(file) for folder, file in others.items()}
-        if is_as_planned({file: then for each in orders.values() for file, then in each["sources"].items()}):
-            return orders
-    return {}
+        return is_as_planned(sources)
+    return False
 
 
 def _claim(folder: Path) -> bool:

@@ -157,7 +157,9 @@ def _mean(sample: ArrayLike) -> _Mean:
     values = np.asarray(sample, dtype=float)
     present, cells = ~np.isnan(values), np.zeros(len(values), int)
     if isinstance(sample, pd.Series) and sample.index.nlevels > 1 and "seed" in sample.index.names:
-        cells = sample.index.droplevel("seed").factorize()[0]
+        for name, codes, level in zip(sample.index.names, sample.index.codes, sample.index.levels, strict=True):
+            if name != "seed":  # by their codes, since pandas would build a tuple for each row
+                cells = pd.factorize(cells * (len(level) + 1) + codes)[0]
     values, (_, cells, sizes) = values[present], np.unique(cells[present], return_inverse=True, return_counts=True)
     if len(values) < MIN_VALUES:
         return _Mean(float(values.mean()) if len(values) else math.nan, len(values), np.array([math.nan]), np.ones(1))

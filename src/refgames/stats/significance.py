@@ -64,9 +64,13 @@ def normality(sample: ArrayLike) -> Outcome:
     with warnings.catch_warnings(action="ignore"):  # that its own p is rough below 20 values
         statistic, p = stats.normaltest(values)
         if len(values) <= FEW:
-            normal = stats.normaltest(np.random.default_rng(0).normal(size=(len(values), _SHUFFLES))).statistic
-            p = np.mean(np.append(normal, statistic) >= statistic)
+            p = np.mean(np.append(_statistics_if_normal(len(values)), statistic) >= statistic)
     return NO_VARIATION if np.isnan(statistic) else Outcome(float(p))
+
+
+@cache
+def _statistics_if_normal(size: int) -> np.ndarray:
+    return stats.normaltest(np.random.default_rng(0).normal(size=(size, _SHUFFLES))).statistic
 
 
 def kruskal(groups: Mapping[K, ArrayLike]) -> Outcome:

@@ -100,9 +100,9 @@ class StudyJobs:
                 {**reads, AFTER: [saving["file"], *tables, *reads.get(AFTER, [])]},
                 unchecked={"study": study.reference, "results": results},
                 loads=tuple(dict.fromkeys([study.declared.reader, *loads, *sections])),
-                is_tidy=step.startswith("draw_"),
+                is_tidy=True,
                 memory_mb=4000,
-                seconds=3,
+                seconds=10 if step == f"write_{study.name}_tests" else 3,
                 disk_mb=0.2,
             )
 

@@ -1,8 +1,7 @@
 """The temporal study's figures."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from textwrap import fill
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -116,11 +115,14 @@ def _boxes_by_lag(
     losses, width = results.settings.losses, 0.8 / len(results.settings.losses)
     counts = where(counts, architecture=architecture, **{by: list(places)})
     for axes, lag in zip(grid, results.lags, strict=True):
+        drawn = []
         for (key, loss), own in where(counts, lag=lag).groupby([by, "loss"]):
             hue = losses.index(loss)
             place = list(places).index(key) + (hue - (len(losses) - 1) / 2) * width
-            _box(axes, place, 0.8 * width, own[value], own["messages"], colour(hue))
-        if not axes.lines:
+            drawn.append((_box(own[value], own["messages"]), place, colour(hue)))
+        if drawn:
+            _draw_boxes(axes, 0.8 * width, *zip(*drawn, strict=True))
+        else:
             say_nothing(axes)
         label_places(axes, [*places.values()])
         axes.set_ylim(-4, 104)
@@ -128,14 +130,20 @@ def _boxes_by_lag(
     return figure
 
 
-def _box(axes: Axes, place: float, width: float, values: pd.Series, counts: pd.Series, color: str) -> None:
+def _box(values: pd.Series, counts: pd.Series) -> dict[str, float]:
     """seaborn's box plot takes no counts, and would need a row for each of millions of messages."""
     quartiles = np.quantile(values, np.linspace(0, 1, 5), weights=counts, method="inverted_cdf")
     box = dict(zip(("whislo", "q1", "med", "q3", "whishi"), quartiles, strict=True))
-    box["mean"] = np.average(values, weights=counts)
-    line = {"color": color, "linewidth": 0.9}
-    look: dict[str, Any] = {f"{part}props": {**line} for part in ("box", "whisker", "cap", "median")}
-    axes.bxp([box], [place], widths=width, showmeans=True, showfliers=False, manage_ticks=False, meanprops=MEAN, **look)
+    return box | {"mean": np.average(values, weights=counts)}
+
+
+def _draw_boxes(axes: Axes, width: float, stats: Sequence, places: Sequence[float], colours: Sequence[str]) -> None:
+    """In one call, since each takes matplotlib as long as a box does."""
+    parts = axes.bxp(stats, places, widths=width, showmeans=True, showfliers=False, manage_ticks=False, meanprops=MEAN)
+    for part in ("boxes", "whiskers", "caps", "medians"):
+        for index, line in enumerate(parts[part]):
+            line.set_color(colours[index * len(colours) // len(parts[part])])
+            line.set_linewidth(0.9)
 
 
 def learning_curves(results: Results) -> Figure:
