@@ -127,9 +127,9 @@ class Job:
         return self.is_tidy and self.seconds <= _BRIEF_SECONDS
 
     def can_host(self, other: "Job") -> bool:
-        """Whether the other can share its start-up, and its cores and memory. Stages of one module import alike."""
-        is_alike = other.function.partition(":")[0] == self.function.partition(":")[0]
-        return is_alike and other.is_brief and other.threads == self.threads and other.memory_mb <= 1.2 * self.memory_mb
+        """Whether the other can share its start-up, and what it runs on. Stages of one module import alike."""
+        kinds = {(job.function.partition(":")[0], job.threads, job.unchecked.get("device")) for job in (self, other)}
+        return len(kinds) == 1 and other.is_brief and other.memory_mb <= 1.2 * self.memory_mb
 
     @property
     def outputs(self) -> list[Path]:

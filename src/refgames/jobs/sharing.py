@@ -1,7 +1,7 @@
 """Brief jobs share a start-up, since importing torch or matplotlib takes longer than their work.
 
 Snakemake starts a job, and names others like it that are ready. The job imports their libraries once, and runs
-itself and then those, each in a fork, so that none can sway another. The others' files wait in a scratch folder until
+itself and then those, each in a fork, so that none sees another's work. Their files wait in a scratch folder until
 Snakemake starts their own jobs, which only move them into place. One that failed early runs again, in its own name.
 """
 
