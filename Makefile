@@ -33,7 +33,7 @@ test-slow: $(INSTALLED)
 
 bench: $(INSTALLED) $(VENV)/baselines
 	@for name in training metrics decoding group_beam scaling launches registers projection teaching waiting; do \
-		PYTHONPATH=tests:$(VENV)/baselines $(BIN)/python benchmarks/$$name.py || exit; \
+		TQDM_DISABLE=1 PYTHONPATH=tests:$(VENV)/baselines $(BIN)/python benchmarks/$$name.py || exit; \
 	done
 	@$(BIN)/python benchmarks/captioner.py # with our own transformers, and not the baselines'
 

@@ -9,7 +9,7 @@ import argparse
 import json
 import os
 import re
-import statistics
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -21,27 +21,46 @@ from measuring import report, seconds
 
 ROOT = Path(__file__).parents[1]
 RUN = ["-m", "snakemake", "--cores", "all"]
-TARGETS = {"The demo": 0.6, "A rerun with nothing to do": 1, "refgames status": 1, "Editing a metric": 0.6}
 
 
-def waits(commit: str, folder: Path) -> list[float]:
-    def timed(arguments: list[str], turns: int = 1) -> float:
-        variables = os.environ | {"PYTHONPATH": str(folder / "src"), "XDG_CACHE_HOME": str(folder / "kept")}
-        options = {"cwd": folder, "env": variables, "check": True, "capture_output": True}
-        return statistics.median(
-            seconds(lambda: subprocess.run([sys.executable, *arguments], **options)) for _ in range(turns)
-        )
+def timed(folder: Path, arguments: list[str] = RUN) -> float:
+    variables = os.environ | {"PYTHONPATH": str(folder / "src"), "XDG_CACHE_HOME": str(folder / "kept")}
+    options = {"cwd": folder, "env": variables, "check": True, "capture_output": True}
+    return seconds(lambda: subprocess.run([sys.executable, *arguments], **options))
 
+
+def clone(commit: str, folder: Path) -> Path:
     subprocess.run(["git", "clone", "--quiet", "--no-checkout", ROOT, folder], check=True)
     subprocess.run(["git", "checkout", "--quiet", commit], cwd=folder, check=True)
-    timed([*RUN, "download"])
+    timed(folder, [*RUN, "download"])
+    return folder
+
+
+def demo(folder: Path) -> float:
+    for made in ("results/demo", ".snakemake", "kept/refgames"):
+        shutil.rmtree(folder / made, ignore_errors=True)
+    taken = timed(folder)
+    print(f"{folder.name}: {taken:.0f} s, {split(folder / 'results' / 'demo')}", flush=True)
+    return taken
+
+
+def status(folder: Path) -> float:
     command = tomllib.loads((folder / "pyproject.toml").read_text())["project"]["scripts"]["refgames"]
-    status = ["-c", f"import pkgutil; pkgutil.resolve_name('{command}')(['status'])"]
-    found = [timed(RUN), timed(RUN, 5), timed(status, 5)]
-    print(f"{commit}: {found[0]:.0f} s, {split(folder / 'results' / 'demo')}", flush=True)
+    return timed(folder, ["-c", f"import pkgutil; pkgutil.resolve_name('{command}')(['status'])"])
+
+
+def edit_a_metric(folder: Path) -> float:
     (file,) = (each for each in folder.glob("src/**/*.py") if "def posdis(" in each.read_text())
     file.write_text(re.sub(r"(def posdis\(.*\n)", r"\1    edited = True\n", file.read_text()))
-    return [*found, timed(RUN)]
+    return timed(folder)
+
+
+WAITS = [
+    ("The demo", demo, 0.6),
+    ("A rerun with nothing to do", timed, 1),
+    ("refgames status", status, 1),
+    ("Editing a metric", edit_a_metric, 0.6),
+]
 
 
 def split(results: Path) -> str:
@@ -57,6 +76,10 @@ if __name__ == "__main__":
     parser.add_argument("--keep", type=Path, help="where to leave the two runs")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        both = [waits(each, (options.keep or Path(scratch)).absolute() / each) for each in (options.commit, "HEAD")]
-    for (work, target), then, now in zip(TARGETS.items(), *both, strict=True):
-        report(work, now / then, "×", f"{now:.1f} s against {then:.1f}", at_most=target)
+        old, new = (clone(each, (options.keep or Path(scratch)).absolute() / each) for each in (options.commit, "HEAD"))
+        for work, wait, target in WAITS:
+            # In this order, a machine that grows faster or slower favours neither.
+            first, second, third, fourth = map(wait, (old, new, new, old))
+            then, now = (first + fourth) / 2, (second + third) / 2
+            detail = f"{now:.1f} s against {then:.1f}; in turn {first:.1f}, {second:.1f}, {third:.1f}, {fourth:.1f}"
+            report(work, now / then, "×", detail, at_most=target)
