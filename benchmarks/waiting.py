@@ -25,6 +25,7 @@ RUN = ["-m", "snakemake", "--cores", "all"]
 
 def timed(folder: Path, arguments: list[str] = RUN) -> float:
     variables = os.environ | {"PYTHONPATH": str(folder / "src"), "XDG_CACHE_HOME": str(folder / "kept")}
+    variables.pop("PYTHONDONTWRITEBYTECODE", None)  # or every job would compile the package anew
     options = {"cwd": folder, "env": variables, "check": True, "capture_output": True}
     return seconds(lambda: subprocess.run([sys.executable, *arguments], **options))
 
