@@ -15,6 +15,7 @@ from refgames.study.loading import SAVED_SETTINGS, LoadedStudy
 from refgames.study.steps import section_classes, shown_steps, step_jobs, steps_of
 
 _STAGES = "refgames.report.stages"
+_FAMILY_SECONDS = {"tables": 3, "tests": 10}  # the tests take far longer, and so are a job of their own
 
 
 class StudyJobs:
@@ -102,23 +103,25 @@ class StudyJobs:
                 loads=tuple(dict.fromkeys([study.declared.reader, *loads, *sections])),
                 is_tidy=True,
                 memory_mb=4000,
-                seconds=10 if step == f"write_{study.name}_tests" else 3,
+                seconds=3,
                 disk_mb=0.2,
             )
 
         families: dict[str, list[Exhibit]] = {}
         for each in study.exhibits(self.sweep):
             if each.kind == "table":
-                family = "tests" if each.prominence == "test" else "tables"  # the tests take far longer
-                families.setdefault(f"write_{study.name}_{family}", []).append(each)
+                families.setdefault("tests" if each.prominence == "test" else "tables", []).append(each)
             else:
                 reads = {"style": style if each.kind == "figure" else None, AFTER: pictures if each.needs else []}
                 files: Any = {"files": [f"{{key}}.{suffix}" for suffix in FORMATS[each.kind]]}
                 step = f"draw_{each.kind}"
                 yield job(step, each.stem, step, files, [each.function], reads, exhibit=each)
-        for step, own in families.items():
+        for family, own in families.items():
+            step = f"write_{study.name}_{family}"
             files = {"files": [path for each in own for path in each.paths], "for_page": f"work/page/{step}.json"}
-            yield job(step, "", "write_tables", files, [each.function for each in own], {}, exhibits=own)
+            writing = job(step, "", "write_tables", files, [each.function for each in own], {}, exhibits=own)
+            writing.seconds = _FAMILY_SECONDS[family]
+            yield writing
         claims = [each.reference for each in study.all("claim")]
         judging = job("judge_claims", study.name, "judge_claims", {"verdicts": "{key}/claims.json"}, claims, {})
         judging.sources = {"rules": [[each.text, each.options] for each in study.all("claim")]}
