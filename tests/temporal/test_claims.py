@@ -95,12 +95,14 @@ BREAKS = [
     ("T20", ("runs", "eval_env == 'trg_hard_walk'", "max_m_4", 90)),
     ("T21", ("runs", "eval_env == 'trg_hard_walk' and architecture == 'base'", "accuracy", 0.8)),
     ("T22", ("runs", "train_env == 'rg'", "max_m_4", 90)),
+    ("T23", ("runs", "loss == 'regular'", "accuracy", 0.9)),
+    ("T23", ("runs", "loss == 'regular'", "topsim", 0.1)),
 ]
 
 
 def test_every_claim_is_reproduced_on_tables_like_the_published_ones(tmp_path):
     row = ledger(tmp_path)
-    assert {claim: row(claim)["verdict"] for claim in CLAIMS} == {f"T{n}": "reproduced" for n in range(1, 23)}
+    assert {claim: row(claim)["verdict"] for claim in CLAIMS} == {f"T{n}": "reproduced" for n in range(1, 24)}
     assert {claim_id for claim_id, _ in BREAKS} == set(CLAIMS)
 
 

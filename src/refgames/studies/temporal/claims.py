@@ -211,7 +211,7 @@ def silent_without_repeats(results: Results, quote: Quotes) -> Finding:
 
 @claim(
     "T7",
-    "Agents with temporal references are no more accurate on TRG or TRG Hard.",
+    "Agents with a memory are no more accurate on TRG or TRG Hard.",
     "No increase",
     "table_52 table_53 figure_8",
 )
@@ -240,7 +240,7 @@ def pressure_costs_accuracy(results: Results, quote: Quotes) -> Finding:
 
 @claim(
     "T9",
-    "topsim lies between 0.1 and 0.2, with temporal references or without.",
+    "topsim lies between 0.1 and 0.2, with a memory or without.",
     "0.1 to 0.2",
     "figure_9 table_54 snapshots",
 )
@@ -371,7 +371,7 @@ def base_follows_chance(results: Results, quote: Quotes) -> Finding:
     return Finding(holds, f"It is {', '.join(said)}")
 
 
-@claim("T18", "Temporal messages lower the compositionality scores.", "A conjecture, in §7", "figure_9 posdis bosdis")
+@claim("T18", "100% messages lower the compositionality scores.", "A conjecture, in §7", "figure_9 posdis bosdis")
 def references_hide_structure(results: Results, quote: Quotes) -> Finding:
     """On TRG, the topsim of the agents with a memory rises by over 0.01 without the rounds whose message has M = 100%
     at some lag."""
@@ -386,7 +386,7 @@ def references_hide_structure(results: Results, quote: Quotes) -> Finding:
 
 @claim(
     "T19",
-    "Temporal messages are frequent, so a Huffman code makes such a language shorter.",
+    "100% messages are frequent, so a Huffman code makes such a language shorter.",
     "A conjecture, from Zipf's law",
     "figure_22 figure_23 figure_24",
 )
@@ -427,7 +427,7 @@ def references_on_hard(results: Results, quote: Quotes) -> Finding:
 @claim(
     "T21",
     "TRG Hard is easier than RG Hard, and as much so for Base.",
-    "About 13 points, owed to the repeats",
+    "About 13 points",
     "figure_8 accuracy",
 )
 def hard_gain_is_not_from_references(results: Results, quote: Quotes) -> Finding:
@@ -452,3 +452,17 @@ def training_is_irrelevant(results: Results, quote: Quotes) -> Finding:
     """The share of Table 2 is above half for the agents with a memory that trained on RG."""
     share = _emergence(results, architecture=REMEMBERING, train_env="rg")
     return Finding(above(share, 0.5), f"{quote.percent('share', share)} of those runs have one")
+
+
+@claim("T23", "The temporal loss does not improve the language.", "It does not, by §8", "figure_8 figure_9")
+def loss_does_not_help(results: Results, quote: Quotes) -> Finding:
+    """On RG, the runs with that loss lead the others by less than T7's 1 point of accuracy, and by less than T18's 0.01
+    of topsim."""
+
+    def lead(metric: str) -> Estimate:
+        sides = (_scores(results, metric, eval_env="rg", loss=loss) for loss in ("temporal", "regular"))
+        return difference_of_means(*sides)
+
+    said = (f"{name} by {quote.number(name, lead(name), '+.4f')}" for name in ("topsim", "posdis", "bosdis"))
+    measured = f"It moves accuracy by {quote.points('accuracy', lead('accuracy'))}, {', '.join(said)}"
+    return Finding(all_of(below(lead(metric), 0.01) for metric in ("accuracy", "topsim")), measured)
