@@ -93,6 +93,11 @@ def test_no_job_runs_early_after_an_edit_which_the_shared_imports_may_have_misse
     assert [name for name, _ in started()] == ["editing"]
 
 
+def test_a_missing_order_of_another_job_is_passed_over(jobs):
+    assert start("first", "missing", "second").wait() == 0
+    assert [name for name, _ in started()] == ["first", "second"]
+
+
 def test_a_job_that_turns_out_to_be_long_is_left_for_its_own_turn(jobs):
     code = "import sys; from refgames.jobs import sharing; sharing._MOST_SECONDS = 3; sharing.main(*sys.argv[1:])"
     orders = ["orders/first.json", "logs/first", RESULTS / "work/early", "orders/slow.json", "orders/second.json"]

@@ -143,7 +143,7 @@ class _Run:
         self.arguments: dict[str, Any] = {name: self._written_at(own) for name, own in order["arguments"].items()}
         # Hours may have passed since the plan, and the receipt must name the code that really ran.
         if not is_as_planned(order["sources"]):
-            if "elsewhere" in order:
+            if order.get("has_old_imports"):
                 raise UserError("its code has changed, and this process may have imported the old: run again")
             self.call["code"] = code_hashes(tuple(order["code"]), bool(order["training"]))
         plugins.SETTINGS.set(self.call["plug_ins"])

@@ -9,10 +9,12 @@ import fcntl
 import os
 import signal
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from refgames.runtime.errors import UserError
 from refgames.storage.files import read_json
 
 # A job is done only when its process ends. So that begins no other after this long, and gives none any longer.
@@ -31,19 +33,30 @@ def main(order_file: str, log_file: str, scratch: str = "", *other_files: str) -
 
         if not others:
             run_and_exit(order, log)
-        orders = {folder: read_json(file) for folder, file in others.items()}
+        orders = dict(_orders_in(others))
         sources = {file: then for each in orders.values() for file, then in each["sources"].items()}
-        is_sound, started = is_taken or _prepare(order, sources), time.monotonic()
+        is_sound, deadline = is_taken or _prepare(order, sources), time.monotonic() + _MOST_SECONDS
         if not is_taken and (status := _in_a_fork(order, log)):
             return status
-        for folder in (folder for folder in orders if not folder.exists()):
-            if not (is_sound and time.monotonic() - started < _MOST_SECONDS and _prepare(orders[folder], sources)):
-                break
-            if _claim(folder):
-                _run_early(orders[folder], folder)
+        if is_sound:
+            _run_others(orders, sources, deadline)
         is_done = not is_taken or _collect(own, order, log, waits=True)
-        return 0 if is_done else _in_a_fork(order | {"elsewhere": {}}, log)  # as late as an early one, but in place
+        return 0 if is_done else _in_a_fork(order | {"has_old_imports": True}, log)
     return 130
+
+
+def _orders_in(files: dict[Path, Path]) -> Iterator[tuple[Path, dict[str, Any]]]:
+    for folder, file in files.items():
+        with suppress(OSError, UserError):  # no fault of this job, and the other's own turn reports it
+            yield folder, read_json(file)
+
+
+def _run_others(orders: dict[Path, dict[str, Any]], sources: dict[str, str], deadline: float) -> None:
+    for folder in (folder for folder in orders if not folder.exists()):
+        if time.monotonic() > deadline or not _prepare(orders[folder], sources):
+            return
+        if _claim(folder):
+            _run_early(orders[folder], folder)
 
 
 def _prepare(order: dict[str, Any], sources: dict[str, str]) -> bool:
@@ -75,7 +88,7 @@ def _run_early(order: dict[str, Any], folder: Path) -> None:
         places = _places(order, folder)
         for place in places.values():
             place.parent.mkdir()
-        if _in_a_fork(order | {"elsewhere": places}, folder / "log", _MOST_SECONDS) == 0:
+        if _in_a_fork(order | {"elsewhere": places, "has_old_imports": True}, folder / "log", _MOST_SECONDS) == 0:
             (folder / "log").replace(folder / "finished")
 
 
