@@ -1,7 +1,6 @@
-# Every cell at the published sizes, with fewer seeds and epochs, and Flickr8k in place of COCO.
-# A few hours on two cores.
+# Every cell at the published sizes, with fewer epochs, and Flickr8k in place of COCO.
+# docs/reproducing.md gives its cost.
 temporal:
-  seeds: [0, 1, 2]
   seeds_per_pack: 1 # so that one seed, run alone, gives the same numbers
   epochs: 30
 
@@ -15,5 +14,4 @@ pragmatic:
   fluency: {games: 200}
 
 recall:
-  memories: [none, recurrent, episodic]
   seeds: [0, 1, 2, 3, 4]

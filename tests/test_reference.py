@@ -108,7 +108,7 @@ def test_the_readme_checks_one_figure_and_then_every_table_and_claim(tmp_path, m
 
 def test_one_seed_trains_the_same_packs():
     part, whole = (packs(load_config([ROOT / f"config/{name}.yaml"]).temporal) for name in ("one_seed", "reduced"))
-    assert len(part) == len(whole) / 3
+    assert len(part) == len(whole) / 10
     assert all(runs == whole[name] for name, runs in part.items())
 
 

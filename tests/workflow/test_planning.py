@@ -76,7 +76,7 @@ def test_a_mistake_stops_the_run_with_one_line(project):
 
 @pytest.mark.slow
 def test_only_the_pragmatic_study_needs_the_corpus(project):
-    assert jobs(snakemake(project, "temporal", "-n", config="config/reduced.yaml"))["train_pack"] == 36
+    assert jobs(snakemake(project, "temporal", "-n", config="config/reduced.yaml"))["train_pack"] == 120
     done = snakemake(project, "-n", config="config/reduced.yaml", check=False)
     assert done.stdout.splitlines()[-1].startswith("pragmatic.corpus.path: there is no folder data/flickr8k")
 
