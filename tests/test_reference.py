@@ -10,7 +10,7 @@ from unittest.mock import Mock
 import pandas as pd
 import pytest
 from documents import blocks
-from plans import results_of, row_of
+from plans import results_of
 from projects import ROOT
 from twins import code_of
 
@@ -25,8 +25,7 @@ from refgames.storage.files import checksum, read_json
 from refgames.storage.frames import read_parquet
 from refgames.studies.recall.settings import FeedbackRun
 from refgames.studies.recall.stages import RecallPair
-from refgames.studies.temporal.published import REMEMBERING
-from refgames.studies.temporal.results import checks, checks_by_run, over_training
+from refgames.studies.temporal.results import checks, over_training
 from refgames.studies.temporal.study import packs
 from refgames.study.loading import OURS, load_study, studies_in
 
@@ -132,7 +131,7 @@ def test_todays_code_trains_its_first_epoch_again(temporal, architecture, tmp_pa
     assert (len(gaps), gaps.min() < 1e-4, gaps.max() < 0.05) == (4, True, True), gaps
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(10))
 def test_a_real_seed_is_within_the_spread_of_the_others_until_it_loses_two_points(temporal, seed):
     own, others, is_own = copy.copy(temporal), copy.copy(temporal), temporal.runs["seed"] == seed
     own.runs, others.runs = temporal.runs[is_own], temporal.runs[~is_own]
@@ -141,7 +140,7 @@ def test_a_real_seed_is_within_the_spread_of_the_others_until_it_loses_two_point
     assert own.agreement(others).verdict == "different"
 
 
-@pytest.mark.parametrize("memory", ["none", "recurrent", "episodic"])
+@pytest.mark.parametrize("memory", ["none", "recurrent", "attention", "episodic"])
 def test_todays_code_takes_the_first_steps_of_a_recall_run_again(memory):
     recall, run = results_of("recall", REFERENCE / "recall"), FeedbackRun(memory, 4, 5, 0.05, 0)
     pair = RecallPair(run, recall.settings.game, recall.settings.agents, recall.settings.training)
@@ -191,12 +190,10 @@ def test_the_manual_quotes_the_controls(temporal):
     )
 
 
-def test_the_manual_quotes_the_measures_of_one_seed():
-    results = results_of("temporal", REFERENCE / "one_seed/temporal")
-    any_lag, rise = checks_by_run(results, architecture=REMEMBERING)["Any lag"], row_of(results, "T18")["numbers"]
-    assert any_lag.tolist() == [0] * 36
-    said = "{} [{}, {}]".format(*(rise[f"topsim{end}"]["text"][1:] for end in ("", " low", " high")))
-    assert not lacking("docs/findings.md", "36 have a memory", said)
+def test_the_manual_quotes_the_accuracy_by_chance(temporal):
+    weakest = where(temporal.runs, architecture="temporal", loss="temporal", train_env="trg", eval_env="rg")
+    means = weakest.groupby("repeat_chance")["accuracy"].mean()
+    assert not lacking("docs/findings.md", *map("{:.1%}".format, means))
 
 
 def test_the_manual_quotes_the_longer_training():

@@ -69,7 +69,7 @@ def test_the_explorer_keeps_its_round_between_snapshots(results, visit, tmp_path
 
 
 def test_the_explorer_of_the_reference_is_small_and_says_that_it_is_a_sample(visit):
-    file = ROOT / "results/reference/one_seed/temporal/pages/explorer.html"
+    file = ROOT / "results/reference/temporal/pages/explorer.html"
     with visit(file, PHONE) as page:
         expect(page.locator(".caveat")).to_contain_text(re.compile(r"This is a sample: \d+ of \d+ runs"))
         expect(page.locator("#extent")).to_contain_text("of 4000 rounds")
