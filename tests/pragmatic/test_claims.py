@@ -66,12 +66,13 @@ BREAKS = [
     ("P10", ("decoder == 'multinomial'", "surprisal", 3)),
     ("P11", ("decoder == 'beam'", "surprisal", 3)),
     ("P12", ("decoder == 'multinomial'", "distinct_2", 0.3)),
+    ("P13", ("decoder == 'multinomial'", "distinct_2", 0.6)),
 ]
 
 
 def test_every_claim_is_reproduced_on_tables_like_the_published_ones(tmp_path):
     row = ledger(tmp_path)
-    assert {claim: row(claim)["verdict"] for claim in CLAIMS} == {f"P{n}": "reproduced" for n in range(1, 13)}
+    assert {claim: row(claim)["verdict"] for claim in CLAIMS} == {f"P{n}": "reproduced" for n in range(1, 14)}
     assert {claim_id for claim_id, _ in BREAKS} == set(CLAIMS)
 
 

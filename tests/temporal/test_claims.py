@@ -87,7 +87,6 @@ BREAKS = [
     ("T13", ("runs", "architecture == 'base'", "bosdis", 0.02)),
     ("T14", ("runs", PRESSED, "topsim", 0.16)),
     ("T15", ("controls", "seed > 1", "passes", False)),
-    ("T16", ("top_messages", "architecture == 'temporal_r'", "objects", 11)),
     ("T17", ("usage", "repeat_chance == 0.75 and architecture == 'base'", "uses", 5)),
     ("T18", ("descriptions", "seed >= 0", "topsim", 0.15)),
     ("T19", ("usage", "uses == 400", "messages", 400)),
@@ -103,12 +102,20 @@ BREAKS = [
 def test_every_claim_is_reproduced_on_tables_like_the_published_ones(tmp_path):
     row = ledger(tmp_path)
     assert {claim: row(claim)["verdict"] for claim in CLAIMS} == {f"T{n}": "reproduced" for n in range(1, 24)}
-    assert {claim_id for claim_id, _ in BREAKS} == set(CLAIMS)
+    assert {claim_id for claim_id, _ in BREAKS} == set(CLAIMS) - {"T16"}
 
 
 @pytest.mark.parametrize(("claim_id", "change"), BREAKS)
 def test_a_claim_is_not_reproduced_when_its_evidence_changes(tmp_path, claim_id, change):
     assert ledger(tmp_path, change)(claim_id)["verdict"] == "not reproduced"
+
+
+@pytest.mark.parametrize(("seeds", "verdict"), [(10, "inconclusive"), (36, "inconclusive"), (37, "not reproduced")])
+def test_a_single_published_case_is_refuted_only_by_many_more_runs(tmp_path, seeds, verdict):
+    """A seed has 12 TemporalR runs. (119 / 120) ** runs falls below 0.025 at 441."""
+    change = ("top_messages", "architecture == 'temporal_r'", "objects", 11)
+    row = ledger(tmp_path, change, seeds=list(range(seeds)))("T16")
+    assert (row["verdict"], "about 37 seeds" in row["measured"]) == (verdict, verdict == "inconclusive")
 
 
 def test_a_noisy_sample_does_not_confirm_that_there_is_no_difference(tmp_path):

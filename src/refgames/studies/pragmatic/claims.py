@@ -256,3 +256,16 @@ def sampling_is_diverse(results: Results, quote: Quotes) -> Finding:
     """Averaged over B, it has more normalised distinct bigrams."""
     gap = _gap(_bigrams(results), _against(results, "beam", "multinomial"))
     return Finding(above(gap, 0), f"The gap is {quote.number('gap', gap, '+.3f')}")
+
+
+@claim(
+    "P13",
+    "Diverse beam at γ 0.01 is more diverse than multinomial.",
+    "0.54 against 0.46 at B = G = 10",
+    "table_5_7 table_5_8 table_5_9",
+)
+def search_is_most_diverse(results: Results, quote: Quotes) -> Finding:
+    """With G = B, and averaged over B, it has more normalised distinct bigrams."""
+    pairs = [(Method("diverse_beam", size, size, 0.01), Method("multinomial", size)) for size in results.sizes]
+    gap = _gap(_bigrams(results), pairs)
+    return Finding(above(gap, 0), f"The gap is {quote.number('gap', gap, '+.3f')}")

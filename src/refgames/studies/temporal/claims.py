@@ -12,7 +12,7 @@ from scipy.stats import poisson
 
 from refgames import claim
 from refgames.metrics.repetition import Talk, huffman_length
-from refgames.report.ledger import Finding, Quotes, Undecidable, above, all_of, below, weakest, within
+from refgames.report.ledger import Finding, Holds, Open, Quotes, Undecidable, above, all_of, below, weakest, within
 from refgames.report.results import where
 from refgames.signalling.environments import draw_rounds
 from refgames.signalling.settings import COORDINATES
@@ -254,7 +254,7 @@ def topsim_in_range(results: Results, quote: Quotes) -> Finding:
 
 @claim(
     "T10",
-    "M rises with the repetition chance.",
+    "The mean M rises with the repetition chance.",
     "Rises for all agents",
     "figure_17 figure_18 figure_19 figure_20",
     basis="construction",
@@ -348,15 +348,17 @@ def references_are_real(results: Results, quote: Quotes) -> Finding:
 )
 def one_message_serves_many(results: Results, quote: Quotes) -> Finding:
     """In some TemporalR run, one of the three most used messages with M = 100% on Always Same has that M at lag 1, and
-    stands for 12 objects or more. That none does counts only among the paper's 120 runs."""
+    stands for 12 objects or more. That none does counts only if the interval rules out the paper's 1 run in 120."""
     runs = len(_runs(results, architecture="temporal_r", eval_env="always_same"))
     found = where(results.aggregate("top_messages"), architecture="temporal_r", eval_env="always_same", lag=1)
     having, most = len(found[found["objects"] >= 12].drop_duplicates(COORDINATES)), max(found["objects"], default=0)
-    if not having and runs < 120:
-        raise Undecidable(f"none of {runs} runs has one for more than {most}, and the paper had 120 to look in")
-    counts = f"{quote.count('having', having)} of {quote.count('runs', runs)}"
+    share = share_of(having / runs, runs)
+    holds: Holds = having > 0
+    if not having and below(share, 1 / 120) is not True:
+        holds = Open(False, 120 * share.high)  # without a case, the interval narrows in step with the runs
+    counts = f"{quote.count('having', having)} of {quote.count('runs', runs)} runs have such a message"
     return Finding(
-        having > 0, f"{counts} runs have such a message, and the most objects are {quote.count('most', most)}"
+        holds, f"{counts}: {quote.percent('share', share)}. The most objects are {quote.count('most', most)}"
     )
 
 
@@ -371,7 +373,7 @@ def base_follows_chance(results: Results, quote: Quotes) -> Finding:
     return Finding(holds, f"It is {', '.join(said)}")
 
 
-@claim("T18", "100% messages lower the compositionality scores.", "A conjecture, in §7", "figure_9 posdis bosdis")
+@claim("T18", "100% messages explain the low compositionality scores.", "A conjecture, in §7", "figure_9 posdis bosdis")
 def references_hide_structure(results: Results, quote: Quotes) -> Finding:
     """On TRG, the topsim of the agents with a memory rises by over 0.01 without the rounds whose message has M = 100%
     at some lag."""
@@ -454,7 +456,7 @@ def training_is_irrelevant(results: Results, quote: Quotes) -> Finding:
     return Finding(above(share, 0.5), f"{quote.percent('share', share)} of those runs have one")
 
 
-@claim("T23", "The temporal loss does not improve the language.", "It does not, by §8", "figure_8 figure_9")
+@claim("T23", "The temporal loss does little to improve the language.", "Nothing, by §8", "figure_8 figure_9")
 def loss_does_not_help(results: Results, quote: Quotes) -> Finding:
     """On RG, the runs with that loss lead the others by less than T7's 1 point of accuracy, and by less than T18's 0.01
     of topsim."""
