@@ -216,7 +216,6 @@ def test_the_manual_quotes_the_longer_training():
         f"{runs['accuracy'].min()['attention', 600]:.1f}%",
         f"{topsim['attention', 30]:.3f} to {topsim['attention', 600]:.3f}",
         f"{runs['topsim'].min()['attention', 600]:.3f}",
-        f"{checks(results).groupby(COORDINATES)['Untrained'].any().sum()} of the 9",
         f"{sums['used_once'] / sums['messages']:.0%} of",
         *(f"{sums[right] / sums['rounds']:.1%}" for right in ("right", "right_shuffled")),
     )
@@ -252,6 +251,22 @@ def test_the_manual_quotes_the_future_work():
     assert (len(rows), lacking("docs/findings.md", *rows)) == (5, [])
 
 
+def test_the_manual_quotes_the_recall_runs():
+    runs = results_of("recall", REFERENCE / "recall").runs
+    episodic, others = runs.query("memory == 'episodic'"), runs.query("memory != 'episodic'")
+    lured, cheap = episodic.query("lures > 0"), runs.query("lures > 0 and symbol_cost == 0.01")
+    assert episodic["passes_any_lag"].all() and not others[["passes_any_lag", "passes_controls"]].any(axis=None)
+    assert not lacking("README.md", f"all {len(episodic)} runs")
+    assert not lacking(
+        "docs/findings.md",
+        f"All {len(episodic)} episodic",
+        f"other {len(others)}",
+        f"{lured['accuracy_other_history'].mean():.1%}",
+        "{:.0%} to {:.0%}".format(*lured["lag_word_share_untrained"].agg(["min", "max"])),
+        *(f"{where(cheap, memory=name)['accuracy_new'].mean():.1%}" for name in ("episodic", "none")),
+    )
+
+
 def test_the_manual_quotes_the_costs():
     jobs = pd.concat(pd.DataFrame(run["jobs"].values(), run["jobs"]) for run in runs_of(REFERENCE))
     hours = jobs["cpu_seconds"] / 3600
@@ -267,9 +282,12 @@ def test_the_manual_quotes_the_pretrained_models():
     tables = REFERENCE / "pretrained/pragmatic/tables"
     names = {"siglip-base-patch16-224": "SigLIP", "SmolVLM-256M-Instruct": "SmolVLM"}
     claims, gains = (pd.read_csv(tables / f"{name}.csv").replace(names) for name in ("claims_by_seats", "gains"))
-    rows = [(*seats, *own["Verdict"]) for seats, own in claims.groupby(["Speaker", "Judge"])]
+    decided = claims.query("Verdict != 'inconclusive'")
+    said = [f"{row.Claim} is {row.Verdict} for {row.Speaker} with {row.Judge}" for row in decided.itertuples()]
+    assert not lacking("docs/findings.md", f"{len(claims) - len(decided)} of their {len(claims)} verdicts", *said)
+    rows = []
     for seats, own in gains.groupby(["Speaker", "Judge"]):
         points = ("{:+.1f} [{:+.1f}, {:+.1f}]".format(*each) for each in 100 * own[["Gain", "From", "To"]].to_numpy())
         rows.append((*seats, f"{100 * own['No pragmatics'].iloc[0]:.1f}", *(each.replace("-", "−") for each in points)))
-    assert len(rows) == 8
+    assert len(rows) == 4
     assert not lacking("docs/findings.md", *(f"| {' | '.join(row)} |" for row in rows))

@@ -95,7 +95,7 @@ def familiar(results: Results, quote: Quotes) -> Finding:
     return Finding(holds, f"{measured}. The share of repeats with that word is {word}, and with a lag word {lags}")
 
 
-@claim("R5", "Recurrent memory invents them less often than episodic memory.", evidence="words word_tests")
+@claim("R5", "Recurrent memory invents lag words less often than episodic memory.", evidence="words word_tests")
 def recurrent(results: Results, quote: Quotes) -> Finding:
     """With lures, the share that passes every control is smaller for recurrent than episodic runs."""
     return _behind_episodic(results, quote, "recurrent")
@@ -130,7 +130,7 @@ def quarter(results: Results, quote: Quotes) -> Finding:
 
 @claim(
     "R8",
-    "Attention that must learn to match invents them less often than episodic memory.",
+    "Attention that must learn to match invents lag words less often than episodic memory.",
     evidence="words word_tests",
 )
 def learnt_matching(results: Results, quote: Quotes) -> Finding:
