@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from itertools import combinations
 from typing import NamedTuple, TypeVar
@@ -80,7 +80,7 @@ def kruskal(groups: Mapping[K, ArrayLike]) -> Outcome:
         return usable
     (statistic, p), sizes = stats.kruskal(*usable.values()), np.array([*map(len, usable.values())])
     if sizes.sum() <= FEW and len(sizes) == 2:
-        p = _by_splitting(*usable.values())
+        p = by_splitting(usable.values())
     elif sizes.sum() <= FEW:
         starts, ranks = sizes.cumsum() - sizes, stats.rankdata(np.concatenate([*usable.values()]))
         p = _by_shuffling(lambda each: (np.add.reduceat(each, starts, -1) ** 2 / sizes).sum(-1), ranks)
@@ -102,7 +102,7 @@ def conover(groups: Mapping[K, ArrayLike]) -> dict[tuple[K, K], Outcome]:
     rough = cache(lambda: scikit_posthocs.posthoc_conover(table, "value", "group").to_numpy())
     for (i, a), (j, b) in combinations(enumerate(usable), 2):
         is_small = sizes[i] + sizes[j] <= FEW
-        outcomes[a, b] = Outcome(_by_splitting(usable[a], usable[b]) if is_small else float(rough()[i, j]))
+        outcomes[a, b] = Outcome(by_splitting((usable[a], usable[b])) if is_small else float(rough()[i, j]))
     return holm(outcomes)
 
 
@@ -207,15 +207,23 @@ def _by_shuffling(statistic: Callable[[np.ndarray], np.ndarray], ranks: np.ndarr
     return float(1 + (statistic(shuffled) >= statistic(ranks) - 1e-9).sum()) / (_SHUFFLES + 1)
 
 
-def _by_splitting(first: np.ndarray, second: np.ndarray) -> float:
-    """The share of all splits into two such groups whose sums of ranks are as uneven."""
-    ranks = (2 * stats.rankdata(np.concatenate([first, second]))).astype(int)
-    ways = np.zeros((len(first) + 1, ranks.sum() + 1))  # to pick so many ranks, with such a sum
-    ways[0, 0] = 1
-    for rank in ranks:
-        ways[1:, rank:] = ways[1:, rank:] + ways[:-1, :-rank]
-    gaps = abs(np.arange(ways.shape[1]) - len(first) * (len(ranks) + 1))
-    return float(ways[-1, gaps >= gaps[ranks[: len(first)].sum()]].sum() / ways[-1].sum())
+def by_splitting(*strata: Iterable[ArrayLike]) -> float:
+    """The share of all splits of each stratum into two such groups whose sums of ranks are, in total, as uneven.
+
+    >>> round(by_splitting(([0], [1] * 9)), 9), round(by_splitting(([0], [1] * 9), ([0], [1] * 9)), 9)
+    (0.1, 0.01)
+    """
+    chances, seen, expected = np.ones(1), 0, 0
+    for first, second in (map(_present, stratum) for stratum in strata):
+        ranks = (2 * stats.rankdata(np.concatenate([first, second]))).astype(int)
+        ways = np.zeros((len(first) + 1, ranks.sum() + 1))  # to pick so many ranks, with such a sum
+        ways[0, 0] = 1
+        for rank in ranks:
+            ways[1:, rank:] = ways[1:, rank:] + ways[:-1, :-rank]
+        chances = np.convolve(chances, np.trim_zeros(ways[-1], "b") / ways[-1].sum())
+        seen, expected = seen + ranks[: len(first)].sum(), expected + len(first) * (len(ranks) + 1)
+    gaps = abs(np.arange(len(chances)) - expected)
+    return min(1.0, float(chances[gaps >= gaps[seen]].sum()))
 
 
 def _by_flipping(signed_ranks: np.ndarray) -> float:

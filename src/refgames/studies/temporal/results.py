@@ -1,26 +1,25 @@
 """The temporal study's results: as its tables, figures and claims read them, compared, and opened in Python."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from copy import copy
 from dataclasses import asdict
 from functools import cached_property
 from itertools import product
 from typing import Any, NamedTuple, Self
 
-import numpy as np
 import pandas as pd
-from scipy.stats import norm, t
 
 from refgames.config.changes import changes
 from refgames.config.plugins import short_name
 from refgames.metrics.repetition import ALPHA
-from refgames.report.agreement import LEVEL, TOLERANCE, Agreement, are_identical, gaps
+from refgames.report.agreement import Agreement, are_identical
 from refgames.report.results import OpenFolder, Scores, StudyResults, counted, the_one, where
 from refgames.runtime.errors import UserError
 from refgames.signalling.settings import COORDINATES, Run, architecture_named
 from refgames.stats.intervals import Estimate, change_of_share, mean_of, share_of
 from refgames.storage.frames import read_csv
 from refgames.studies.temporal import published
+from refgames.studies.temporal.differences import CELL, differences
 from refgames.studies.temporal.measures import KEYS, TABLES
 from refgames.studies.temporal.settings import Temporal
 
@@ -36,11 +35,6 @@ CHECKS = {
     "Any lag": "or a word for “seen before” passes",
 }
 """Each check, and what it asks."""
-_CELL = [*COORDINATES[:-1], "eval_env"]
-_GROUP = ["architecture", "eval_env"]
-_SCORES = ["accuracy", "topsim", "posdis", "bosdis"]
-# Runs have longer tails than Student's t allows for, so a lone cell must also be this many standard errors off.
-_LEAST_DEVIATIONS = 8
 
 
 def with_regimes(table: pd.DataFrame) -> pd.DataFrame:
@@ -102,7 +96,7 @@ class Results(StudyResults[Temporal]):
         return self.usage_by_run.groupby(keys, as_index=False)["messages"].sum()
 
     def agreement(self, other: "Results") -> Agreement | None:
-        a, b = (each.runs.drop(columns="diverged").set_index([*_CELL, "seed"]).sort_index() for each in (self, other))
+        a, b = (each.runs.drop(columns="diverged").set_index([*CELL, "seed"]).sort_index() for each in (self, other))
         whole, twins = a.index.equals(b.index), a.index.intersection(b.index)
         cells = a.index.droplevel("seed").intersection(b.index.droplevel("seed"))
         if cells.empty:
@@ -115,11 +109,7 @@ class Results(StudyResults[Temporal]):
             return Agreement(shared, False, [f"{name} diverged on one side alone" for name in lost], whole)
         if are_identical(a, b) and twins.droplevel("seed").nunique() == len(cells):
             return Agreement(shared, True, whole=whole)
-        # A run's M leaps with one chance repeat or one rare message, so it is judged over whole groups alone.
-        by_lag = [f"{kind}_m_{lag}" for kind in ("max", "mean") for lag in self.lags]
-        ranked = [name for name in (*_SCORES, *by_lag, *self.settings.metrics) if name in b]
-        found = [_shifted_groups(a[ranked], b[ranked]), _outlying_cells(a[_SCORES], b[_SCORES])]
-        return Agreement(shared, False, [text for kind in found for _, text in sorted(kind, reverse=True)], whole)
+        return Agreement(shared, False, differences(a, b, self.lags, self.settings.metrics), whole)
 
     @property
     def stamp(self) -> str:
@@ -221,46 +211,6 @@ def over_training(results: Results) -> pd.DataFrame:
         "passes": 100 * controls["passes"].groupby(keys).any(),
     }
     return pd.DataFrame(columns).astype(float).reset_index()
-
-
-def _shifted_groups(a: pd.DataFrame, b: pd.DataFrame) -> Iterator[tuple[float, str]]:
-    """Van Elteren's test for each architecture, environment and metric: within cells, does one side rank higher?"""
-    both = pd.concat({True: a, False: b}, names=["is_first"]).round(9)
-    cells = both.groupby(_CELL)
-    size, is_first = cells.transform("count"), both.index.get_level_values("is_first").to_numpy(bool)
-    centred = cells.rank() / (size + 1) - 0.5
-    firsts = both.notna().mul(is_first, axis=0).groupby(_CELL).transform("sum")
-    variance = (centred**2 * firsts * (size - firsts) / (size * (size - 1))).groupby(_GROUP).sum()
-    z = (centred[is_first].groupby(_GROUP).sum() / np.sqrt(variance)).stack().abs().dropna()
-    means = [side.groupby(_CELL).mean().groupby(_GROUP).mean().stack() for side in (a, b)]
-    for key, size_of_shift in z[z > norm.isf(LEVEL / 2 / max(len(z), 1))].items():
-        architecture, environment, metric = key
-        gap = f"{means[0][key]:.4g} against {means[1][key]:.4g}"
-        yield size_of_shift, f"{metric} of {architecture} on {environment}, over all its cells: {gap}"
-
-
-def _outlying_cells(a: pd.DataFrame, b: pd.DataFrame) -> Iterator[tuple[float, str]]:
-    """By the narrower of the two sides' spreads, since an outlier widens its own side's. No spread allows no gap."""
-    cells = [side.groupby(_CELL) for side in (a, b)]
-    ours, theirs = (each.mean() for each in cells)
-    margins = pd.concat([_margin(side, ours.size) for side in (a, b)])
-    margins = margins.where(margins > TOLERANCE).groupby(_CELL).min().fillna(0)
-    margins *= np.sqrt(sum(1 / each.count() for each in cells))
-    excess = (gaps(ours, theirs) / (margins + TOLERANCE)).stack()
-    for (*cell, metric), size in excess[excess > 1].items():
-        gap = " against ".join(f"{side.loc[tuple(cell), metric]:.4g}" for side in (ours, theirs))
-        yield size, "{} of {}-{}-{}-p{} on {}: {}".format(metric, *cell, gap)
-
-
-def _margin(runs: pd.DataFrame, tests: int) -> pd.DataFrame:
-    """How far one run may stray in each cell: by the spread of seeds in its group, or with one seed, of its cells."""
-    means = runs.groupby(_CELL).mean()
-    within = _CELL if len(runs) > len(means) else _GROUP
-    centred = runs - runs.groupby(within).transform("mean")
-    freedom = (runs.groupby(within).count() - 1).clip(lower=0).groupby(_GROUP).sum()
-    deviations = np.maximum(t.isf(LEVEL / 2 / tests, freedom), _LEAST_DEVIATIONS)
-    margins = deviations * np.sqrt((centred**2).groupby(_GROUP).sum() / freedom)
-    return margins.reindex(means.index.droplevel(_CELL[1:-1])).set_axis(means.index)
 
 
 class Opened(OpenFolder):
