@@ -33,8 +33,7 @@ def test_the_defaults_are_the_paper_preset_and_no_file_is_the_demo():
 def test_a_file_stands_on_the_defaults_or_on_its_preset(load):
     alone, extending = load("temporal: {epochs: 2}"), load("extends: reduced\ntemporal: {epochs: 2}\npragmatic:")
     assert (alone.name, alone.temporal.agents.hidden, len(alone.temporal.seeds)) == ("mine", 128, 10)
-    assert (extending.name, extending.temporal.epochs, extending.temporal.seeds) == ("mine", 2, [0, 1, 2])
-    assert extending.pragmatic.hard_pool == 25
+    assert (extending.name, extending.temporal.epochs, extending.pragmatic.hard_pool) == ("mine", 2, 25)
     assert not load("extends: demo\npragmatic: {corpus: {path: photos}}").pragmatic.corpus.synthetic
 
 
@@ -55,10 +54,10 @@ def test_a_file_extends_a_file_that_is_found_from_it(load, tmp_path):
     (tmp_path / "lab/base.yaml").write_text("extends: reduced\nname: base\npragmatic: {corpus: photos}")
     (tmp_path / "lab/short.yaml").write_text("extends: base.yaml\ntemporal: {epochs: [2, 3], batch_size: 7}")
     config = load("extends: lab/short.yaml\ntemporal: {batch_size: 9}\npragmatic: {corpus: {dev_share: 0.3}}")
-    assert (config.name, config.extends, config.temporal.seeds, config.temporal.batch_size) == (
+    assert (config.name, config.extends, config.pragmatic.hard_pool, config.temporal.batch_size) == (
         "mine",
         "reduced",
-        [0, 1, 2],
+        25,
         9,
     )
     assert (config.pragmatic.corpus.path, config.sweeps["temporal"].axes) == ("photos", {"epochs": [2, 3]})

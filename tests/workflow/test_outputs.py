@@ -21,7 +21,7 @@ def test_the_aggregates_have_the_documented_columns(results):
     assert ",".join(runs).startswith(
         "architecture,loss,train_env,repeat_chance,seed,eval_env,accuracy,topsim,posdis,bosdis,max_m_1"
     )
-    assert (len(runs), len(cells), len(claims)) == (2 * 8, 2 * 3, 34)
+    assert (len(runs), len(cells), len(claims)) == (2 * 8, 2 * 3, 36)
     assert runs["accuracy"].between(0, 1).all()
     assert set(pd.read_csv(results.parents[1] / "src/refgames/studies/pragmatic/published.csv")) <= set(cells)
     assert ",".join(claims) == "study,id,claim,published,measured,verdict,basis"

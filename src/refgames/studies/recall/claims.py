@@ -71,7 +71,7 @@ def general(results: Results, quote: Quotes) -> Finding:
 
 @claim(
     "R3",
-    "With a cost, episodic agents need fewer symbols than agents without memory, at no lower accuracy.",
+    "With a cost and lures, episodic agents need fewer symbols than agents without memory, at no lower accuracy.",
     evidence="economy cells",
 )
 def shorter(results: Results, quote: Quotes) -> Finding:
