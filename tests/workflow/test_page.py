@@ -21,7 +21,7 @@ def test_a_toy_run_says_so_and_a_caption_stays_text(results, visit):
             "Temporal", "Pragmatic", "Provenance",
         ]  # fmt: skip
         expect(page.get_by_text("This is a toy run")).to_be_in_viewport()
-        assert (page.locator(".claim").count(), page.locator("script").count()) == (34, 0)
+        assert (page.locator(".claim").count(), page.locator("script").count()) == (36, 0)
         assert HOSTILE in page.locator("#games").inner_text()
         assert "Snakemake 9." in page.locator("#provenance").inner_text()
 
