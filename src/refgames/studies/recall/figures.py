@@ -40,7 +40,7 @@ def _channels(results: Results) -> list[str]:
 def words(results: Results) -> Figure:
     """The share of runs whose lag words pass every control. Bars are exact 95% intervals."""
     runs = results.runs.astype({"passes_controls": float})
-    drawn, parts = _panels(results, runs, "Memory", "Runs with real lag words")
+    drawn, parts = _panels(results, runs, "Memory", "Runs whose lag words pass")
     memories, channels = results.settings.memories, _channels(results)
     for axes, own in parts:
         points(axes, own, "memory", memories, "passes_controls", "channel", channels, share_of_runs, linestyle="none")
