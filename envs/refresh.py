@@ -22,6 +22,8 @@ TORCH = ["torch==2.14.1", "torchvision==0.29.1"]
 # The last release whose PyPI build is for CUDA 12, and holds code for the V100.
 TORCH_CUDA12 = ["torch==2.10.0", "torchvision==0.25.0"]
 OF_THE_BUILD = re.compile("torch|triton|cuda-|nvidia-")
+# conda-forge's scikit-posthocs is older than the one we ask of pip, and imports only with an older statsmodels.
+OLDER_IN_CONDA = {"scikit-posthocs": "scikit-posthocs>=0.12", "statsmodels": "statsmodels<0.15"}
 CONDA_NAMES = {
     "huggingface-hub": "huggingface_hub",
     "matplotlib": "matplotlib-base",
@@ -68,8 +70,8 @@ def main() -> None:
 
     start = ["channels:", "  - conda-forge", "dependencies:"]
     base = ["python=3.11", "pip", "gcc"]  # the compiler is for the training kernels
-    specs = [line.replace(name, CONDA_NAMES.get(name, name)) for name, line in for_jobs.items()]
-    specs += ["libparquet", "statsmodels<0.15"]  # conda-forge's scikit-posthocs is too old for a newer statsmodels
+    specs = [line.replace(name, CONDA_NAMES.get(name, name)) for name, line in (for_jobs | OLDER_IN_CONDA).items()]
+    specs.append("libparquet")
     write(ENVS / "cpu.yaml", [*start, *solve_conda([*base, *specs])])
     start += [*solve_conda(base), "  - pip:"]
     for name, versions in (("cuda", pins), ("cuda12", pins_cuda12)):
