@@ -7,21 +7,11 @@ jobs: 100
 #   slurm_account: my-account
 #   slurm_partition: cpu
 
-# The jobs that ask for a GPU. On a cluster without GPUs, delete this section.
+# What a job asks for if it can use a GPU, as a step that takes `device` can. Without GPUs, delete this section.
 set-resources:
-  train_pack: &gpu
+  gpu_jobs:
     gpu: 1 # as --gpus=1; for --gres, write `gres: "gpu:1"` instead
     # slurm_partition: gpu
-  evaluate_pack: *gpu
-  train_recall: *gpu
-  evaluate_recall: *gpu
-  extract_features: *gpu
-  embed_captions: *gpu
-  train_agent: *gpu
-  encode_images: *gpu
-  play_games: *gpu
-  judge_games: *gpu
-  score_fluency: *gpu
 
 # Caps on one submission. Requests follow from a job's size and grow on each retry, up to these.
 cores: 4

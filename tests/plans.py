@@ -2,6 +2,7 @@
 
 import importlib
 import pkgutil
+import uuid
 from pathlib import Path
 
 from pydantic_core import to_jsonable_python
@@ -10,6 +11,7 @@ from refgames.commands.configuration import config_model
 from refgames.commands.plan import Plan
 from refgames.config.changes import changes
 from refgames.config.plugins import with_settings
+from refgames.config.values import plain
 from refgames.jobs import fingerprint, modules, reach, statements
 from refgames.jobs.job import with_earlier
 from refgames.jobs.receipts import receipt_file
@@ -18,6 +20,11 @@ from refgames.report.ledger import decide
 from refgames.report.stages import save_settings
 from refgames.storage.files import write_json
 from refgames.study import loading, steps
+
+STUDY = """from refgames import Section, Study, claim, difference, figure, mean, share, step, table
+{}
+study = Study("mine", Settings, question="Why?")
+"""
 
 
 def config_of(**given):
@@ -43,7 +50,7 @@ def _as_run(job):
 
 def receipts(jobs):
     """As if these had run. Outside the clone they are written too, since a job's key follows its receipt."""
-    found = {(step, key): to_jsonable_python(_as_run(job)) for step in jobs for key, job in jobs[step].items()}
+    found = {(step, key): plain(_as_run(job)) for step in jobs for key, job in jobs[step].items()}
     for (step, key), receipt in () if Path("Snakefile").exists() else found.items():
         write_json(receipt_file(jobs[step][key].folder, step, key), receipt)
     return found
@@ -72,6 +79,7 @@ def row_of(results, claim_id):
 
 def forget_code():
     importlib.invalidate_caches()
+    modules.SOURCES.clear()
     for cached in (
         modules.find_module,
         statements.statements,
@@ -80,7 +88,6 @@ def forget_code():
         fingerprint.hashed,
         fingerprint.package_files,
         fingerprint._method,
-        fingerprint.source_of,
         fingerprint._checksum,
         fingerprint._installed_files,
         fingerprint._other_files,
@@ -89,6 +96,13 @@ def forget_code():
         config_model,
     ):
         cached.cache_clear()
+
+
+def own_study(source, **settings):
+    """Writes a study named `mine` into the working folder, as a new module, and returns its configuration."""
+    Path(f"{(module := f'mine_{uuid.uuid4().hex}')}.py").write_text(STUDY.format(source))
+    forget_code()
+    return config_of(studies=[f"{module}:study"], mine=settings)
 
 
 def run_without_snakemake(config, *studies):

@@ -35,7 +35,8 @@ def test_a_cpu_passes_in_small_and_status_takes_only_a_gpus_timings(options, cap
     assert main(["check", *options]) == 0
     said = capsys.readouterr().out
     assert all(
-        f"ok      {each}" in said for each in ("A pack of", "A population", "The decoder", "A step of 4 own runs")
+        f"ok      {each}" in said
+        for each in ("A pack of", "A population", "The decoder", "A study in one", "A step of 4 own runs")
     )
     assert (guessed := remaining())["gpu_hours_measured"] == 0
 
@@ -58,9 +59,10 @@ def test_a_fault_is_named_and_the_rest_goes_on_while_there_is_time(options, caps
     monkeypatch.setattr(check, "_CHECKS", ["test_check:some_checks"])
     monkeypatch.setattr(check, "_LAST_START_S", 0)
     assert main(["check", *options]) == 1
-    assert capsys.readouterr().out.splitlines()[1:4] == [
+    assert capsys.readouterr().out.splitlines()[1:5] == [
         "FAILED  The first. ZeroDivisionError: division by zero",
         "ok      The second",
+        "ok      A study in one file",
         "skipped A step of 4 base runs, for lack of time",
     ]
     assert [*json.loads(Path("cache/check-cpu.json").read_text())["faults"]] == ["The first"]

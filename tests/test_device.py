@@ -15,6 +15,7 @@ from refgames.runtime import device
 from refgames.runtime.errors import UserError
 from refgames.signalling.fast.c_kernels import kernels_for
 from refgames.signalling.fast.streams import CountedStreams
+from refgames.storage.checkpoints import Checkpoints
 from refgames.studies.temporal.published import ARCHITECTURES
 
 
@@ -156,3 +157,42 @@ def test_every_program_compiles_for_an_a100_and_an_h100_and_hardly_spills():
 def test_every_gpu_stage_runs_on_a_pretend_device():
     done = run([sys.executable, "-m", "pytest", "tests/on_pretend_device.py"], ROOT, TRITON_INTERPRET="1")
     assert "skipped" not in done.stdout
+
+
+def test_a_loop_resumes_though_cuda_starts_in_its_midst_or_is_gone(monkeypatch, tmp_path):
+    card = SimpleNamespace(is_started=False, restored=[])
+    monkeypatch.setattr("torch.cuda.is_initialized", lambda: card.is_started)
+    monkeypatch.setattr("torch.cuda.get_rng_state", lambda: torch.tensor([7]))
+    monkeypatch.setattr("torch.cuda.set_rng_state", card.restored.append)
+    monkeypatch.setattr("torch.cuda.is_available", lambda: True)
+
+    def counted(steps, started_by_a_step):
+        done = []
+        for step in Checkpoints(tmp_path).loop(steps, done):
+            card.is_started |= started_by_a_step  # as `Adam.step()` does, wherever the weights are
+            done.append(step)
+        return done
+
+    assert (counted(1, False), counted(2, True), card.restored) == ([0], [0, 1], [])
+    assert (counted(3, True), card.restored) == ([0, 1, 2], [7])
+
+    # As if every tensor had been saved from a card that this machine lacks.
+    with monkeypatch.context() as patched:
+        patched.setattr("torch.serialization.location_tag", lambda _: "cuda:3")
+        counted(4, False)
+    monkeypatch.setattr("torch.cuda.is_available", lambda: False)
+    assert counted(5, False) == [0, 1, 2, 3, 4]
+
+
+def test_a_job_keeps_torch_from_triton_and_compilers_caches_on_the_node(tmp_path):
+    code = """
+import os
+from refgames.jobs.runner import prepare_process
+prepare_process(1, ["torch"])
+from torch._native import registry
+print(("bmm", "CUDA") in registry._graphs, os.environ["TRITON_CACHE_DIR"])
+"""
+    own = {name: value for name, value in os.environ.items() if not name.startswith(("TRITON_CACHE", "TORCH_DIS"))}
+    pytest.importorskip("torch._native")
+    found = subprocess.check_output([sys.executable, "-c", code], env=own | {"TMPDIR": tmp_path}, text=True)
+    assert found.split() == ["False", str(tmp_path / f"refgames-{os.getuid()}/triton_cache")]

@@ -95,7 +95,7 @@ def swayed(folder, file, old, new, references=("lab:agents", "lab:metric")):
         ("late.py", "8", "0", "agents"),
         ("named.py", "9", "0", "agents"),
         ("kit/__init__.py", "10", "0", "agents metric"),
-        ("kit/__init__.py", "of all", "in all", ""),
+        ("kit/__init__.py", "of all", "in all", "agents metric"),
         ("kit/settings.py", "11", "0", "agents"),
         ("kit/starred.py", "12", "0", "agents"),
         ("kit/unused.py", "13", "0", ""),
@@ -113,9 +113,29 @@ def test_a_function_may_share_its_modules_name_and_import_relatively_by_name(lab
     assert swayed(lab, "kit/unused.py", "13", "0", ["kit:zipf", "kit.zipf:zipf"]) == "zipf zipf"
 
 
-def test_the_words_of_an_error_do_not_count_but_what_an_exception_carries_does(lab):
-    (lab / "lab.py").write_text("class Done(Exception): pass\ndef agents(x):\n if x: raise KeyError(1)\n raise Done(2)")
-    assert [swayed(lab, "lab.py", old, "0", ["lab:agents"]) for old in "12"] == ["", "agents"]
+@pytest.mark.parametrize(
+    ("code", "counts"),
+    [
+        ("def agents(out):\n print('one', file=out)", True),
+        ("def agents():\n try: raise ValueError('one')\n except ValueError as error: return str(error)", True),
+        ("def agents(x):\n assert x, 'one'", True),
+        ("def agents():\n word = 'one'\n return frame.query('said == @word')", True),
+        (
+            "from refgames import Section\nclass S(Section):\n word: str = 'one'\ndef agents(make=S): return make()",
+            True,
+        ),
+        ("import random\nA = random.choice('one')\nB = random.random()\ndef agents(): return B", True),
+        ("import random\ndef other(a=random.choice('one')): pass\ndef agents(): pass", True),
+        ("import os\nclass Other:\n a = os.environ.setdefault('A', 'one')\ndef agents(): pass", True),
+        ("A = sorted(set('one'))\ndef agents(): pass", False),
+        ("import functools\n@functools.cache\ndef other(): return 'one'\ndef agents(): pass", False),
+        ("from refgames import step\n@step(over='one')\ndef agents(): pass", False),
+        ("from tools import build as step\n@step(over='one')\ndef agents(): pass", True),
+    ],
+)
+def test_all_counts_but_what_cannot_change_a_result(lab, code, counts):
+    (lab / "lab.py").write_text(code)
+    assert swayed(lab, "lab.py", "'one'", "'three'", ["lab:agents"]) == ("agents" if counts else "")
 
 
 def test_code_that_looks_names_up_counts_whole(lab):

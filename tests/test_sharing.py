@@ -26,7 +26,7 @@ def work(name: str, file: Path, folder: Path):
     print(name, os.getppid(), file=open("started", "a"), flush=True)
     if name == "editing":
         print("CALLS.clear()", file=open(__file__, "a"), flush=True)
-    while name == "slow" and not os.path.exists("go"):
+    while name == "slow" and not os.path.exists(".snakemake/go"):
         time.sleep(0.05)
     folder.mkdir(parents=True)
     file.write_text(str(CALLS))
@@ -70,7 +70,7 @@ def test_a_job_that_ran_early_leaves_what_it_would_have_left_and_a_faulty_one_fa
 
     assert [start(name).wait() for name in ("second", "faulty")] == [0, 1]
     assert started()[3:] == [("faulty", str(os.getpid()))]
-    assert statuses(jobs, "faulty", "second") == ["to do", "done"]
+    assert statuses(jobs, "faulty", "second") == ["failed", "done"]
     file, folder = jobs["second"].outputs
     assert (file.read_text(), (folder / "part").read_text()) == ("['second']", "second")
     assert "[work second] done" in Path("logs/second").read_text()
@@ -84,7 +84,7 @@ def test_a_job_that_another_process_is_at_does_other_work_and_then_waits(jobs):
     wait_until(lambda: len(started()) == 3, slow)
     with pytest.raises(subprocess.TimeoutExpired):
         slow.wait(1)
-    Path("go").touch()
+    Path(".snakemake/go").touch()
     assert (first.wait(), slow.wait(), len(started()), statuses(jobs, "slow")) == (0, 0, 3, ["done"])
 
 
@@ -103,7 +103,7 @@ def test_a_job_that_turns_out_to_be_long_is_left_for_its_own_turn(jobs):
     orders = ["orders/first.json", "logs/first", RESULTS / "work/early", "orders/slow.json", "orders/second.json"]
     subprocess.run([sys.executable, "-c", code, *orders], check=True, timeout=60)
     assert [name for name, _ in started()] == ["first", "slow"]
-    Path("go").touch()
+    Path(".snakemake/go").touch()
     assert (start("slow").wait(), statuses(jobs, "first", "slow")) == (0, ["done", "done"])
 
 
@@ -123,6 +123,6 @@ def test_a_job_whose_early_try_failed_does_not_run_on_imports_that_an_edit_has_o
     (module,) = Path().glob("lab_*.py")
     module.write_text(LAB + "CALLS.clear()")
     (RESULTS / "work/early/slow/1/slow").mkdir()  # which makes the early try fail
-    Path("go").touch()
+    Path(".snakemake/go").touch()
     assert (first.wait(), slow.wait()) == (0, 2)
-    assert "its code has changed" in Path("logs/slow").read_text()
+    assert "has changed since this run began" in Path("logs/slow").read_text()

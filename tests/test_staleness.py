@@ -1,7 +1,6 @@
 """Which jobs' own receipts a change outdates. `workflow/test_reruns.py` shows that Snakemake acts on those."""
 
 import ast
-import re
 import shutil
 
 import pytest
@@ -82,52 +81,22 @@ def computing():
     return {(job.step, job.key): to_jsonable_python(job.call) for job in trainings if not job.is_download}
 
 
-class Rewording(ast.NodeTransformer):
-    """Of the text in each `raise`, each log line, each label of progress, and each variable that holds a mend."""
-
-    count, within = 0, False
-
-    def visit(self, node):
-        name = ast.unparse(node.func) if isinstance(node, ast.Call) else ""
-        if name == "progress":
-            node.args[1], self.count = ast.Constant("other words"), self.count + 1
-        is_mend = isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) in ("mend", "supply", "wanted")
-        before, self.within = (
-            self.within,
-            self.within or is_mend or isinstance(node, ast.Raise) or name.startswith("log."),
-        )
-        if (
-            self.within
-            and isinstance(node, ast.Constant)
-            and isinstance(node.value, str)
-            and re.search(r"\w \w", node.value)
-        ):
-            node.value, self.count = f"{node.value}, in other words", self.count + 1
-        self.generic_visit(node)
-        self.within = before
-        return node
-
-
-def test_rewording_every_error_and_progress_message_outdates_no_training(package):
-    before, rewording = computing(), Rewording()
+def test_comments_docstrings_and_layout_outdate_no_training(package):
+    before = computing()
     for file in package.rglob("*.py"):
-        file.write_text(ast.unparse(rewording.visit(ast.parse(file.read_bytes()))))
+        file.write_text(ast.unparse(ast.parse(file.read_bytes())).replace('."""', '. In other words."""'))
     forget_code()
-    assert rewording.count > 400
+    assert "In other words" in (package / "signalling/packs.py").read_text()
     assert [key for key, call in computing().items() if call != before[key]] == []
 
 
-def test_moving_a_module_and_adding_a_setting_outdate_no_training(package):
-    before = computing()
-    (package / "signalling/environments.py").rename(package / "runtime/worlds.py")
-    for file in package.rglob("*.py"):
-        text = file.read_text().replace("refgames.signalling.environments import", "refgames.runtime.worlds import")
-        text = text.replace(
-            "from refgames.signalling import environments", "from refgames.runtime import worlds as environments"
-        )
-        file.write_text(text.replace("class Schedule(Section):\n", "class Schedule(Section):\n    warm_up: int = 0\n"))
+def test_a_default_of_ours_counts_for_the_code_that_takes_it(package):
+    (package.parent / "lab.py").write_text("from refgames.signalling import Agents\ndef train(): return Agents()")
+    before, file = fingerprint.code_hashes(("lab:train",)), package / "signalling/settings.py"
+    file.write_text(file.read_text().replace('= "running"', '= "batch"'))
     forget_code()
-    assert computing() == before
+    after = fingerprint.code_hashes(("lab:train",))
+    assert [name for name in after if after[name] != before[name]] == ["refgames.signalling.settings"]
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,9 @@
 """The manual's study in one file: what it plans, what an edit outdates, and the line that each mistake gets."""
 
+import logging
 import pkgutil
 import random
+import re
 import uuid
 from itertools import islice
 
@@ -13,13 +15,12 @@ from documents import blocks
 from plans import config_of, forget_code, plan_of, receipts, stale
 from pydantic_core import to_jsonable_python
 
-from refgames import difference, mean, open_results, share, trend
+from refgames import open_results
 from refgames.commands import weights
 from refgames.commands.cli import main
 from refgames.jobs.freshness import JobState
 from refgames.jobs.job import with_earlier
 from refgames.jobs.runner import call_stage, write_order
-from refgames.report.ledger import Open, Quotes, Undecidable
 from refgames.runtime.errors import UserError
 from refgames.storage.checkpoints import Checkpoints
 from refgames.storage.files import read_json
@@ -32,6 +33,7 @@ STEPS = ("noisy_train", "noisy_runs", "draw_figure", "write_noisy_tables", "judg
 @pytest.fixture
 def planned(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("refgames.study.rehearsal.is_preloaded", lambda: True)  # these studies write no files
     module = f"noisy_{uuid.uuid4().hex}"
 
     def planned(old="", new="", **settings):
@@ -99,14 +101,26 @@ def test_an_edit_outdates_only_the_jobs_that_it_can_sway(planned, old, new, sett
             "",
             "noise_hurts has no docstring",
         ),
+        ("question=", 'link="javascript:alert(1)", question=', "the link 'javascript:alert.1.' is no web address"),
+        (
+            "\nstudy = ",
+            '@claim("n_1", "So.")\ndef other(runs): "A rule."\nstudy = ',
+            "N1 and n_1 would share their commands",
+        ),
         # These need the rehearsal.
         ("import seaborn", "import seaborn, seabourne", "No module named 'seabourne'"),
         ("    return pair\n", "    return lambda: pair\n", "train: .*pickle"),
         ("pair, optimiser):", "pair, optimiser, 0.5):", "train: checkpoints.loop cannot restore a float"),
         ("steps, pair, optimiser)", "steps, pair)", "train: when it is resumed, it ends with other weights: pass all"),
         ("    return pair\n", "    return [*checkpoints.loop(2)]\n", "train: a step can resume only one loop"),
-        ("argmax(1) == objects", "argmax(2) == objects", r"runs: RuntimeError: .* \(noisy_\w+.py, line 48\)"),
-        ('    return {"accuracy"', '    _ = {"accuracy"', "runs returned no rows: return a dict"),
+        ("torch.optim.Adam", "torch.optim.Adm", r"train: AttributeError: .* \(noisy_\w+.py, line 36\)"),
+        ("objects, noise)\n    right", "objects, nois=noise)\n    right", "runs: TypeError: .*keyword argument 'nois'"),
+        ('{"accuracy"', '{"noise": 9, "accuracy"', "runs at noise = 0.0, seed = 0: its column noise holds other"),
+        (
+            '    return {"accuracy"',
+            '    _ = {"accuracy"',
+            "runs at noise = 0.0, seed = 0: it returned no rows, but None: return a dict",
+        ),
         ('["accuracy", "topsim"]]', '["acuracy"]]', r"means: KeyError: .*acuracy.* line 55\)"),
         (
             "return seaborn.scatterplot",
@@ -117,8 +131,8 @@ def test_an_edit_outdates_only_the_jobs_that_it_can_sway(planned, old, new, sett
         (".below(0)", "", "noise_hurts: it returned Measure: return a verdict"),
         (
             'difference(runs, "accuracy"',
-            'difference(runs, "acc"',
-            "noise_hurts: acc gives no numbers .* accuracy, topsim",
+            'difference(runs, "acuracy"',
+            "noise_hurts: 'acuracy' gives no numbers .* accuracy, topsim",
         ),
     ],
     ids=lambda value: value[-25:],
@@ -131,16 +145,36 @@ def test_a_mistake_gets_one_line_before_any_long_job(planned, tmp_path, old, new
     assert "\n" not in str(caught.value)
 
 
-def test_the_methods_of_a_section_count_for_its_step_and_its_new_defaults_do_not(planned):
-    def with_section(body):
-        section = (
-            f"class Size(Section):\n    width: int = 1\n{body}\n\n@step\ndef wide(size): return {{'x': size.area()}}\n"
-        )
-        return planned("class Settings(Section):", f"{section}\nclass Settings(Section):\n    size: Size = Size()")
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("    return pair\n", "    return pair if [*range(3)][100] else None\n"),
+        (
+            "    objects = OBJECTS.repeat",
+            "    assert pair.sender[0].weight.abs().max() > 5\n    objects = OBJECTS.repeat",
+        ),
+        ("    return pair\n", "    best = None\n    return best.eval()\n"),
+        ("    return pair\n", "    if not steps:\n        best = pair\n    return best\n"),
+        ("    return pair\n", "    return pair.cuda(99)\n"),
+        ("    return runs.groupby", "    runs.set_index('seed').loc[4]\n    return runs.groupby"),
+        ("    return runs.groupby", "    runs['converged']\n    return runs.groupby"),
+    ],
+)
+def test_a_failure_that_the_rehearsal_itself_may_have_caused_is_only_a_warning(planned, tmp_path, old, new):
+    logging.getLogger("refgames").addHandler(handler := logging.FileHandler(tmp_path / "log"))
+    try:
+        try_plug_ins(planned(old, new, steps=10**9)["try_plug_ins"][""].settings["checks"], tmp_path / "passed")
+    finally:
+        logging.getLogger("refgames").removeHandler(handler)
+    assert re.search(r"line \d+\)\. That was in a rehearsal", (tmp_path / "log").read_text())
 
-    kept = receipts(with_section("    def area(self): return 1"))
-    edits = ("    depth: int = 2\n    def area(self): return 1", "    def area(self): return 2")
-    assert [stale(kept, with_section(body), "noisy_wide", "noisy_train") for body in edits] == [[0, 0], [1, 0]]
+
+def test_a_training_that_never_ends_alike_is_not_blamed_for_resuming(planned, tmp_path):
+    jobs = planned(
+        "    return pair\n", "    import time\n    pair.sender[0].bias.data[0] = time.time() % 1\n    return pair\n"
+    )
+    try_plug_ins(jobs["try_plug_ins"][""].settings["checks"], tmp_path / "passed")
+    assert (tmp_path / "passed").exists()
 
 
 SIZED = """
@@ -236,42 +270,3 @@ def test_a_loop_that_is_broken_off_or_lengthened_ends_as_an_unbroken_one(tmp_pat
     train(tmp_path / "short", 4)
     assert len(train(tmp_path / "long", 9, stop=2, alike=[tmp_path / "short"])[0]) == 6
     assert train(tmp_path / "long", 9) == whole
-
-
-# Seed n scores n more at size 2 than at size 1. Each run has two equal rows, which must count as one.
-RUNS = pd.DataFrame(
-    [{"size": size, "seed": seed, "score": 10 * seed + size * seed} for size in (1, 2) for seed in range(1, 6)] * 2
-)
-REACH = 2.7764 * (2.5 / 5) ** 0.5  # Student's t with 4 degrees of freedom, for the values 1 to 5
-
-
-def test_each_seed_counts_once_and_a_difference_is_paired_by_seed():
-    for measure in (
-        difference(RUNS, "score", size=(2, 1)),
-        trend(RUNS, "score", "size"),
-        mean(RUNS, "score / 11", size=1),
-    ):
-        assert measure.estimate == pytest.approx((3, 3 - REACH, 3 + REACH), abs=1e-3)
-    assert share(RUNS, "score > 0").estimate == pytest.approx((1, 0.025 ** (1 / 5), 1))
-    unpaired = RUNS.assign(seed=RUNS["seed"] + 10 * RUNS["size"])
-    assert difference(unpaired, "score", size=(2, 1)).estimate.low < -20
-
-
-def test_a_verdict_needs_the_whole_interval():
-    gap = difference(RUNS, "score", size=(2, 1))
-    verdicts = (
-        gap.above(1),
-        gap.above(2),
-        gap.above(5),
-        gap.within(1, 5),
-        gap.below(5) & gap.above(2),
-        gap.below(9) & gap.below(1),
-    )
-    undecided = Open(True, pytest.approx(REACH**2, rel=1e-3))
-    assert [each.finding(Quotes()).holds for each in verdicts] == [True, undecided, False, True, undecided, False]
-    with pytest.raises(UserError, match="join two with &"):
-        gap.above(5) and gap.above(1)
-    with pytest.raises(UserError, match="no column seed"):
-        mean(RUNS.drop(columns="seed"), "score")
-    with pytest.raises(Undecidable, match="needs 5 seeds, and has 4"):
-        mean(RUNS.query("seed > 1"), "score").above(0).finding(Quotes())

@@ -23,3 +23,8 @@ if __name__ == "__main__":
     from refgames.jobs.sharing import main
 
     sys.exit(main(*sys.argv[1:]))
+elif __name__ == "__mp_main__":  # a job's worker that is no fork
+    import_package()
+    from refgames.jobs.runner import find_users_modules
+
+    find_users_modules()

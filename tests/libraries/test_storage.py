@@ -25,7 +25,7 @@ def test_a_file_of_a_later_format_is_refused_by_name(tmp_path, monkeypatch, writ
     write(tmp_path / "file", content)
     assert str(read(tmp_path / "file")) == str(content)
     monkeypatch.setattr(files, "FORMAT_VERSION", 1)
-    with pytest.raises(UserError, match="file has format version 3, but this refgames reads up to 1"):
+    with pytest.raises(UserError, match="file has format version 4, but this refgames reads up to 1"):
         read(tmp_path / "file")
 
 

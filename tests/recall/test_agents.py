@@ -48,7 +48,7 @@ def test_a_round_holds_the_last_targets_and_as_many_lures_as_they_can_give(lures
 
 def test_the_loss_weighs_each_place_to_end_by_its_chance():
     # It ends at once with the chance 1/2, after one symbol with 1/2 × 1/4, and otherwise says both.
-    ends, batch = torch.tensor([[1 / 2, 1 / 4]]).logit(), Batch(None, position=torch.tensor([1]), progress=0.4)
+    ends, batch = torch.tensor([[1 / 2, 1 / 4]]).logit(), Batch(None, position=torch.tensor([1]), clock=lambda: 0.4)
     chances, lengths, right = np.array([1 / 2, 1 / 8, 3 / 8]), np.array([1, 2, 2]), np.array([0.5, 0.8, 0.9])
     scores = torch.tensor(np.log([np.stack([1 - right, right], 1)]))
     expected = chances @ (-np.log(right) + 0.3 * lengths + 0.1 * np.log(chances))

@@ -7,11 +7,13 @@ import os
 import random
 import shutil
 import signal
+import sqlite3
 import subprocess
 import time
 
+import pandas as pd
 import pytest
-from projects import configure, copy_project, run, snakemake, snakemake_command
+from projects import configure, copy_project, run, snakemake, snakemake_command, tool
 
 pytestmark = pytest.mark.slow
 
@@ -111,3 +113,96 @@ def test_results_equal_those_of_a_fresh_run(tmp_path, seed):
         event()
     assert history.run() == fresh
     assert not list(history.project.glob("results/**/.*.partial"))
+
+
+STUDY = """
+import enum, pathlib, random, sqlite3, subprocess
+import numpy as np, pandas as pd, torch
+from pydantic import field_validator
+from refgames import Section, Study, step, table
+
+SKIPPED = np.random.rand({skipped})
+WORLD = torch.randn(3).sum().item() + np.random.rand() + np.random.default_rng().random()
+WORDS = list({{"ash", "elm", "fir", "oak", "{word}"}})
+
+class Mood(enum.Enum):
+    CALM, WILD = "calm", "wild"
+    def gain(self): return {gain} if self is Mood.WILD else 1
+
+class Line(Section):
+    loss: float = 50
+    def cost(self): return {cost} * self.loss
+    @field_validator("loss")
+    @classmethod
+    def scaled(cls, loss): return loss / {scale}
+
+class Settings(Section):
+    moods: list[Mood] = [Mood.CALM, Mood.WILD]
+    lines: dict[str, list[Line]] = {{"a": [Line()]}}
+    rates: dict = {rates}
+    steps: int = 3
+
+def read(name):
+    extra = len(list(pathlib.Path("more").iterdir())) + 10 * pathlib.Path("ex" + "tra").exists()
+    return extra + float({reader})
+
+@step(over="moods", longer="steps")
+def train(mood, lines, rates, steps, checkpoints):
+    start = WORLD + WORDS.index("oak") + read("data") + mood.gain() + lines["a"][0].cost()
+    state = {{"x": start, "rates": repr(rates)}}
+    for number in checkpoints.loop(steps, state):
+        state["x"] += random.random() * {schedule}
+    return state
+
+@step
+def runs(train):
+    return train | {{"world": WORLD}}
+
+@table
+def shown(runs, lines):
+    return runs.assign(loss=lines["a"][0].loss, same=runs["world"] == WORLD)
+
+study = Study("mine", Settings, question="Why?")
+"""
+READERS = (
+    'pd.read_parquet(f"{name}.parquet")["x"][0]',
+    'sqlite3.connect(f"{name}.db").execute("select x from t").fetchone()[0]',
+    'subprocess.check_output(["cat", f"{name}.txt"])',
+)
+EDITS = {
+    "top-level code": {"skipped": (1, 2), "word": ("yew", "lime", "beech")},
+    "methods": {"gain": (2, 3), "cost": (4, 5), "scale": (100, 10)},
+    "types": {"rates": ("{1: 2, 3: 4}", "{3: 4, 1: 2}", "{'1': 2, '3': 4}")},
+    "readers": {"reader": READERS},
+    "files": {"data": (6, 7, 8)},
+    "other files": {"more": (0, 1), "extra": (False, True)},
+    "length": {"steps": (3, 5, 8)},
+    "schedule": {"schedule": ("1", "number / steps")},
+}
+
+
+def run_study(folder, state):
+    (folder / "more").mkdir(parents=True, exist_ok=True)
+    (folder / "mine.py").write_text(STUDY.format(**state))
+    (folder / "try.yaml").write_text(f"studies: [mine:study]\nmine: {{steps: {state['steps']}}}")
+    for file, is_there in ((folder / "more/one", state["more"]), (folder / "extra", state["extra"])):
+        file.touch() if is_there else file.unlink(missing_ok=True)
+    (data := pd.DataFrame({"x": [state["data"]]})).to_parquet(folder / "data.parquet")
+    (folder / "data.txt").write_text(str(state["data"]))
+    (folder / "data.db").unlink(missing_ok=True)
+    data.to_sql("t", sqlite3.connect(folder / "data.db"))
+    tool(folder, "run", table := "results/try/mine/tables/shown.csv", config="try.yaml")
+    return pd.read_csv(folder / table)
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("REFGAMES_HISTORIES", 1))))
+def test_so_do_those_of_a_users_study_after_each_kind_of_edit(tmp_path, seed):
+    rng = random.Random(seed)
+    state = {key: rng.choice(values) for kind in EDITS.values() for key, values in kind.items()}
+    run_study(tmp_path / "kept", state)
+    for kind in rng.sample(list(EDITS), len(EDITS)):
+        key = rng.choice(list(EDITS[kind]))
+        state[key] = rng.choice([value for value in EDITS[kind][key] if value != state[key]])
+        found = run_study(tmp_path / "kept", state)
+        pd.testing.assert_frame_equal(found, run_study(tmp_path / kind, state), check_exact=True, obj=key)
+        assert found["same"].all()

@@ -2,10 +2,11 @@
 
 import json
 import os
+import re
 import shutil
 
 import pytest
-from plans import config_of
+from plans import STUDY, config_of
 from projects import configure, copy_project, jobs, snakemake, tool
 
 from refgames.captioning.corpus.scenes import draw_scenes
@@ -30,7 +31,7 @@ def test_status_prices_the_paper_preset_at_once(project):
     before = sum(os.times()[2:4])
     found = json.loads(tool(project, "status", "--json", config="config/paper.yaml").stdout)
     assert sum(os.times()[2:4]) - before < 5
-    assert found["rules"]["train_pack"] == {"done": 0, "running": 0, "stale": 0, "to do": 12}
+    assert found["rules"]["train_pack"] == {"done": 0, "running": 0, "failed": 0, "stale": 0, "to do": 12}
     assert 190 / 2 < found["remaining"]["core_hours"] < 2000
     assert not (project / "results").exists()
 
@@ -60,9 +61,52 @@ def test_settings_too_long_for_a_command_line_reach_their_job(project):
         temporal__agents={"hidden": 2},
     )
     snakemake(project, "results/tiny/work/packs/base-p0.5-block0/curves.parquet")
-    (order,) = project.glob(".snakemake/orders/*")
-    assert order.stat().st_size > 2**17
+    (receipt,) = project.glob("results/tiny/work/receipts/train_pack/*")
+    assert receipt.stat().st_size > 2**17
+    assert not list(project.glob(".snakemake/orders/*"))
     assert len(read_parquet(project / "results/tiny/work/packs/base-p0.5-block0/curves.parquet")) == 2800
+
+
+GPU_STEPS = {
+    *("train_pack", "evaluate_pack", "train_recall", "evaluate_recall", "extract_features", "embed_captions"),
+    *("train_agent", "play_games", "judge_games", "score_fluency", "mine_on_card"),
+}
+TWO_STEPS = """
+class Settings(Section):
+    seeds: list[int] = [0]
+@step
+def on_card(device): return 1
+@step
+def runs(on_card): return {"x": 1}
+"""
+LISTING_RULES = """set-resources:
+  train_pack: &gpu {gres: "gpu:a100:1", slurm_partition: cards, mem_mb: 777}
+  train_agent: *gpu
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("section", "device", "wording", "steps"),
+    [
+        (None, "auto", ["gpu=1"], GPU_STEPS),
+        (None, "cpu", ["gpu=1"], set()),
+        (LISTING_RULES, "auto", ["gres=gpu:a100:1", "slurm_partition=cards"], GPU_STEPS),
+        (LISTING_RULES, "auto", ["mem_mb=777"], {"train_pack", "train_agent"}),
+        ("", "auto", ["gpu"], set()),
+    ],
+    ids=["ours", "on cpus", "a list of rules", "their own sizes", "no gpus"],
+)
+def test_a_job_that_takes_a_device_asks_for_a_gpu_in_the_sites_words(project, section, device, wording, steps):
+    (project / "mine.py").write_text(STUDY.format(TWO_STEPS))
+    configure(project, only=None, studies=["temporal", "pragmatic", "recall", "mine:study"], device=device)
+    profile = (project / "slurm/config.yaml").read_text()
+    profile = profile if section is None else re.sub(r"set-resources:.*?\n\n", section, profile, flags=re.S)
+    (project / "slurm/config.yaml").write_text(profile)
+    done = snakemake(project, "--profile", "slurm", "--dry-run")
+    asked = re.findall(r"rule (\w+):\n(?:.+\n)*? +resources: (.*)", done.stdout)
+    assert {rule for rule, own in asked if all(part in own for part in wording)} == steps
+    assert "mine_runs" in dict(asked)
 
 
 def test_a_mistake_stops_the_run_with_one_line(project):

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import pytest
 from documents import lab_source
+from plans import STUDY
 from projects import add_users_study, configure, copy_project, jobs, run, snakemake, snakemake_command, tool, wait_until
 
 import refgames
@@ -156,6 +157,30 @@ def test_a_groups_jobs_take_turns_on_one_gpu_and_their_times_add_up(finished, tm
     apart = datetime.fromisoformat(second["finished"]) - datetime.fromisoformat(first["finished"])
     assert apart.total_seconds() > second["seconds"]
     assert group.minutes == sum(map(int, re.findall(r"runtime=(\d+)", (project / "log").read_text())))
+
+
+def test_a_users_step_gets_a_gpu_and_a_node_runs_no_code_but_that_which_was_planned(project):
+    source = """
+class Settings(Section):
+    size: int = 1
+@step
+def first(device, size): return size
+@step
+def runs(first, size): return {"x": first + size + 1}
+"""
+    (project / "mine.py").write_text(STUDY.format(source))
+    configure(project, only=None, studies=["mine:study"])
+    with pytest.raises(AssertionError), submitting(project, "results/tiny/mine/runs.csv", "--retries", "0") as process:
+        wait_until(lambda: accounting(project), process)
+        configure(project, mine__size=5)
+        (project / "mine.py").write_text(STUDY.format(source.replace("+ 1", "+ 2")))
+    assert {record.rule: record.gpu_flags for record in accounting(project)} == {
+        "mine_first": ["--gpus=1"],
+        "mine_runs": [],
+    }
+    assert "mine.py has changed since this run began" in (project / "results/tiny/logs/mine_runs/all.log").read_text()
+    receipt = json.loads((project / "results/tiny/work/receipts/mine_first/all.json").read_text())
+    assert receipt["call"]["settings"]["settings"] == {"size": 1}
 
 
 def test_the_cap_on_time_holds_for_each_group_and_not_for_the_queue(finished, tmp_path):

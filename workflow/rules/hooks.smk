@@ -34,10 +34,13 @@ def start():
     claim_folder(CONFIG)
     remove_scratch_files(CONFIG.results)
     guard_weights()
+    if not workflow.local_exec:  # or a node would write them, from files that may have been edited by then
+        for job in (job for job in workflow.dag.needrun_jobs() if job.rule.name in STEPS):
+            order_of(job_of(job.rule.name, job.wildcards))
     for reading in readings(job for study in wanted() for job in PLAN.jobs_of(study)):
         logger.warning(reading)
     for study in wanted():
-        for warning in CONFIG.known[study].declared.warnings(CONFIG.sweeps[study], CONFIG.setup):
+        for warning in PLAN.studies[study].warnings:
             logger.warning(warning)
 
 

@@ -1,16 +1,21 @@
 # The plan of jobs, and a rule for each of its steps.
 
+import atexit
 import gc
 import math
 import os
 import re
 import runpy
+import shutil
 import sys
 import traceback
+import uuid
 from collections import defaultdict
 from functools import cache
 from heapq import nlargest
 from pathlib import Path
+
+from snakemake.resources import Resources
 
 # Planning makes little garbage, and the collector would search the imports and the parsed source again and again.
 gc.freeze()
@@ -21,10 +26,11 @@ runpy.run_path(str(LAUNCHER))["import_package"]()
 from refgames.commands.configuration import load_config
 from refgames.commands.plan import Plan, check_owner
 from refgames.jobs.freshness import Freshness, ignore_dates
-from refgames.jobs.runner import write_order
+from refgames.jobs.runner import order_file, write_order
 from refgames.jobs.slurm import watch_slurm_jobs
 from refgames.runtime.device import card_is_present
 from refgames.runtime.errors import UserError, one_line
+from refgames.runtime.seeds import FIXED_HASHES
 from refgames.storage.files import scratch_beside
 from refgames.study.declarations import FORMATS, SUMMARY
 
@@ -62,7 +68,15 @@ STEPS = planned(*CONFIG.chosen)
 EXHIBITS = {f"{CONFIG.results}/{each.paths[0]}": each for each in PLAN.exhibits(CONFIG.known)}
 FRESHNESS = Freshness(CONFIG.results, CONFIG.keep_weights)
 EXPLAINED = set()
+REQUESTS = workflow.resource_settings._parsed_overwrite_resources  # which each rule takes as it is defined
+GPU_KEYS = ("gpu", "gres", "gpu_model")
 EARLY = scratch_beside(CONFIG.results / "work" / "early")
+os.environ.update(FIXED_HASHES)
+# A compute node reads the rules anew, but takes its orders from the run that submitted it.
+if not (workflow.remote_exec and "REFGAMES_ORDERS" in os.environ):
+    os.environ["REFGAMES_ORDERS"] = str(Path(".snakemake", "orders", uuid.uuid4().hex))
+    atexit.register(shutil.rmtree, os.environ["REFGAMES_ORDERS"], ignore_errors=True)
+ORDERS = Path(os.environ["REFGAMES_ORDERS"])
 ignore_dates()
 watch_slurm_jobs()
 # Set here, since `--resources` on the command line, or a site's own profile, would drop it from ours.
@@ -157,8 +171,10 @@ def log_of(job):
 
 @cache
 def order_of(job):
-    options = CONFIG.model_dump(include={"device", "checkpoint_seconds", "keep_weights"})
-    return str(write_order(Path(".snakemake", "orders"), job, CONFIG.results, **options))
+    if not (workflow.output_settings.dryrun or order_file(ORDERS, job).exists()):
+        options = CONFIG.model_dump(include={"device", "checkpoint_seconds", "keep_weights"})
+        write_order(ORDERS, job, CONFIG.results, **options)
+    return str(order_file(ORDERS, job))
 
 
 def command(job):
@@ -177,8 +193,18 @@ def sharing(job):
 
 
 def asks_for_gpu(step):
-    request = workflow.resource_settings.overwrite_resources.get(step, {})
-    return any(key in request for key in ("gpu", "gres", "gpu_model"))
+    return any(key in REQUESTS.get(step, {}) for key in GPU_KEYS)
+
+
+def request_gpus():
+    """Each step that can use a GPU gets what the profile gives `gpu_jobs`, unless it has a request of its own."""
+    # A profile may list rules instead. Then the first that asks for a GPU shows how this site words that.
+    model = "gpu_jobs" if "gpu_jobs" in REQUESTS else next(filter(asks_for_gpu, REQUESTS), None)
+    for step, jobs in STEPS.items() if model and CONFIG.device != "cpu" else ():
+        if not asks_for_gpu(step) and next(iter(jobs.values())).can_use_gpu:
+            sized = () if model == "gpu_jobs" else ("mem", "runtime")
+            wording = {key: value for key, value in REQUESTS[model].items() if key not in sized}
+            REQUESTS[step] = Resources({**wording, **REQUESTS.get(step, {})})
 
 
 def environment():
@@ -208,6 +234,7 @@ def turn(wildcards, rulename):
     return 1 if rulename in workflow.group_settings.overwrite_groups else None
 
 
+request_gpus()
 for step, jobs in STEPS.items():
     first = next(iter(jobs.values()))
 

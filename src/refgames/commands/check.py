@@ -1,6 +1,7 @@
 """`refgames check`: whether this node's GPU gives the CPU's numbers, and how long its trainings take there."""
 
 import pkgutil
+import tempfile
 import time
 from collections.abc import Callable
 from datetime import UTC, datetime
@@ -11,13 +12,17 @@ from typing import Any
 from refgames.commands.configuration import Config
 from refgames.commands.plan import Plan
 from refgames.config import plugins
+from refgames.config.sweeps import read_sweep
 from refgames.jobs.fingerprint import fingerprint
 from refgames.jobs.job import Trial
 from refgames.jobs.reach import make_importable
 from refgames.jobs.receipts import environment, release
 from refgames.storage.files import read_json, write_json
+from refgames.study.declarations import Setup
+from refgames.study.loading import load_study
 
 _CHECKS = ("refgames.captioning.checks:checks", "refgames.signalling.checks:checks")
+_STUDY = "refgames.commands.trial_study:study"
 _LAST_START_S = 6 * 60
 
 
@@ -28,6 +33,16 @@ def checked(config: Config, device: str = "cuda") -> dict[str, Any]:
 
 def _file(config: Config, device: str) -> Path:
     return Path(config.cache, f"check-{device}.json")
+
+
+def _run_a_study(device: str) -> None:
+    """It trains on the device and beside it, and each training is broken off and resumed."""
+    from refgames.study.rehearsal import run_in_small
+
+    with tempfile.TemporaryDirectory() as folder:
+        run_in_small(_STUDY, read_sweep(load_study(_STUDY).declared.settings, {}), Setup(Path(folder)), device)
+        if not Path(folder, "trial", "claims.json").is_file():
+            raise AssertionError("it came to no verdict")
 
 
 def check(config: Config, device: str, say: Callable[[str], None]) -> bool:
@@ -44,6 +59,7 @@ def check(config: Config, device: str, say: Callable[[str], None]) -> bool:
     say(f"On {machine['gpu'] or 'a CPU, which says nothing about a GPU'}:")
     for name, work in (each for checks in _CHECKS for each in pkgutil.resolve_name(checks)(device)):
         attempt(name, work)
+    attempt("A study in one file", partial(_run_a_study, device))
 
     plan, before = Plan(config), checked(config, device)
     jobs = (job for study in config.chosen for job in plan.jobs_of(study))

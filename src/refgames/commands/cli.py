@@ -15,6 +15,7 @@ from refgames.commands.configuration import BUNDLE, Config, load_config, read_fi
 from refgames.config.sections import Section
 from refgames.logs.options import LogOptions
 from refgames.runtime.errors import UserError, harmless, one_line
+from refgames.runtime.seeds import FIXED_HASHES, restart_with
 
 _CONFIG_FLAGS = ("--configfile", "--configfiles")
 _PICTURES = (".png", ".pdf", ".svg")
@@ -25,6 +26,8 @@ def main(argv: list[str] | None = None) -> int:
     try:
         if words[:1] == ["run"]:
             _run(words[1:])
+        if argv is None:  # so that a study's file gives what it gives in a job
+            restart_with(FIXED_HASHES)
         options = _parse(words)
         return options.command(options) or 0
     except BrokenPipeError:
@@ -40,7 +43,7 @@ def _run(words: list[str]) -> None:
     for file in (word for flag, word in _with_flags(arguments) if flag in _CONFIG_FLAGS and word != flag):
         read_file(Path(file))
     # In this process's place, so that Snakemake gets its signals and gives its exit status.
-    os.execv(sys.executable, [sys.executable, "-m", "snakemake", *arguments])
+    os.execve(sys.executable, [sys.executable, "-m", "snakemake", *arguments], os.environ | FIXED_HASHES)
 
 
 def snakemake_arguments(words: list[str]) -> list[str]:
@@ -85,7 +88,7 @@ def _parser() -> argparse.ArgumentParser:
         return own
 
     listing = command("list", _list, "name every table and figure")
-    status = command("status", _status, "what is done, running, stale and to do, and what the rest will cost")
+    status = command("status", _status, "what is done, running, failed, stale and to do, and what the rest will cost")
     status.add_argument("--json", action="store_true", help="print JSON")
     clean = command("clean", _clean, "list the trained weights that a configuration no longer uses")
     clean.add_argument("--yes", action="store_true", help="remove them")

@@ -12,6 +12,7 @@ from refgames.jobs.fingerprint import check_reference, fingerprint
 from refgames.jobs.freshness import survey
 from refgames.jobs.job import AFTER, FIRST, Job, Output, listed
 from refgames.jobs.receipts import job_name, receipt_file
+from refgames.report.table import macro_name
 from refgames.runtime.errors import UserError
 from refgames.storage.digests import Selection
 from refgames.storage.files import read_json, write_json
@@ -51,6 +52,10 @@ class Plan:
         ids = [claim.options["id"] for name in shown for claim in self.config.known[name].all("claim")]
         for repeated in (each for each in ids if ids.count(each) > 1):
             raise UserError(f"two studies have a claim {repeated}, and share a ledger: give yours another id")
+        first_with: dict[str, str] = {}
+        for later in ids:
+            if (first := first_with.setdefault(macro_name(later), later)) != later:
+                raise UserError(f"the claims {first} and {later} would share their commands in LaTeX: change one id")
         return [*self.prechecks, *(job for name in names for job in self.jobs_of(name)), *self._summary(shown, wanted)]
 
     def _prechecks(self) -> list[Job]:

@@ -1,4 +1,4 @@
-"""`refgames status`: what is done, running, stale and to do, and what the rest will cost."""
+"""`refgames status`: what is done, running, failed, stale and to do, and what the rest will cost."""
 
 import shutil
 import time
@@ -19,10 +19,10 @@ from refgames.jobs.fingerprint import fingerprint
 from refgames.jobs.freshness import FOLLOWS, JobState, survey
 from refgames.jobs.job import readings
 from refgames.jobs.shelf import Shelf, Wanted
-from refgames.runtime.errors import UserError
+from refgames.runtime.errors import UserError, harmless
 from refgames.runtime.progress import Progress
 
-_STATUSES = ("done", "running", "stale", "to do")
+_STATUSES = ("done", "running", "failed", "stale", "to do")
 _SHOWN = 12
 
 
@@ -42,6 +42,7 @@ def status(config: Config) -> dict[str, Any]:
         "rules": {rule: {each: counts[each] for each in _STATUSES} for rule, counts in by_rule.items()},
         "readings": readings(state.job for state in states),
         "running": [_running(state.name, state.live) for state in states if state.live],
+        "failed": [{"job": state.name, "cause": state.failure} for state in states if state.status == "failed"],
         "changed_settings": list(_changed_settings(config)),
         "stale": [{"job": state.name, "reasons": state.reasons} for state in states if state.status == "stale"],
         "remaining": _Cost(config, states).remaining(),
@@ -124,8 +125,11 @@ def as_text(found: dict[str, Any]) -> str:
         lines.append(f"{rule:{width}}" + "".join(f"{count or '':>9}" for count in own.values()))
     sections = {
         "Running": [*map(_running_line, found["running"])],
+        "Failed": _grouped([(harmless(each["cause"]), each["job"]) for each in found["failed"]]),
         "Settings that have changed since the tables were made": found["changed_settings"],
-        "Stale, besides the jobs that follow these": _stale_lines(found["stale"]),
+        "Stale, besides the jobs that follow these": _grouped(
+            [(reason, each["job"]) for each in found["stale"] for reason in each["reasons"] if reason != FOLLOWS]
+        ),
     }
     for title, own in sections.items():
         lines += ["", f"{title}:", *(f"  {each}" for each in own)] if own else []
@@ -138,11 +142,10 @@ def _running_line(job: dict[str, Any]) -> str:
     return f"{job['job']} ({where}, for {timedelta(seconds=job['seconds'])}){progress}"
 
 
-def _stale_lines(stale: list[dict[str, Any]]) -> list[str]:
+def _grouped(reasons_and_jobs: list[tuple[str, str]]) -> list[str]:
     jobs = defaultdict(list)
-    for each in stale:
-        for reason in (reason for reason in each["reasons"] if reason != FOLLOWS):
-            jobs[reason].append(each["job"])
+    for reason, job in reasons_and_jobs:
+        jobs[reason].append(job)
     lines = [f"{reason}: {own[0]}{f' and {len(own) - 1} more' * (len(own) > 1)}" for reason, own in jobs.items()]
     return lines[:_SHOWN] + [f"and {len(lines) - _SHOWN} more reasons, which --json lists"] * (len(lines) > _SHOWN)
 

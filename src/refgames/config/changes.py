@@ -1,11 +1,14 @@
 """How settings differ from those that were stored."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import is_dataclass
 from typing import Any, NamedTuple
 
 from pydantic import BaseModel
-from pydantic_core import to_jsonable_python
+
+from refgames.config.values import fields_of, plain, plain_key
+
+NOT_RECORDED = "not recorded by that version"
+"""In the place of a stored value, it differs from none."""
 
 
 class Change(NamedTuple):
@@ -29,13 +32,14 @@ class Change(NamedTuple):
 def _default(section: BaseModel, key: str) -> Any:
     field = type(section).model_fields[key]
     default = field.get_default(call_default_factory=True, validated_data=dict(section))
-    return None if field.is_required() else to_jsonable_python(default)
+    return None if field.is_required() else plain(default)
 
 
 def defaults_of(now: Any) -> Any:
     """Those of the sections within it, for `with_defaults` in a process that has only JSON."""
     if isinstance(now, BaseModel):
-        return {key: defaults_of(value) if isinstance(value, BaseModel) else _default(now, key) for key, value in now}
+        own = ((key, getattr(now, key)) for key in type(now).model_fields)
+        return {key: defaults_of(value) if isinstance(value, BaseModel) else _default(now, key) for key, value in own}
     inner = {key: defaults_of(value) for key, value in now.items()} if isinstance(now, Mapping) else {}
     return {key: value for key, value in inner.items() if value}
 
@@ -52,17 +56,20 @@ def changes(stored: Any, now: Any, path: tuple[str, ...] = ()) -> Iterator[Chang
     >>> print(*changes({"agents": {"hidden": 8}, "seeds": [0]}, {"agents": {"hidden": 16}, "seeds": [0]}))
     agents.hidden was 8, and is 16
     """
+    if stored == NOT_RECORDED:
+        return
     if isinstance(now, BaseModel) and isinstance(stored, dict):
-        for key, value in now:
+        for key, value in (fields_of(now) or {}).items():
             yield from changes(stored[key] if key in stored else _default(now, key), value, (*path, key))
         return
-    now = vars(now) if is_dataclass(now) else now
+    now = fields_of(now) or now
     if isinstance(now, Mapping) and isinstance(stored, dict):
         unset = "not set" if "plug_ins" in path else None  # a plug-in's own default need not be None
+        now = {plain_key(key): value for key, value in now.items()}
         for key in {**now, **stored}:
             yield from changes(stored.get(key, unset), now.get(key, unset), (*path, key))
     elif isinstance(now, list) and isinstance(stored, list) and len(stored) == len(now):
         if any(any(changes(*pair)) for pair in zip(stored, now, strict=True)):
-            yield Change(path, stored, to_jsonable_python(now))
-    elif stored != (after := to_jsonable_python(now)):
+            yield Change(path, stored, plain(now))
+    elif stored != (after := plain(now)):
         yield Change(path, stored, after)

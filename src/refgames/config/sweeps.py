@@ -1,14 +1,20 @@
 """A list in the place of a single value makes a setting an axis. A point is one value on each axis."""
 
+import io
 import math
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass, field
 from functools import cache, cached_property
 from itertools import product
 from types import UnionType
 from typing import Annotated, Any, Generic, TypeVar, Union, get_args, get_origin
 
+from ruamel.yaml import YAML
+
+from refgames.config.changes import changes
 from refgames.config.sections import Conflict, Section
+from refgames.config.values import plain, plain_key
+from refgames.runtime.errors import UserError
 
 S = TypeVar("S", bound=Section)
 MAX_POINTS = 1000
@@ -19,8 +25,15 @@ POINT = "point"
 @dataclass(frozen=True)
 class Point(Generic[S]):
     values: dict[str, Any]
-    """Of the axes, by their dotted names."""
+    """Of the axes, by their dotted names, as JSON holds them."""
     settings: S
+    given: Any = field(default=None, compare=False)
+    """What the configuration says at this point, before any validator has seen it."""
+
+    @cached_property
+    def portable(self) -> dict[str, Any]:
+        """What `restored` needs, to build these settings in another process."""
+        return {"given": as_yaml(self.given), "settings": plain(self.settings)}
 
     @cached_property
     def flat(self) -> dict[str, Any]:
@@ -46,6 +59,7 @@ class Sweep(Generic[S]):
     """Without an axis, it has one point."""
 
     points: list[Point[S]]
+    given: Any = field(default=None, compare=False)
 
     @cached_property
     def axes(self) -> dict[str, list[Any]]:
@@ -59,8 +73,8 @@ class Sweep(Generic[S]):
         return next(point for point in self.points if point.values == wanted)
 
     def written(self) -> dict[str, Any]:
-        """As a configuration would give it."""
-        return with_values(self.main.settings.model_dump(), self.axes)
+        """Every setting as JSON holds it, with a list in the place of each axis."""
+        return with_values(plain(self.main.settings), self.axes)
 
 
 def read_sweep(model: type[S], given: Any, validate: Callable[[Any], S] | None = None) -> Sweep[S]:
@@ -74,11 +88,37 @@ def read_sweep(model: type[S], given: Any, validate: Callable[[Any], S] | None =
     distinct = math.prod(len(set(map(repr, listed))) for listed in axes.values())
     points: dict[tuple[Any, ...], Point[S]] = {}
     for values in product(*axes.values()):
-        settings = (validate or model.model_validate)(with_values(given, dict(zip(axes, values, strict=True))))
+        own = with_values(given, dict(zip(axes, values, strict=True)))
+        settings = (validate or model.model_validate)(own)
         flat = single_values(settings)
-        points.setdefault(tuple(flat[axis] for axis in axes), Point({axis: flat[axis] for axis in axes}, settings))
+        at = {axis: flat[axis] for axis in axes}
+        points.setdefault(tuple(at.values()), Point(at, settings, own))
         settings.check_size(distinct)
-    return Sweep(list(points.values()))
+    return Sweep(list(points.values()), given)
+
+
+def as_yaml(given: Any) -> str:
+    """Unlike JSON, it keeps keys that are numbers."""
+    text, yaml = io.StringIO(), YAML(typ="safe", pure=True)
+    yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
+    yaml.dump(given, text)
+    return text.getvalue()
+
+
+def restored(model: type[S], settings: Mapping[str, Any], given: str = "") -> Sweep[S]:
+    """A sweep that was stored. It is read from what was `given`, so that types stay and a validator runs once.
+
+    Where that no longer gives the stored `settings`, as after a change to a default, those take its place.
+    """
+    typed = YAML(typ="safe", pure=True).load(given) or {}
+    today = (sweep := read_sweep(model, typed)).written()
+    if not (other := {name: value for name, value in settings.items() if today.get(name) != value}):
+        return sweep
+    sweep = read_sweep(model, typed | other)
+    for change in changes(settings, sweep.written()) if given else ():
+        if change.before is not None:
+            raise UserError(f"the setting {change}, now that its default or its validator has changed: run again")
+    return sweep
 
 
 def single_values(section: Section | Mapping[str, Any]) -> dict[str, Any]:
@@ -86,9 +126,9 @@ def single_values(section: Section | Mapping[str, Any]) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for name, value in dict(section).items():
         if isinstance(value, Section | Mapping):
-            found |= {f"{name}.{key}": inner for key, inner in single_values(value).items()}
+            found |= {f"{plain_key(name)}.{key}": inner for key, inner in single_values(value).items()}
         elif not isinstance(value, list):
-            found[name] = value
+            found[plain_key(name)] = plain(value)
     return found
 
 
@@ -100,20 +140,25 @@ def _defaults(model: Any) -> dict[str, Any]:
 def with_values(given: Any, values: Mapping[str, Any]) -> Any:
     for key, value in values.items():
         name, _, rest = key.partition(".")
+        name = next((own for own in given if plain_key(own) == name), name)
         given = {**given, name: with_values(given[name], {rest: value}) if rest else value}
     return given
+
+
+def _holds_several(kind: Any) -> bool:
+    return isinstance(kind, type) and issubclass(kind, Collection) and not issubclass(kind, str | Mapping)
 
 
 def _axes(annotation: Any, given: Any, key: str = "") -> Iterator[tuple[str, list[Any]]]:
     """The lists that stand where the annotation asks for one value."""
     kinds = get_args(annotation) if get_origin(annotation) in (Union, UnionType) else [annotation]
     kinds = [get_args(each)[0] if get_origin(each) is Annotated else each for each in kinds]
-    if isinstance(given, list) and not any((get_origin(each) or each) in (list, tuple, set) for each in kinds):
+    if isinstance(given, list) and not any(_holds_several(get_origin(kind) or kind) for kind in kinds):
         yield key.removeprefix("."), given
     elif isinstance(given, Mapping) and get_origin(annotation) is dict:
         for name, value in given.items():
-            yield from _axes(get_args(annotation)[1], value, f"{key}.{name}")
+            yield from _axes(get_args(annotation)[1], value, f"{key}.{plain_key(name)}")
     elif isinstance(given, Mapping) and isinstance(annotation, type) and issubclass(annotation, Section):
-        for name, field in annotation.model_fields.items():
-            if not (isinstance(field.default, Section) and isinstance(given.get(name), list)):
-                yield from _axes(field.annotation, given.get(name), f"{key}.{name}")
+        for name, setting in annotation.model_fields.items():
+            if not (isinstance(setting.default, Section) and isinstance(given.get(name), list)):
+                yield from _axes(setting.annotation, given.get(name), f"{key}.{name}")

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from datetime import timedelta
 from pathlib import Path
 
-from refgames.jobs.runner import FAILED
+from refgames.jobs.presence import FAILED, KILLED
 
 _EVERY_S = 15
 _PER_JOB = ("job_info", "group_info", "job_started", "job_finished", "resources_info")
@@ -97,6 +97,5 @@ def _last_words(logs: Sequence[str]) -> str | None:
 
 
 def _cause(rule: str, logs: Sequence[str], from_executor: str | None) -> str:
-    silent = "it was stopped from outside, as for lack of memory or time"
-    cause = _last_words(logs) or (from_executor or "").strip() or silent
+    cause = _last_words(logs) or (from_executor or "").strip() or KILLED
     return f"{rule} failed: {cause}\n  See {' and '.join(logs)}"

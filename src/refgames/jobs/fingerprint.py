@@ -1,10 +1,8 @@
 """A hash of the source that a job runs, since Snakemake does not follow imports."""
 
-import ast
 import hashlib
 import re
 import sys
-from collections import defaultdict
 from functools import cache
 from importlib import metadata
 from os.path import relpath
@@ -14,33 +12,31 @@ from pydantic_core import to_json
 
 from refgames.jobs.modules import PACKAGE, find_module, is_ours, source_of
 from refgames.jobs.reach import LIBRARIES, reach
-from refgames.jobs.statements import Statement, statements
+from refgames.jobs.statements import statements
 from refgames.runtime.errors import UserError, nearest
 from refgames.storage.digests import digest_of, recall, remember
 from refgames.storage.files import checksum
 
 _COMPANIONS = (".c", ".h", ".csv", ".html", ".css")
-# They store what a training has worked out, and cannot change it.
-_NOT_IN_TRAINING = ("refgames.storage.", "refgames.runtime.errors")
 _distributions = cache(metadata.packages_distributions)
 
 
-def code_hashes(references: tuple[str, ...], trains: bool = False) -> dict[str, str]:
-    """For each definition of ours, wherever it stands, and for each of the user's modules, libraries and plug-ins."""
-    return hashed(references, trains)[0]
+def code_hashes(references: tuple[str, ...]) -> dict[str, str]:
+    """A hash for each module, installed package and plug-in that these can reach."""
+    return hashed(references)[0]
 
 
 @cache
-def hashed(references: tuple[str, ...], trains: bool) -> tuple[dict[str, str], dict[str, str]]:
+def hashed(references: tuple[str, ...]) -> tuple[dict[str, str], dict[str, str]]:
     """The hashes, and the checksums of the files that they were taken from."""
     if users_part(references):
-        return _hash(references, trains)
+        return _hash(references)
     # Parsing takes seconds, so ours are remembered for as long as those files hold the same, wherever they are.
-    question = (references, trains, _method())
+    question = (references, _method())
     known = recall(question)
     if known and all(_checksum(PACKAGE / name) == then for name, then in known["files"].items()):
         return known["hashes"], {str(PACKAGE / name): then for name, then in known["files"].items()}
-    hashes, files = _hash(references, trains)
+    hashes, files = _hash(references)
     remember(question, hashes=hashes, files={relpath(file, PACKAGE): own for file, own in files.items()})
     return hashes, files
 
@@ -67,34 +63,22 @@ def _method() -> str:
     return fingerprint([sys.version, names, [*map(checksum, sorted(Path(__file__).parent.glob("*.py")))]])
 
 
-def _hash(references: tuple[str, ...], trains: bool) -> tuple[dict[str, str], dict[str, str]]:
-    found, texts = reach(references), defaultdict(list)
-    for module, indices in sorted(found.reached.items()):
-        reached = [statements(module)[index] for index in sorted(indices)]
-        if not is_ours(module):
-            texts[module] = [*(each.text for each in reached), *_other_files(module)]
-        elif not (trains and module.startswith(_NOT_IN_TRAINING)):
-            for each in (each for each in reached if not re.fullmatch(r"from refgames import \w+", each.text)):
-                name = _name_of(each)
-                texts[name] = sorted({*texts[name], each.text, *(() if each.is_import else _other_files(module))})
+def _hash(references: tuple[str, ...]) -> tuple[dict[str, str], dict[str, str]]:
+    found, texts = reach(references), {}
+    for module, indices in found.reached.items():
+        texts[module] = [*(statements(module)[index].text for index in sorted(indices)), *_other_files(module)]
     texts.update({name: _installed_files(name) for name in found.libraries})
     hashes = {name: fingerprint(own) for name, own in sorted(texts.items())}
     # Each plug-in on its own too, since one module may hold several.
-    hashes |= {each: fingerprint(code_hashes((each,), trains)) for each in users_part(references[1:])}
+    hashes |= {each: fingerprint(code_hashes((each,))) for each in users_part(references[1:])}
     modules = filter(None, map(find_module, found.reached))
     files = [file for each in modules if each.file for file in (each.file, *_beside(each.file))]
     return hashes, {str(file): _checksum(file) for file in files}
 
 
-def _name_of(statement: Statement) -> str:
-    return f"refgames.{min(statement.binds, default='')}"
-
-
-def place_of(name: str, references: tuple[str, ...]) -> str:
+def place_of(name: str) -> str:
     """Where a key of `code_hashes` stands, for a message."""
-    reached = ((module, index) for module, indices in reach(references).reached.items() for index in indices)
-    own = (statements(module)[index] for module, index in reached if is_ours(module))
-    found = find_module(next((each.module for each in own if _name_of(each) == name and not each.is_import), name))
+    found = find_module(name.partition(":")[0])
     if not found or not found.file:
         return "the code of refgames" if is_ours(name) else name
     return str(found.file.relative_to(Path.cwd()) if found.file.is_relative_to(Path.cwd()) else found.file)
@@ -138,16 +122,7 @@ def _other_files(module: str) -> list[str]:
     if found and found.file and found.file.suffix != ".py":
         return [_checksum(found.file)]
     beside = _beside(found.file) if found and found.file and is_ours(module) else []
-    return [re.sub(r'#include ".*/', "", source_of(file).decode()) for file in beside]
-
-
-def is_class(reference: str) -> bool:
-    module, _, name = reference.partition(":")
-    for each in (each for each in reversed(statements(module)) if name in each.binds):
-        if each.is_import:
-            return is_class(f"{each.imports[0].module}:{each.imports[0].means[-1]}")
-        return isinstance(each.node, ast.ClassDef)
-    return False
+    return [*map(_checksum, beside)]
 
 
 def check_reference(reference: str) -> None:

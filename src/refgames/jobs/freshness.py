@@ -8,7 +8,7 @@ from typing import Any, Literal
 from refgames.jobs.fingerprint import place_of
 from refgames.jobs.job import Job, Output, files_of
 from refgames.jobs.opened import changed_files
-from refgames.jobs.presence import running
+from refgames.jobs.presence import failure, running
 from refgames.jobs.receipts import Receipt, job_name, read_receipt, receipt_file
 from refgames.runtime.errors import UserError, one_line
 from refgames.storage.digests import Selection, digest_of
@@ -28,14 +28,16 @@ class Freshness:
 
     def faults(self, receipt: Receipt, job: Job) -> Iterator[str]:
         """Why the job's outputs are not what it would make today."""
-        any_code = bool(job.training and self.keep_weights)
+        any_code = self.keep_weights and bool(job.training)
+        # An earlier version stored the same value in other bytes, and kept weights know their inputs by those.
+        any_code |= self.keep_weights and job.feeds_training and receipt.get("call", {}).get("code") == UNKNOWN_CODE
         if "digests" not in receipt or (receipt["call"]["code"] == UNKNOWN_CODE and not any_code):
             yield "an earlier version of refgames ran it"
             return
         yield from (str(each._replace(path=each.path[1:] or each.path)) for each in job.changes_since(receipt["call"]))
         then, now = receipt["call"]["code"], job.call["code"]
         edited = [] if any_code else [name for name in now | then if now.get(name) != then.get(name)]
-        places = (place_of(name.partition(":")[0], job.code) for name in edited)
+        places = map(place_of, edited)
         yield from (f"{place} has changed" for place in dict.fromkeys(places))
         for path in job.outputs:
             if self._digest(Selection(path)) not in (receipt["digests"].get(str(path)), None):
@@ -79,18 +81,22 @@ class JobState:
     live: dict[str, Any] | None = None
     reasons: list[str] = field(default_factory=list)
     """Why it must run again."""
+    failure: str | None = None
+    """Why its last try failed."""
 
     @property
     def name(self) -> str:
         return job_name(self.file)
 
     @property
-    def status(self) -> Literal["done", "running", "stale", "to do"]:
+    def status(self) -> Literal["done", "running", "failed", "stale", "to do"]:
         if self.live:
             return "running"
-        if self.reasons:
-            return "stale"
-        return "done" if self.receipt or (self.job.is_download and self.job.outputs[0].exists()) else "to do"
+        if not self.reasons and (self.receipt or (self.job.is_download and self.job.outputs[0].exists())):
+            return "done"
+        if self.failure:
+            return "failed"
+        return "stale" if self.reasons else "to do"
 
 
 def survey(jobs: list[Job], results: Path, keep_weights: bool) -> list[JobState]:
@@ -98,7 +104,7 @@ def survey(jobs: list[Job], results: Path, keep_weights: bool) -> list[JobState]
     freshness = Freshness(results, keep_weights)
     states = {(job.step, job.key): JobState(job, receipt_file(results, job.step, job.key)) for job in jobs}
     for state in states.values():
-        state.live = running(state.file)
+        state.live, state.failure = running(state.file), failure(state.file)
         if not state.job.is_download and not state.live and (receipt := freshness.receipt(state.job)):
             state.receipt, state.reasons = receipt, list(freshness.faults(receipt, state.job))
             # An intermediate file is not missed until a job needs it.

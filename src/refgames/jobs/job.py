@@ -1,5 +1,6 @@
 """What a job runs, with which settings, on which files, and what it may cost."""
 
+import ast
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
@@ -8,6 +9,7 @@ from typing import Any, NamedTuple
 
 from refgames.config.changes import Change, changes
 from refgames.jobs.fingerprint import code_hashes
+from refgames.jobs.statements import definition
 from refgames.runtime.errors import UserError, harmless, one_line
 from refgames.storage.digests import Selection
 
@@ -85,6 +87,8 @@ class Job:
     reading: Callable[[], list[str]] | None = None
     """Lines that say how it reads a user's files. They are shown before any job runs, and by `refgames status`."""
     training: Training | None = None
+    feeds_training: bool = False
+    """A training reads its output, and would not know that again if another version of refgames wrote it."""
     is_download: bool = False
     """It writes to the cache, which configurations share, and no change of code outdates it."""
     is_local: bool = False
@@ -125,6 +129,13 @@ class Job:
     @property
     def is_brief(self) -> bool:
         return self.is_tidy and self.seconds <= _BRIEF_SECONDS
+
+    @property
+    def can_use_gpu(self) -> bool:
+        """Whether its stage takes a `device` that is left to be chosen."""
+        stage: Any = definition(self.function)
+        parameters = [part.arg for part in ast.walk(stage.node.args) if isinstance(part, ast.arg)] if stage else []
+        return "device" in parameters and "device" not in self.unchecked
 
     def can_host(self, other: "Job") -> bool:
         """Whether the other can share its start-up, and what it runs on. Stages of one module import alike."""
@@ -178,7 +189,7 @@ class Job:
 
     @property
     def call(self) -> dict[str, Any]:
-        return {**self.conditions, "code": code_hashes(self.code, bool(self.training))}
+        return {**self.conditions, "code": code_hashes(self.code)}
 
     def changes_since(self, call: Mapping[str, Any]) -> Iterator[Change]:
         """In its conditions, from those of a stored call."""

@@ -2,16 +2,26 @@
 
 import os
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from importlib import machinery, util
 from pathlib import Path
-from types import CodeType
+from types import CodeType, ModuleType
 from typing import Any, NamedTuple
 
+from refgames.runtime.seeds import drawing_from, seed_from
+
 PACKAGE = Path(__file__).parents[1]
-source_of = cache(Path.read_bytes)
-"""Read once, so that a file's hashes and its checksum are of the same content."""
+SOURCES: dict[Path, bytes] = {}
+AT_IMPORT = seed_from("import")
+"""The seed of what a user's file draws while it is imported, so that this is the same in every job."""
+
+
+def source_of(file: Path) -> bytes:
+    """It is read once, so that what is hashed, what is checked and what runs are the same."""
+    if file not in SOURCES:
+        SOURCES[file] = file.read_bytes()
+    return SOURCES[file]
 
 
 class Module(NamedTuple):
@@ -59,8 +69,8 @@ def find_module(name: str) -> Module | None:
 class Finder:
     """Has a job import the very files that were hashed, even in a conda environment that does not hold them."""
 
-    def __init__(self, modules: Mapping[str, Sequence[Any]]) -> None:
-        self.modules = modules
+    def __init__(self, modules: Mapping[str, Sequence[Any]], read: Callable[[Path], bytes] = source_of) -> None:
+        self.modules, self.read = modules, read
 
     def find_spec(self, name: str, path: Sequence[str] | None = None, *_: object) -> machinery.ModuleSpec | None:
         if top_level(name) not in self.modules:
@@ -73,12 +83,28 @@ class Finder:
             spec = machinery.ModuleSpec(name, None, is_package=True)
             spec.submodule_search_locations = [*map(str, self.modules[name][1])]
         if spec and isinstance(spec.loader, machinery.SourceFileLoader):
-            spec.loader = _SourceLoader(name, spec.loader.path)
+            spec.loader = _SourceLoader(name, spec.loader.path, self.read)
         return spec
 
 
 class _SourceLoader(machinery.SourceFileLoader):
-    """Python would run its cached bytecode if the source has kept its size and date."""
+    is_at_work = False
+
+    def __init__(self, name: str, path: str, read: Callable[[Path], bytes]) -> None:
+        super().__init__(name, path)
+        self.read = read
 
     def get_code(self, fullname: str) -> CodeType:
-        return compile(self.get_data(self.path), self.path, "exec", dont_inherit=True)
+        """Python would run its cached bytecode if the source has kept its size and date."""
+        return compile(self.read(Path(self.path)), self.path, "exec", dont_inherit=True)
+
+    def exec_module(self, module: ModuleType) -> None:
+        """The modules that it imports go on drawing from the same numbers, as they would in a script."""
+        if _SourceLoader.is_at_work:
+            return super().exec_module(module)
+        _SourceLoader.is_at_work = True
+        try:
+            with drawing_from(AT_IMPORT):
+                return super().exec_module(module)
+        finally:
+            _SourceLoader.is_at_work = False

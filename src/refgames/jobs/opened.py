@@ -1,35 +1,44 @@
-"""The files that a user's code reads while a job runs. No plan can know them, so Python's audit events tell us."""
+"""The files that a job with a user's code has used. No plan can know them, so they are noted while it runs.
+
+`opened.c` reports them, whatever library or worker is at work. Where it is not loaded, Python's audit events do.
+"""
 
 import ast
+import fcntl
 import glob
 import os
 import sys
-import sysconfig
+import tempfile
 from collections.abc import Collection, Iterator, Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from refgames.config.values import within
 from refgames.jobs.fingerprint import fingerprint
-from refgames.jobs.modules import PACKAGE, find_module, is_ours, is_standard, top_level
+from refgames.jobs.modules import PACKAGE, SOURCES, is_ours, is_standard, top_level
+from refgames.jobs.preload import is_preloaded
 from refgames.jobs.reach import reach
 from refgames.jobs.statements import statements
-from refgames.storage.digests import MEMORY, digest_of
+from refgames.runtime.device import compilers_folder
+from refgames.storage.digests import Selection, digest_of
 
 Opened = Mapping[str, str | None]
-"""Each file's digest, or None if it was looked for in vain. A key that starts with `_PATTERN` stands for several."""
+"""The digest of each file's contents and of each folder's names, or None where one was looked for in vain."""
 
-_PATTERN = "the files "
-_SYSTEM = ("/proc", "/sys", "/dev", "/etc", sysconfig.get_path("stdlib"))
-_INSTALLED = {"site-packages", "dist-packages"}
-# What these read is code, which has hashes of its own, or is read on our own behalf.
-_NOT_FOR_DATA: tuple[str, ...] = ("importlib._bootstrap", "importlib.metadata", "linecache", __name__)
-_NOT_FOR_DATA += ("refgames.jobs.modules", "refgames.runtime.compiled")
+_PATTERN, PRESENCE = "the files ", "the presence or size of "
+_SYSTEM = ("/proc", "/sys", "/dev", "/etc", "/run", "/usr", "/bin", "/sbin", "/lib", "/lib64", "/var/lib", "/var/cache")
+_NEVER_DATA = {"site-packages", "dist-packages", "__pycache__", ".snakemake", ".git"}
+# The folders in which libraries keep their tokens, settings and caches, and the variables that move them.
+_CACHES = ("huggingface", "matplotlib", "fontconfig", "refgames", "torch/kernels", "wandb")
+_MOVED_BY = ("HF_HOME", "HF_TOKEN_PATH", "MPLCONFIGDIR", "XDG_CONFIG_HOME", "TRITON_CACHE_DIR", "CUDA_HOME")
 
 
 def changed_files(opened: Opened) -> Iterator[str]:
     """A file outside the working folder that is gone does not count, since the project may be on another machine."""
     for name, then in opened.items():
-        if (now := _digest(name)) != then and (now or not Path(name.removeprefix(_PATTERN)).is_absolute()):
+        path = Path(name.removeprefix(_PATTERN).removeprefix(PRESENCE))
+        if (now := _digest(name)) != then and (now or not path.is_absolute()):
             yield name
 
 
@@ -38,104 +47,174 @@ def digests_now(opened: Opened) -> Opened:
 
 
 def _digest(name: str) -> str | None:
-    if not name.startswith(_PATTERN):
-        return digest_of(Path(name))
-    matches = sorted(map(Path, glob.glob(name.removeprefix(_PATTERN), recursive=True)))  # noqa: PTH207 (it may be absolute)
-    found = [(file, digest_of(file) if file.is_file() and file.suffix != ".py" else None) for file in matches]
-    return fingerprint([each for each in found if each[0].name != "__pycache__"]) if found else None
+    if name.startswith(_PATTERN):
+        matches = sorted(map(Path, glob.glob(name.removeprefix(_PATTERN), recursive=True)))  # noqa: PTH207 (it may be absolute)
+        found = [(file, digest_of(file) if file.is_file() and file.suffix != ".py" else None) for file in matches]
+        return fingerprint([each for each in found if each[0].name != "__pycache__"]) if found else None
+    path = Path(name.removeprefix(PRESENCE))
+    try:
+        if name.startswith(PRESENCE):
+            return "a folder" if path.is_dir() else f"{path.stat().st_size} bytes"
+        if path.is_dir():
+            not_data = {"__pycache__", *(("results", "cache") if name == "." else ())}
+            names = (entry.name for entry in path.iterdir() if entry.suffix != ".py" and entry.name not in not_data)
+            return fingerprint(sorted(os.fsencode(entry).hex() for entry in names if not entry.startswith(".")))
+    except OSError:
+        return None
+    return digest_of(path)
 
 
-def named_files(references: tuple[str, ...]) -> list[str]:
-    """Those that the user's code spells out. Compiled code, as in safetensors, opens a file without an event."""
-    found = set()
-    for module, indices in reach(references).reached.items():
-        if not is_ours(module) and (source := find_module(module)) and source.file:
-            nodes = (node for index in indices for node in ast.walk(ast.parse(statements(module)[index].text)))
-            texts = [node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)]
-            found |= {str(folder / text) for text in texts for folder in (Path(), source.file.parent)}
-    # Plain text is read through Python, and may well be a log that the code writes.
-    return sorted(file for file in found if os.path.isfile(file) and not file.endswith((".txt", ".log", ".py")))  # noqa: PTH113
+def _changed_at(file: str) -> int:
+    try:
+        return Path(file).stat().st_ctime_ns
+    except (OSError, ValueError):
+        return 0
 
 
 class Watcher:
-    """`modules` are the user's top-level modules, with their folders. `hashed` are the files that count as code."""
+    """`modules` are the user's top-level modules. The job's `results` and `inputs` are compared in other ways."""
 
-    def __init__(self, modules: Mapping[str, Any], hashed: Collection[str], named: Collection[str], work: Path) -> None:
-        self.modules, self.hashed, self.here = modules, hashed, Path.cwd()
-        self.packages = [folder for _, folders in modules.values() for folder in folders]
-        self.ours = [Path(each).absolute() for each in (PACKAGE, work, work.with_name("logs"), MEMORY, *_SYSTEM)]
-        self.seen: dict[str, str | None] = {}
-        self.written: set[str] = set()
-        for file in named:
-            self._note(file)
+    def __init__(self, modules: Mapping[str, Any], results: Path, inputs: Collection[Selection]) -> None:
+        self.modules, self.here, self.hashed = modules, Path.cwd(), {*SOURCES}
+        self.ours = [results.absolute(), *(root.absolute() for root, names in inputs if names is None)]
+        self.selected = {root.absolute() / name for root, names in inputs for name in names or ()}
+        self.packages = [Path(folder) for _, folders in modules.values() for folder in folders]
+        self.inherited: dict[str, str | None] = {}
+        """What a training had read before it was stopped."""
+        self._digests: dict[tuple[str, int], str | None] = {}
+        self._sees_all = is_preloaded()
+        self._log = tempfile.TemporaryFile()  # noqa: SIM115 (it lasts as long as the process)
+        fcntl.fcntl(self._log, fcntl.F_SETFL, os.O_APPEND)
         if modules:
+            os.environ["REFGAMES_WATCH"] = f"/proc/{os.getpid()}/fd/{self._log.fileno()}"
             sys.addaudithook(self._hear)
+
+    def guess_at_compiled_code(self, code: tuple[str, ...], settings: Any) -> None:
+        """Without `opened.c`, it is taken to read the files that the code spells out, and what the settings name."""
+        if self._sees_all or not self.modules:
+            return
+        own = (
+            (module, index) for module, found in reach(code).reached.items() for index in found if not is_ours(module)
+        )
+        nodes = (node for module, index in own for node in ast.walk(statements(module)[index].node))
+        spelt = [node.value for node in nodes if isinstance(node, ast.Constant)]
+        named = [part for part in within(settings) if isinstance(part, str)]
+        for text in (text for text in (*spelt, *named) if isinstance(text, str) and _changed_at(text)):
+            if Path(text).is_file() and not text.endswith((".txt", ".log", ".py")):  # which Python reads, or writes
+                self._report("r", text)
+            elif text in named and Path(text).is_dir() and not self.ours[0].is_relative_to(Path(text).resolve()):
+                self._report("g", Path(glob.escape(text), "**"))
 
     def opened(self) -> Opened:
         """So far. A file that has changed since it was first read gets a digest that nothing will ever match."""
-        seen = dict(self.seen)
-        return {
-            name: now if now == seen[name] else "changed while the job ran"
-            for name, now in digests_now(seen).items()
-            if name not in self.written or (now and now == seen[name])
-        }
+        kinds: dict[str, set[str]] = {}
+        first_seen: dict[str, int] = {}
+        descriptor = self._log.fileno()
+        for record in os.pread(descriptor, os.fstat(descriptor).st_size, 0).split(b"\0")[:-1]:
+            kind, changed_at, file = os.fsdecode(record).split(" ", 2)
+            if name := self._name(kind, Path(file)):
+                kinds.setdefault(name, set()).add(kind)
+                first_seen.setdefault(name, int(changed_at))
+        found = dict(self.inherited)
+        for name, own in kinds.items():
+            changed_at_now, is_folder = _changed_at(name), os.path.isdir(name)  # noqa: PTH112 (which never raises)
+            has_changed, is_read = changed_at_now != first_seen[name], bool(own & {*"rlc"})
+            key = _PATTERN + name if "g" in own else name if is_read else PRESENCE + name
+            if "w" in own and (has_changed or not is_read or not changed_at_now):
+                continue  # the job's own work
+            if is_folder and not is_read and Path(name).is_absolute():
+                continue  # on the way to something else
+            if is_folder or "g" in own:  # a folder's time changes with any entry, even a hidden one
+                found[key] = _digest(key)
+                continue
+            if (key, changed_at_now) not in self._digests:
+                self._digests[key, changed_at_now] = "changed while the job ran" if has_changed else _digest(key)
+            found[key] = self._digests[key, changed_at_now]
+        return found
 
-    def _hear(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if event == "open" and not isinstance(arguments[0], int) and self._is_for_the_user():
-            self._open(os.fsdecode(arguments[0]), flags=arguments[2])
-        elif event == "exec":  # a module whose name was computed
-            if (file := getattr(arguments[0], "co_filename", "")).endswith(".py") and file not in self.hashed:
-                self._note(file)
-        elif event in ("glob.glob", "pathlib.Path.glob", "os.listdir", "os.scandir") and self._is_called_by_the_user():
-            self._list(event, *arguments)
-
-    def _open(self, file: str, flags: int) -> None:
-        if flags & (os.O_WRONLY | os.O_RDWR) and (name := self._name(file)):
-            self.written.add(name)
-        if not flags & (os.O_WRONLY | os.O_TRUNC) and not Path(file).is_dir():
-            self._note(file)
-            if Path(file).name == "config.json":  # of a saved model, whose weights compiled code reads
-                self._note(str(Path(glob.escape(str(Path(file).parent)), "*.safetensors")), _PATTERN)
-
-    def _list(self, event: str, where: Any, pattern: Any = "*") -> None:
-        if event == "glob.glob":
-            self._note(os.fsdecode(where), _PATTERN)
-        elif not isinstance(where, int):
-            folder = Path(os.fsdecode(where or "."))
-            # The whole of the working folder changes with every run.
-            if pattern != "*" or folder.absolute() != self.here:
-                self._note(str(Path(glob.escape(str(folder)), pattern)), _PATTERN)
-
-    def _note(self, file: str, kind: str = "") -> None:
-        if (name := self._name(file)) and kind + name not in self.seen:
-            self.seen[kind + name] = _digest(kind + name)
-
-    def _name(self, file: str) -> str | None:
-        """From the working folder if it lies there, since that may move. None if it is no user's file."""
-        path = Path(file).absolute()
-        is_a_librarys = _INSTALLED & set(path.parts) and not any(map(path.is_relative_to, self.packages))
-        if is_a_librarys or any(map(path.is_relative_to, self.ours)):
+    def _name(self, kind: str, path: Path) -> str | None:
+        """From the working folder if it lies there, since that may move. None if it is none of the user's data."""
+        if kind == "c":
+            is_data = path not in self.hashed
+        elif kind in "lg":
+            is_data = True
+        else:  # Importing lists the folders on the path, and the hashes of code read every source that they need.
+            is_data = path not in SOURCES and path not in (self.here, *self.packages) and str(path) not in sys.path
+        # A traceback asks after the sources that it names.
+        if kind == "s" and (path.suffix == ".py" or path.name.startswith("<")):
+            return None
+        if kind == "s" and any(other.is_relative_to(path) for other in self.ours):
+            return None
+        if (
+            not is_data
+            or path in self.selected
+            or any(map(path.is_relative_to, self.ours))
+            or self._is_a_programs(path)
+        ):
             return None
         return str(path.relative_to(self.here) if path.is_relative_to(self.here) else path)
 
-    def _is_for_the_user(self) -> bool:
-        """A thread that none of our code started may well be theirs."""
-        ours = False
-        for module in _callers():
-            if module.startswith(_NOT_FOR_DATA) or top_level(module) in self.modules:
-                return not module.startswith(_NOT_FOR_DATA)
-            ours |= is_ours(module)
-        return not ours
+    def _is_a_programs(self, path: Path) -> bool:
+        """Whether it belongs to the system or to a library, as a token or a font does."""
+        if any(map(path.is_relative_to, self.packages)):
+            return "__pycache__" in path.parts
+        if _NEVER_DATA.intersection(path.parts):
+            return True
+        if "snapshots" in path.parts or "refs" in path.parts:  # of a model from a hub
+            return False
+        if any(path.is_relative_to(folder) for folder in self._programs_folders):
+            return True
+        in_home = path.relative_to(self._home).parts if path.is_relative_to(self._home) else ()
+        is_hidden = bool(in_home) and in_home[0].startswith(".") and in_home[0] != ".cache"
+        return is_hidden and not path.is_relative_to(self.here)
+
+    @cached_property
+    def _home(self) -> Path:
+        return Path(os.path.expanduser("~"))  # noqa: PTH111 (there may be none)
+
+    @cached_property
+    def _programs_folders(self) -> list[Path]:
+        cache = Path(os.environ.get("XDG_CACHE_HOME") or self._home / ".cache")
+        folders: list[Any] = [
+            *_SYSTEM,
+            PACKAGE,
+            Path(sys.argv[0]).parent.absolute(),
+            sys.prefix,
+            sys.base_prefix,
+            compilers_folder(),
+        ]
+        folders += [*(cache / name for name in _CACHES), *filter(None, map(os.environ.get, _MOVED_BY))]
+        return [Path(folder).absolute() for folder in folders if not self.here.is_relative_to(folder)]
+
+    def _hear(self, event: str, arguments: tuple[Any, ...]) -> None:
+        """Adds what only Python knows: c for code whose name was computed, g for a pattern, and l for a listing."""
+        if event == "exec":
+            if (file := getattr(arguments[0], "co_filename", "")).endswith(".py"):
+                self._report("c", file)
+        elif event == "glob.glob" and self._is_called_by_the_user():
+            self._report("g", arguments[0])
+        elif event in ("pathlib.Path.glob", "pathlib.Path.rglob") and self._is_called_by_the_user():
+            depth = "**" if event.endswith("rglob") else ""
+            self._report("g", Path(glob.escape(str(arguments[0])), depth, arguments[1]))
+        elif event in ("os.listdir", "os.scandir"):
+            self._report("l" if self._is_called_by_the_user() else "r", arguments[0] or ".")
+        elif event == "sqlite3.connect" and not self._sees_all:
+            self._report("r", arguments[0])
+        elif event == "open" and not self._sees_all:
+            for kind in {os.O_RDONLY: "r", os.O_WRONLY: "w", os.O_RDWR: "rw"}[arguments[2] & os.O_ACCMODE]:
+                self._report(kind, arguments[0])
+
+    def _report(self, kind: str, file: Any) -> None:
+        if not isinstance(file, int):  # an open file's descriptor
+            path = str(Path(os.fsdecode(file)).absolute())
+            os.write(self._log.fileno(), os.fsencode(f"{kind} {_changed_at(path)} {path}\0"))
 
     def _is_called_by_the_user(self) -> bool:
-        first = next((each for each in _callers() if each.startswith(_NOT_FOR_DATA) or not is_standard(each)), "")
-        return top_level(first) in self.modules
-
-
-def _callers() -> Iterator[str]:
-    """The modules that led to the event, from the innermost."""
-    frame: Any = sys._getframe()
-    while frame and frame.f_code is not Watcher._hear.__code__:
-        frame = frame.f_back
-    while frame := frame.f_back:
-        yield frame.f_globals.get("__name__") or ""
+        """Directly, and neither by an import nor in the search for a pattern."""
+        frame: Any = sys._getframe(2)
+        while frame and is_standard(module := frame.f_globals.get("__name__") or ""):
+            is_searching = frame.f_code.co_name in ("_iglob", "_select_from", "select_wildcard")
+            if is_searching or module.startswith("importlib"):
+                return False
+            frame = frame.f_back
+        return bool(frame) and top_level(module) in self.modules

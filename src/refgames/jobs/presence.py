@@ -1,4 +1,4 @@
-"""Which jobs and runs are under way, here or on another node, and how far each job has come."""
+"""Which jobs and runs are under way, here or on another node, how far each job has come, and which have failed."""
 
 import atexit
 import fcntl
@@ -19,6 +19,9 @@ from refgames.storage.files import SCRATCH, read_json, write_json
 
 log = logging.getLogger(__name__)
 
+FAILED = "failed: "
+"""Starts the last line of a failed job's log."""
+KILLED = "it was stopped from outside, as for lack of memory or time"
 _RUNS = Path(".snakemake", "running")
 
 
@@ -27,9 +30,12 @@ def _file(receipt: Path, suffix: str) -> Path:
 
 
 class Presence(logging.Handler):
-    """Holds a job's lock, and keeps its latest `Progress` in a file."""
+    """Holds a job's lock, and keeps its latest `Progress` in a file, which stays if the job fails or is killed.
 
-    def __init__(self, receipt: Path, needs_lock: bool) -> None:
+    A job that `is_early` has not failed until it does so in its own turn.
+    """
+
+    def __init__(self, receipt: Path, needs_lock: bool, is_early: bool) -> None:
         try:
             hold(lock := _file(receipt, ".lock"))
         except OSError as error:
@@ -38,17 +44,24 @@ class Presence(logging.Handler):
                 raise UserError(f"{lock} cannot be locked ({error.strerror}): {mend}") from error
         self.file = _file(receipt, ".json")
         self.about = {"host": platform.node(), "slurm_job": os.environ.get("SLURM_JOB_ID"), "started": time.time()}
+        self.about["failure"] = None if is_early else KILLED
+        self.has_failed = False
         write_json(self.file, self.about)
         super().__init__()  # from here on, `logging` closes it at the end
 
     def close(self) -> None:
-        self.file.unlink(missing_ok=True)
+        if not self.has_failed:
+            self.file.unlink(missing_ok=True)
 
     def emit(self, record: logging.LogRecord) -> None:
         if isinstance(now := record.msg, Progress):
             now = now if math.isfinite(now.loss or 0) else now._replace(loss=None)
             with suppress(OSError):  # not worth a job's life
                 write_json(self.file, {**self.about, "progress": now._asdict()})
+        elif record.levelno == logging.ERROR and record.getMessage().startswith(FAILED) and self.about["failure"]:
+            self.has_failed = True
+            with suppress(OSError):
+                write_json(self.file, {**self.about, "failure": record.getMessage().removeprefix(FAILED)})
 
 
 def running(receipt: Path) -> dict[str, Any] | None:
@@ -56,6 +69,13 @@ def running(receipt: Path) -> dict[str, Any] | None:
     with suppress(FileNotFoundError):
         if is_held(_file(receipt, ".lock")):
             return read_json(_file(receipt, ".json"))
+    return None
+
+
+def failure(receipt: Path) -> str | None:
+    """Why the last try of a job that is not running failed, if it did."""
+    with suppress(FileNotFoundError):
+        return read_json(_file(receipt, ".json")).get("failure")
     return None
 
 

@@ -5,13 +5,15 @@ can reach, and any that act when the module is imported. In doubt, a statement c
 """
 
 import ast
+import re
 import sys
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import cache
+from pathlib import Path
 
 from refgames.jobs.modules import Finder, Module, find_module, is_ours, is_standard, top_level
-from refgames.jobs.statements import Chain, Statement, binders, statements
+from refgames.jobs.statements import Chain, Statement, binders, imported_as, statements
 from refgames.runtime.errors import UserError
 
 # By their import names. Each job records their versions, and an upgrade of them reruns nothing.
@@ -20,9 +22,12 @@ LIBRARIES = {
     **{"PIL": "pillow", "torch": "torch", "torchvision": "torchvision", "transformers": "transformers"},
     **{"seaborn": "seaborn", "scikit_posthocs": "scikit-posthocs"},
 }
-# These describe jobs and report on them, and shape nothing that a job writes.
-_NEVER_COUNTED = tuple(
-    f"refgames.{name}" for name in ("config.sections", "study.declarations", "study.loading", "runtime.progress")
+# A call of these draws no random number, and changes nothing that other code could see.
+_INERT = re.compile(
+    r"builtins\.(abs|bool|classmethod|dict|enumerate|float|frozenset|int|len|list|max|min|property|range|round|set"
+    r"|sorted|staticmethod|str|sum|tuple|zip)|(contextlib|dataclasses|enum|math|pathlib|pydantic|refgames|typing)\.\w+"
+    r"|functools\.(cache|cached_property|lru_cache|partial)|itertools\.(combinations|permutations|product)"
+    r"|numpy\.(arange|array|geomspace|linspace|logspace)|torch\.(no_grad|inference_mode)"
 )
 # With these, code can get at a name without spelling it.
 _INDIRECT = {("globals",), ("eval",), ("exec",), ("sys", "modules")}
@@ -83,7 +88,7 @@ class Reach:
         in_submodule = bool(chain and find_module(f"{module}.{chain[0]}"))
         if in_submodule:
             self._visit(f"{module}.{chain[0]}", chain[1:])
-        if is_ours(module) and (in_submodule or module in _NEVER_COUNTED):
+        if is_ours(module) and in_submodule:
             return
         if chain:
             self._import(module)
@@ -111,20 +116,16 @@ class Reach:
                 self._take(module, index)
 
     def _may_act(self, statement: Statement, body: tuple[Statement, ...]) -> bool:
-        """A definition acts if it runs the user's own code, as a decorator that fills a registry does."""
-        if "__getattr__" in statement.binds:
+        """A definition acts if making it may draw random numbers or change anything, as filling a registry does."""
+        if "__getattr__" in statement.binds or not all(_is_inert(statement, chain) for chain in statement.calls):
             return True
-        if not statement.calls and not statement.bases:
-            return False
         own_imports = (each for each in body if each.is_import and self._is_users(each.imports[0].module))
         imported = {name for each in own_imports for name in each.binds}
+        if not statement.bases:
+            return False
         defined = {name for each in body if not each.is_import for name in each.binds}
         hooked = any(hook in each.text for each in body for hook in _SUBCLASS_HOOKS)
-        return bool(
-            "*" in imported
-            or statement.calls & (imported | defined)
-            or statement.bases & (imported | defined if hooked else imported)
-        )
+        return "*" in imported or bool(statement.bases & (imported | defined if hooked else imported))
 
     def _use(self, module: str, chain: Chain) -> None:
         for index in binders(module, chain[0]):
@@ -155,6 +156,12 @@ class Reach:
                 self._take_all(module)
 
 
+def _is_inert(statement: Statement, callee: Chain) -> bool:
+    if binders(statement.module, callee[0]):
+        return bool(_INERT.fullmatch(".".join(imported_as(statement.module, callee) or ())))
+    return bool(_INERT.fullmatch(".".join(["builtins", *callee])))
+
+
 @cache
 def reach(references: tuple[str, ...]) -> Reach:
     return Reach(references)
@@ -163,4 +170,4 @@ def reach(references: tuple[str, ...]) -> Reach:
 @cache
 def make_importable(references: tuple[str, ...]) -> None:
     """A user's code, in a process that is no job."""
-    sys.meta_path.append(Finder(reach(references).outside))
+    sys.meta_path.insert(0, Finder(reach(references).outside, Path.read_bytes))

@@ -2,7 +2,9 @@
 
 import ctypes
 import gc
+import hashlib
 import inspect
+import json
 import logging
 import os
 import pkgutil
@@ -21,24 +23,28 @@ from pydantic_core import to_jsonable_python
 
 from refgames.config import plugins
 from refgames.config.changes import defaults_of
-from refgames.jobs.fingerprint import code_hashes, fingerprint, hashed, users_part
+from refgames.config.values import plain
+from refgames.jobs.fingerprint import code_hashes, fingerprint, hashed, place_of, users_part
 from refgames.jobs.job import Job, Training
-from refgames.jobs.modules import Finder
-from refgames.jobs.opened import Watcher, named_files
-from refgames.jobs.presence import Presence
+from refgames.jobs.modules import Finder, is_ours, source_of
+from refgames.jobs.opened import Watcher
+from refgames.jobs.presence import FAILED, Presence
 from refgames.jobs.reach import reach
 from refgames.jobs.receipts import Receipt, environment, job_name, receipt_file, release, results_of, trace
 from refgames.jobs.shelf import Shelf, Wanted, input_digest
-from refgames.runtime.device import choose_device
+from refgames.runtime.device import choose_device, prepare_compilers
 from refgames.runtime.errors import UserError, one_line
 from refgames.runtime.progress import Progress
-from refgames.storage.digests import SOURCE_FILE, digest_of
+from refgames.storage.digests import SOURCE_FILE, Selection, digest_of
 from refgames.storage.files import checksum, read_json, write_json
 
 log = logging.getLogger("refgames")
 
-# Starts the last line of a failed job's log, which the console then quotes.
-FAILED = "failed: "
+_MODULES = "REFGAMES_MODULES"
+
+
+def order_file(folder: Path, job: Job) -> Path:
+    return folder / f"{fingerprint([job.step, job.key])}.json"
 
 
 def write_order(folder: Path, job: Job, results: Path, **options: Any) -> Path:
@@ -46,7 +52,7 @@ def write_order(folder: Path, job: Job, results: Path, **options: Any) -> Path:
     users = users_part(job.code)
     order = {
         "receipt": receipt_file(results, job.step, job.key),
-        "call": job.call,
+        "call": plain(job.call),
         "arguments": job.arguments,
         "read": {name: job.files(name) for name in job.inputs},
         "made": [path for each in job.made_inputs for path in each.paths],
@@ -54,15 +60,11 @@ def write_order(folder: Path, job: Job, results: Path, **options: Any) -> Path:
         "code": job.code,
         "modules": reach(users).outside,
         "imports": sorted({each.partition(":")[0] for each in job.code if each not in users} | reach(users).imports),
-        "sources": hashed(job.code, bool(job.training))[1],
-        "named_files": named_files(users),
+        "sources": hashed(job.code)[1],
         "training": job.training and [job.training, job.movable, defaults_of(job.conditions)],
         "expected_seconds": job.seconds,
     }
-    content = to_jsonable_python(order | options)
-    # By its content, so that no other run can change it under the job.
-    if not (path := folder / f"{fingerprint(content)}.json").exists():
-        write_json(path, content)
+    write_json(path := order_file(folder, job), to_jsonable_python(order | options))
     return path
 
 
@@ -77,7 +79,8 @@ def run_and_exit(order: dict[str, Any], log_file: Path) -> NoReturn:
 def _run(order: dict[str, Any], log_file: Path) -> int:
     _start_logging(job_name(Path(order["receipt"])), log_file)
     try:
-        log.addHandler(Presence(Path(order["receipt"]), needs_lock=bool(order["training"])))
+        presence = Presence(Path(order["receipt"]), needs_lock=bool(order["training"]), is_early="elsewhere" in order)
+        log.addHandler(presence)
         _Run(order).run()
     except KeyboardInterrupt:
         return 130
@@ -110,6 +113,7 @@ def prepare_process(threads: int, modules: Iterable[str]) -> None:
     # Before numpy or torch is imported: sums round differently with another thread count.
     os.environ.update({f"{name}_NUM_THREADS": str(threads) for name in ("OMP", "MKL", "OPENBLAS")})
     os.environ.update(MKL_DYNAMIC="false", TOKENIZERS_PARALLELISM="false", MPLBACKEND="Agg")
+    prepare_compilers()
     keep_freed_memory()
     # What the imports make lives as long as the job. Searching it for garbage would cost each job about a second.
     gc.disable()
@@ -118,6 +122,11 @@ def prepare_process(threads: int, modules: Iterable[str]) -> None:
     gc.freeze()
     gc.set_threshold(20_000)
     gc.enable()
+
+
+def find_users_modules() -> None:
+    """In a job, and in any worker that it starts anew."""
+    sys.meta_path.insert(0, Finder(json.loads(os.environ[_MODULES])))
 
 
 def is_as_planned(sources: Mapping[str, str]) -> bool:
@@ -133,20 +142,27 @@ class _Run:
     def __init__(self, order: dict[str, Any]) -> None:
         self.order, self.call, self.receipt_file = order, order["call"], Path(order["receipt"])
         self.outputs = [*map(Path, self._written_at(order["outputs"]))]
-        sys.meta_path.insert(0, Finder(order["modules"]))
         self.started = time.monotonic()
         self.results = results_of(self.receipt_file)
-        self.watcher = Watcher(order["modules"], order["sources"], order["named_files"], self.results / "work")
-        prepare_process(self.call["threads"], [order["code"][0].partition(":")[0]])
+        self._check_code()
+        os.environ[_MODULES] = json.dumps(order["modules"])
+        find_users_modules()
+        prepare_process(self.call["threads"], filter(is_ours, [order["code"][0].partition(":")[0]]))
+        inputs = [Selection(Path(root), names) for files in order["read"].values() for root, names in files]
+        self.watcher = Watcher(order["modules"], self.results, inputs)
+        self.watcher.guess_at_compiled_code(tuple(order["code"]), self.call["settings"])
         self.stage = pkgutil.resolve_name(order["code"][0])
         self.parameters = inspect.signature(self.stage).parameters
         self.arguments: dict[str, Any] = {name: self._written_at(own) for name, own in order["arguments"].items()}
-        # Hours may have passed since the plan, and the receipt must name the code that really ran.
-        if not is_as_planned(order["sources"]):
-            if order.get("has_old_imports"):
-                raise UserError("its code has changed, and this process may have imported the old: run again")
-            self.call["code"] = code_hashes(tuple(order["code"]), bool(order["training"]))
         plugins.SETTINGS.set(self.call["plug_ins"])
+
+    def _check_code(self) -> None:
+        """Hours may have passed since the plan, and one table must not hold the results of two versions."""
+        sources = self.order["sources"].items()
+        if any(hashlib.sha256(source_of(Path(file))).hexdigest() != then for file, then in sources):
+            then, now = self.call["code"], code_hashes(tuple(self.order["code"]))
+            for name in (name for name in then | now if then.get(name) != now.get(name)):
+                raise UserError(f"{place_of(name)} has changed since this run began: run again")
 
     def _written_at(self, files: Any) -> Any:
         """A job that runs before its turn must leave its own files alone, since Snakemake clears those."""
@@ -190,7 +206,7 @@ class _Run:
         own = shelf.begin(self.receipt_file.stem, wanted, device)
         alike = [stored for stored in shelf.matching(wanted, any_length=True) if stored.recipe["device"] == device]
         for stored in alike:  # what it goes on from may have read files that the rest does not
-            self.watcher.seen |= stored.opened
+            self.watcher.inherited |= stored.opened
         checkpoints = self.arguments["checkpoints"] = Checkpoints(
             own.folder,
             self.order["checkpoint_seconds"],

@@ -14,7 +14,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from refgames.jobs.preload import preloading
 from refgames.runtime.errors import UserError
+from refgames.runtime.seeds import FIXED_HASHES, restart_with
 from refgames.storage.files import read_json
 
 # A job is done only when its process ends. So that begins no other after this long, and gives none any longer.
@@ -26,6 +28,9 @@ def main(order_file: str, log_file: str, scratch: str = "", *other_files: str) -
     own = Path(scratch, Path(order_file).stem)
     others = {folder: file for file in map(Path, other_files) if not (folder := Path(scratch, file.stem)).exists()}
     with suppress(KeyboardInterrupt):
+        orders = dict(_orders_in(others))
+        runs_users_code = any(each["modules"] for each in (order, *orders.values()))
+        restart_with(FIXED_HASHES | (preloading() if runs_users_code else {}))
         is_taken = bool(scratch) and not _claim(own)
         if is_taken and _collect(own, order, log, waits=not others):
             return 0
@@ -33,7 +38,6 @@ def main(order_file: str, log_file: str, scratch: str = "", *other_files: str) -
 
         if not others:
             run_and_exit(order, log)
-        orders = dict(_orders_in(others))
         sources = {file: then for each in orders.values() for file, then in each["sources"].items()}
         is_sound, deadline = is_taken or _prepare(order, sources), time.monotonic() + _MOST_SECONDS
         if not is_taken and (status := _in_a_fork(order, log)):
@@ -41,7 +45,7 @@ def main(order_file: str, log_file: str, scratch: str = "", *other_files: str) -
         if is_sound:
             _run_others(orders, sources, deadline)
         is_done = not is_taken or _collect(own, order, log, waits=True)
-        return 0 if is_done else _in_a_fork(order | {"has_old_imports": True}, log)
+        return 0 if is_done else _in_a_fork(order, log)
     return 130
 
 
@@ -88,7 +92,7 @@ def _run_early(order: dict[str, Any], folder: Path) -> None:
         places = _places(order, folder)
         for place in places.values():
             place.parent.mkdir()
-        if _in_a_fork(order | {"elsewhere": places, "has_old_imports": True}, folder / "log", _MOST_SECONDS) == 0:
+        if _in_a_fork(order | {"elsewhere": places}, folder / "log", _MOST_SECONDS) == 0:
             (folder / "log").replace(folder / "finished")
 
 

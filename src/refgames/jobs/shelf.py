@@ -70,7 +70,7 @@ class StoredTraining:
         if damaged := [file for file, expected in files.items() if not file.is_file() or checksum(file) != expected]:
             log.warning("%s is damaged, so it is made again", damaged[0])
             return None
-        for file, output in zip(files, outputs, strict=True):
+        for file, output in zip(files, outputs, strict=False):  # format version 3 kept a step's rows too
             _copy(file, output)
         return receipt
 

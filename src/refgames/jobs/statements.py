@@ -2,23 +2,19 @@
 
 import ast
 import pickle
-import re
 import symtable
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache, cached_property
 from importlib.util import resolve_name
 from typing import Any, NamedTuple
 
-from refgames.jobs.modules import find_module, is_ours, source_of
+from refgames.jobs.modules import find_module, source_of
 from refgames.runtime.errors import UserError
 
 # A name and its attributes: `a.b.c` is ("a", "b", "c").
 Chain = tuple[str, ...]
 _IMPORTERS = ("import_module", "__import__")
-_MESSAGE = re.compile(r"print|warnings\.warn|(log|logger|logging)\.(debug|info|warning|error|exception)")
-_ERROR = re.compile(r"(Error|Exception|Conflict|BadSetting|Disagreement)$")
-_OUR_PATH = re.compile(r"^refgames\.[\w.]*[.:]")
 _DEFINITIONS = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 
 
@@ -44,18 +40,25 @@ class Statement:
     @cached_property
     def _essential(self) -> ast.AST:
         copy = pickle.loads(pickle.dumps(self.node))  # ten times as fast as `deepcopy`
-        return _Essentials(self.module, [each.node for each in statements(self.module)]).visit(copy)
+        if isinstance(copy, ast.FunctionDef):
+            # What `@step` is told decides which jobs there are and what they get, and is compared as that.
+            copy.decorator_list = [each for each in copy.decorator_list if not self._is_step(each)]
+        return _WithoutDocstrings().visit(copy)
+
+    def _is_step(self, decorator: ast.expr) -> bool:
+        chain = next(chains(getattr(decorator, "func", decorator)), ())
+        return bool(chain) and imported_as(self.module, chain) == ("refgames", "step")
 
     @cached_property
     def text(self) -> str:
-        """All of it that can shape a result."""
+        """Its code, without comments, docstrings and layout."""
         return ast.unparse(self._essential)
 
     @cached_property
     def uses(self) -> frozenset[Chain]:
         """Of the module's names."""
         outer = () if self.is_import else outer_names(self.text)
-        return frozenset(chain for chain in _chains(self._essential) if chain[0] in outer)
+        return frozenset(chain for chain in chains(self._essential) if chain[0] in outer)
 
     @cached_property
     def imports(self) -> tuple[Import, ...]:
@@ -75,15 +78,13 @@ class Statement:
         return not any(isinstance(part, ast.Attribute | ast.Subscript) for each in targets for part in ast.walk(each))
 
     @property
-    def calls(self) -> frozenset[str]:
-        """What a definition calls as it is made: its decorators, or the functions in its value."""
-        if isinstance(node := self._essential, _DEFINITIONS):
-            return _first_names([*node.decorator_list, *(each.value for each in getattr(node, "keywords", []))])
-        return _first_names(inner.func for inner in ast.walk(node) if isinstance(inner, ast.Call))
+    def calls(self) -> frozenset[Chain]:
+        """What a definition calls as it is made."""
+        return frozenset(chain for callee in _callees(self._essential) for chain in chains(callee))
 
     @property
     def bases(self) -> frozenset[str]:
-        return _first_names(getattr(self.node, "bases", []))
+        return frozenset(chain[0] for base in getattr(self.node, "bases", []) for chain in chains(base))
 
 
 @cache
@@ -106,6 +107,26 @@ def _parsed(source: bytes, module: str, package: str) -> tuple[Statement, ...]:
 def binders(module: str, name: str) -> list[int]:
     """Which of its statements bind the name, or may."""
     return [index for index, each in enumerate(statements(module)) if name in each.binds or "*" in each.binds]
+
+
+def imported_as(module: str, chain: Chain) -> Chain | None:
+    """The chain's full name, from its top-level package down, if nothing but an import binds its first name."""
+    bound = [statements(module)[index] for index in binders(module, chain[0])]
+    bound = [statement for statement in bound if chain[0] in statement.binds]
+    if not bound or not all(statement.is_import for statement in bound):
+        return None
+    return bound[-1].imports[0].means + chain[1:]
+
+
+def definition(reference: str) -> Statement | None:
+    """The statement that defines "module:name", to which imports may lead."""
+    module, _, name = reference.partition(":")
+    for statement in reversed(statements(module)):
+        if name in statement.binds and not statement.is_import:
+            return statement
+        if name in statement.binds and (imported := statement.imports[0]).module != module:
+            return definition(f"{imported.module}:{imported.means[-1]}")
+    return None
 
 
 def _is_guarded_by(node: ast.stmt, test: str) -> bool:
@@ -148,14 +169,14 @@ def bound_names(node: ast.AST) -> Iterator[str]:
             yield from bound_names(child)
 
 
-def _chains(node: ast.AST) -> Iterator[Chain]:
+def chains(node: ast.AST) -> Iterator[Chain]:
     attributes: Chain = ()
     while isinstance(node, ast.Attribute):
         attributes, node = (node.attr, *attributes), node.value
     if isinstance(node, ast.Name):
         yield node.id, *attributes
     for child in ast.iter_child_nodes(node):
-        yield from _chains(child)
+        yield from chains(child)
 
 
 def _imports(node: ast.AST, package: str) -> Iterator[Import]:
@@ -176,118 +197,28 @@ def _imports(node: ast.AST, package: str) -> Iterator[Import]:
                     yield Import(module, tuple(module.split(".")))
 
 
-def _first_names(nodes: Iterable[ast.expr]) -> frozenset[str]:
-    return frozenset(chain[0] for node in nodes for chain in _chains(node))
+def _callees(node: ast.AST) -> Iterator[ast.AST]:
+    """Not those in a function's body, nor in a field's default, which is compared as the value of a setting."""
+    inner: Iterable[ast.AST] = ast.iter_child_nodes(node)
+    if isinstance(node, ast.Call):
+        yield node.func
+    elif isinstance(node, _DEFINITIONS):
+        yield from (getattr(decorator, "func", decorator) for decorator in node.decorator_list)
+        if isinstance(node, ast.ClassDef):
+            yield from node.keywords
+            inner = [part for part in inner if not isinstance(part, ast.AnnAssign)]
+        else:
+            inner = [node.args, *node.decorator_list]
+    for part in inner:
+        yield from _callees(part)
 
 
-class _Essentials(ast.NodeTransformer):
-    """Strips what cannot shape a result: wording, and where our own code stands. `siblings` are the whole module."""
-
-    def __init__(self, module: str, siblings: Sequence[ast.stmt]) -> None:
-        self.module, self.siblings = module, siblings
-
-    def _is_ours(self, node: ast.expr, *names: str) -> bool:
-        """Whether it is one of these names of ours, or a call of one."""
-        name = ast.unparse(node.func if isinstance(node, ast.Call) else node)
-        imports = (each for each in self.siblings if isinstance(each, ast.ImportFrom) and is_ours(each.module or ""))
-        if name in names:
-            return any(each.names[0].name == name and not each.names[0].asname for each in imports)
-        return name.startswith("refgames.") and name.removeprefix("refgames.") in names
+class _WithoutDocstrings(ast.NodeTransformer):
+    def visit_Expr(self, node: ast.Expr) -> Any:
+        return None if isinstance(node.value, ast.Constant) else node
 
     def generic_visit(self, node: ast.AST) -> ast.AST:
         super().generic_visit(node)
         if getattr(node, "body", None) == []:
             node.body = [ast.Pass()]  # type: ignore[attr-defined]
         return node
-
-    def visit_Expr(self, node: ast.Expr) -> Any:
-        if isinstance(node.value, ast.Constant):  # a docstring
-            return None
-        if isinstance(call := node.value, ast.Call) and _MESSAGE.fullmatch(ast.unparse(call.func)):
-            call.args = [inner for argument in call.args for inner in _calls_in(argument)]  # which may act
-        return self.generic_visit(node)
-
-    def visit_Raise(self, node: ast.Raise) -> Any:
-        """The ledger prints the words of an `Undecidable`, and a user's own exception may carry data."""
-        if isinstance(node.exc, ast.Call) and _ERROR.search(ast.unparse(node.exc.func)):
-            node.exc.args = []
-        return node
-
-    def visit_Assert(self, node: ast.Assert) -> Any:
-        node.msg = None
-        return self.generic_visit(node)
-
-    def visit_Call(self, node: ast.Call) -> Any:
-        if isinstance(node.func, ast.Name) and self._is_ours(node, "progress"):
-            del node.args[1:2]  # its label
-        return self.generic_visit(node)
-
-    def visit_Constant(self, node: ast.Constant) -> Any:
-        return ast.Constant(_OUR_PATH.sub("", node.value)) if isinstance(node.value, str) else node
-
-    def visit_ImportFrom(self, node: ast.ImportFrom) -> Any:
-        return ast.ImportFrom("refgames", node.names, 0) if not node.level and is_ours(node.module or "") else node
-
-    def visit_FunctionDef(self, node: ast.FunctionDef) -> Any:
-        """What `@step` is told decides which jobs there are, and what they are given, and is compared as that."""
-        node.decorator_list = [each for each in node.decorator_list if not self._is_ours(each, "step")]
-        self.generic_visit(node)
-        while _drop_unread_texts(node):
-            pass
-        return node
-
-    def visit_ClassDef(self, node: ast.ClassDef) -> Any:
-        """A job's settings are compared by value, so their defaults and checks count only if code makes its own."""
-        bases = [*map(ast.unparse, node.bases)]
-        is_ours_by_place = (
-            is_ours(self.module) and self.module.endswith(".settings") and bases not in ([], ["NamedTuple"])
-        )
-        if is_ours_by_place or (any(self._is_ours(base, "Section") for base in node.bases) and not self._makes(node)):
-            node.body = [each for each in node.body if not _is_setting_or_check(each)]
-        return self.generic_visit(node)
-
-    def _makes(self, section: ast.ClassDef) -> bool:
-        """A default for a setting of another section is no such code."""
-        parts = (part for each in self.siblings for part in (each.body if isinstance(each, ast.ClassDef) else [each]))
-        code = (each for each in parts if not isinstance(each, ast.AnnAssign) or each in self.siblings)
-        calls = (inner for each in code for inner in ast.walk(each) if isinstance(inner, ast.Call))
-        return any(getattr(call.func, "id", "") == section.name for call in calls)
-
-
-def _is_setting_or_check(node: ast.stmt) -> bool:
-    """A section may also hold methods, and constants for those, which no configuration sets."""
-    if isinstance(node, ast.AnnAssign):
-        return "ClassVar" not in ast.unparse(node.annotation) and not ast.unparse(node.target).startswith("_")
-    return any("_validator(" in ast.unparse(each) for each in getattr(node, "decorator_list", []))
-
-
-def _calls_in(node: ast.AST) -> Iterator[ast.expr]:
-    if isinstance(node, ast.Call | ast.NamedExpr):
-        yield node
-    else:
-        yield from (call for child in ast.iter_child_nodes(node) for call in _calls_in(child))
-
-
-def _drop_unread_texts(function: ast.FunctionDef) -> bool:
-    """Those that only its messages used. Returns whether there were any."""
-    nodes = list(ast.walk(function))
-    read = {each.id for each in nodes if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Load)}
-    read |= {name for each in nodes if isinstance(each, ast.Global | ast.Nonlocal) for name in each.names}
-    if read & {"locals", "vars", "eval"} or any(isinstance(each, ast.ClassDef) for each in nodes):
-        return False
-    unread = [
-        each
-        for each in nodes
-        if isinstance(each, ast.Assign)
-        and all(isinstance(target, ast.Name) and target.id not in read for target in each.targets)
-        and _is_text(each.value)
-    ]
-    for each in unread:
-        each.value = ast.Tuple([*_calls_in(each.value)], ast.Load())
-    return bool(unread)
-
-
-def _is_text(node: ast.expr) -> bool:
-    if isinstance(node, ast.IfExp):
-        return _is_text(node.body) and _is_text(node.orelse)
-    return isinstance(node, ast.JoinedStr) or (isinstance(node, ast.Constant) and isinstance(node.value, str))

@@ -14,6 +14,7 @@ from refgames.logs.options import LogOptions
 from refgames.logs.rounds import PADDING, Rounds, read_log
 from refgames.metrics.compositionality import bosdis, posdis, topsim
 from refgames.metrics.repetition import MIN_OBJECTS, MIN_USES, Talk
+from refgames.metrics.rows import first_of_each
 from refgames.metrics.transcripts import MOST_CHARACTERS, Transcript
 from refgames.report.explorer import explorer
 from refgames.report.table import Table, p_value
@@ -45,8 +46,13 @@ def _measured(rounds: Rounds, lags: int) -> dict[str, Any]:
     talk = Talk(targets, messages, rounds.games)
     m = {str(lag): talk.m(lag) for lag in range(1, lags + 1)}
     controls = {str(lag): talk.weigh_evidence(lag)._asdict() for lag in range(1, lags + 1)}
+    distinct, over_rounds = first_of_each(targets, messages), topsim(targets, messages, padding=PADDING)
+    has_repeats = len(distinct) < len(targets)
     scores = {
-        "topsim": topsim(targets, messages, padding=PADDING),
+        "topsim": over_rounds,
+        "topsim_distinct": topsim(targets[distinct], messages[distinct], padding=PADDING)
+        if has_repeats
+        else over_rounds,
         "posdis": posdis(targets, messages) if rounds.is_discrete else math.nan,
         "bosdis": bosdis(targets, messages, padding=PADDING) if rounds.is_discrete else math.nan,
     }
@@ -101,7 +107,9 @@ def as_text(found: dict[str, Any]) -> str:
         "{rounds:,} rounds; targets of {attributes} attributes; {messages:,} different messages of {mean_length:.3g} "
         "symbols on average, from {symbols:,}."
     ).format(**found)
-    scores = Table([{name: found[name] for name in ("accuracy", "topsim", "posdis", "bosdis")}], {"*": ".4f"})
+    labels = {"topsim": "topsim, all rounds", "topsim_distinct": "topsim, repeats left out"}
+    shown = ("accuracy", *labels, "posdis", "bosdis")
+    scores = Table([{labels.get(name, name): found[name] for name in shown}], {"*": ".4f"})
     lags = [
         {
             "Lag": int(lag),

@@ -25,3 +25,8 @@ def row_ids(rows: np.ndarray) -> np.ndarray:
     ids = np.zeros(len(rows), dtype=np.int64)
     ids[order[1:]] = np.cumsum((rows[order[1:]] != rows[order[:-1]]).any(1))
     return ids
+
+
+def first_of_each(meanings: np.ndarray, messages: np.ndarray) -> np.ndarray:
+    """The rounds in which a pair of a meaning and a message first occurs."""
+    return np.unique(np.stack([row_ids(meanings), row_ids(messages)], 1), axis=0, return_index=True)[1]

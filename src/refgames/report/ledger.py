@@ -1,15 +1,14 @@
 """Claims, the three-valued logic that decides them, and the ledger."""
 
 import math
-import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-from refgames.report.table import Table, latex
-from refgames.runtime.errors import UserError
+from refgames.report.table import Table, latex, macro_name
+from refgames.runtime.errors import Mistake
 from refgames.stats.intervals import Estimate
 from refgames.storage.delimited import read_rows
 from refgames.storage.files import read_json, write_text
@@ -20,10 +19,7 @@ OWN_VERDICTS = {True: "supported", False: "not supported", None: "inconclusive"}
 """Of a claim that nobody has published, and that so cannot be reproduced."""
 _IN_EVERY_VERSION = ("study", "id", "claim", "published", "measured", "verdict")
 COLUMNS = (*_IN_EVERY_VERSION, "basis")
-_NUMERALS = (
-    "Zero One Two Three Four Five Six Seven Eight Nine Ten Eleven Twelve Thirteen Fourteen Fifteen Sixteen Seventeen "
-    "Eighteen Nineteen"
-)
+_SPANS = "an interval spans the rule's bound"
 # A sample that would have to grow by more than this factor is out of reach.
 _MOST_GROWTH = 30
 
@@ -64,19 +60,9 @@ def as_macros(claims: Iterable[Mapping[str, Any]]) -> str:
     lines = ["% The numbers that the ledger quotes. Low and High are the ends of a 95% interval."]
     for claim in claims:
         texts = {"verdict": claim["verdict"], **{name: own["text"] for name, own in claim["numbers"].items()}}
-        lines += ["", f"% {claim['id']}: {claim['claim']}"]
-        lines += [rf"\newcommand{{\{_macro(claim['id'], name)}}}{{{latex(text)}}}" for name, text in texts.items()]
+        lines += ["", f"% {claim['id']}: {' '.join(claim['claim'].split())}"]
+        lines += [rf"\newcommand{{\{macro_name(claim['id'], name)}}}{{{latex(text)}}}" for name, text in texts.items()]
     return "\n".join([*lines, ""])
-
-
-def _macro(*words: str) -> str:
-    """LaTeX allows letters alone in a name.
-
-    >>> _macro("T15", "passes low"), _macro("R3", "saved at 0.05"), _macro("T9", "temporal_r")
-    ('TFifteenPassesLow', 'RThreeSavedAtZeroPointZeroFive', 'TNineTemporalR')
-    """
-    parts = re.findall(r"[A-Za-z]+|1?\d", " ".join(words).replace(".", " point "))
-    return "".join(_NUMERALS.split()[int(part)] if part.isdigit() else part.capitalize() for part in parts)
 
 
 @dataclass(frozen=True)
@@ -96,6 +82,8 @@ Holds = bool | Open | None
 class Finding(NamedTuple):
     holds: Holds
     measured: str
+    obstacle: str = ""
+    """Why nothing says what would decide it, where that is so."""
 
 
 class Undecidable(Exception):
@@ -191,14 +179,14 @@ def _decided(claim: Any, results: Any) -> tuple[str, str, dict[str, Any]]:
     try:
         found = results.call(claim.reference, quote=quote)
         if not isinstance(found := found.finding(quote) if hasattr(found, "finding") else found, Finding):
-            raise UserError(f'it returned {type(found).__name__}: return a verdict, as mean(runs, "x").above(0) is')
-        holds, measured = found
+            raise Mistake(f'it returned {type(found).__name__}: return a verdict, as mean(runs, "x").above(0) is')
+        holds, measured, obstacle = found
         if results.shortfall and told["basis"] != "construction":
             holds, measured = None, f"{measured}. Not decided: {results.shortfall}"
         elif isinstance(holds, Open) and told["basis"] != "implementation":
             measured, holds = f"{measured}. Not decided: {_needed(quote, holds.growth, *results.sample)}", None
         elif holds is None or isinstance(holds, Open):
-            holds, measured = None, f"{measured}. Not decided: an interval spans the rule's bound"
+            holds, measured = None, f"{measured}. Not decided: {obstacle or _SPANS}"
     except Undecidable as lack:
         holds, measured, quote = None, f"Not testable: {lack}", Quotes()
     return (VERDICTS if told["published"] else OWN_VERDICTS)[holds], f"{measured}.", quote.kept
@@ -214,7 +202,7 @@ def _needed(quote: Quotes, growth: float, size: int, units: str) -> str:
     needed = math.ceil(max(size * growth, size + 1))
     step = 10 ** max(len(str(needed)) - 2, 0)  # two digits are more than it is good to
     about = quote.count("needed", math.ceil(needed / step) * step)
-    return f"an interval spans the rule's bound, and it would take about {about} {units}"
+    return f"{_SPANS}, and it would take about {about} {units}"
 
 
 def tallies(rows: Sequence[Mapping[str, Any]]) -> str:

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from functools import cached_property
+from itertools import compress
 from os import PathLike
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, Self, TypeVar
@@ -14,7 +15,8 @@ import numpy as np
 import pandas as pd
 
 from refgames.config.plugins import is_plug_in, with_settings
-from refgames.config.sweeps import POINT, Point, S, label_of
+from refgames.config.sweeps import POINT, Point, S, label_of, restored
+from refgames.config.values import plain
 from refgames.jobs.fingerprint import check_reference, code_hashes, fingerprint
 from refgames.jobs.job import Job, Output
 from refgames.jobs.reach import make_importable
@@ -26,7 +28,8 @@ from refgames.storage.files import read_json
 from refgames.storage.frames import read_csv, read_parquet
 from refgames.study.jobs import StudyJobs
 from refgames.study.loading import OURS, SAVED_SETTINGS, LoadedStudy, load_study, studies_in
-from refgames.study.steps import shown_steps
+from refgames.study.rows import matches
+from refgames.study.steps import grid, shown_steps
 
 T = TypeVar("T")
 
@@ -61,13 +64,26 @@ class StudyResults(Generic[S]):
         self.point: Point[S] = point or self.swept.main
         self.settings, self.steps = self.point.settings, shown_steps(study)
 
-    def call(self, function: str, **arguments: Any) -> Any:
+    def call(self, function: str, /, **arguments: Any) -> Any:
         """A table, figure or claim. A parameter's name says what it gets: `results`, a step's rows, or a setting."""
         found = pkgutil.resolve_name(function)
         named = inspect.signature(found).parameters
-        offered = {"results": self, **arguments} | {name: self.aggregate(name) for name in named if name in self.steps}
-        offered = (dict(self.settings) if self.steps else {}) | offered
+        offered = {"results": self, **arguments} | {name: self._rows(name) for name in named if name in self.steps}
+        if self.steps and named.keys() - offered.keys():
+            # With the classes of the study's file, and not with those that were made to plan it.
+            model = pkgutil.resolve_name(self.study.reference).settings
+            offered = dict(restored(model, **self.point.portable).main.settings) | offered
         return found(**{name: offered[name] for name in named if name in offered})
+
+    def _rows(self, step: str) -> pd.DataFrame:
+        """They carry what a measure needs to notice a run that is missing from them."""
+        rows, axes = self.aggregate(step), list(self.steps[step].axes)
+        present = set(rows[axes].astype(object).where(rows[axes].notna(), None).itertuples(index=False, name=None))
+        planned = plain([*grid(self.steps[step], self.settings)]) if axes else []
+        rowless = [at for at in planned if tuple(at.values()) not in present]
+        seeds = rows["seed"].nunique() if "seed" in rows else 0
+        rows.attrs = {"coordinates": axes, "rowless": rowless, "seeds": seeds}
+        return rows
 
     def aggregate(self, name: str) -> pd.DataFrame:
         return self._own(read_parquet(self.aggregates / f"{name}.parquet"))
@@ -195,6 +211,7 @@ class OpenFolder:
         ]
         if not options:
             raise UserError(f"{study} has no step {step}")
+        pkgutil.resolve_name(studies_in(self.folder)[study])  # before any of its other modules, as in a step
         return read_object(self._work(the_one("job", options, coordinates)["value"]))["value"]
 
     def _file(self, study: str, name: str) -> Path:
@@ -214,7 +231,7 @@ class OpenFolder:
         for name in filter(is_plug_in, names):
             check_reference(name)
             make_importable((name,))
-            if name in trained and trained[name] != fingerprint(code_hashes((name,), True)):
+            if name in trained and trained[name] != fingerprint(code_hashes((name,))):
                 warnings.warn(f"{name} has changed since it was trained, and may say other things", stacklevel=3)
         return with_settings(job.plug_ins)
 
@@ -234,7 +251,7 @@ def the_one(noun: str, options: Sequence[tuple[Mapping[str, Any], T]], wanted: M
         if len(meant) != 1:
             raise UserError(f"{key} names no one coordinate of a {noun}: use {', '.join(meant or names)}")
         offered = dict.fromkeys(own[meant[0]] for own, _ in options)
-        options = [(own, item) for own, item in options if own[meant[0]] == value]
+        options = [*compress(options, matches(pd.Series([own[meant[0]] for own, _ in options]), value))]
         if not options:
             raise UserError(f"no {noun} has {key}={value!r}: use one of {', '.join(map(repr, offered))}")
     if open_names := [name for name in names if len({own[name] for own, _ in options}) > 1]:

@@ -14,7 +14,7 @@ from refgames.report.plots import panels
 from refgames.report.results import Scores
 from refgames.report.style import colour, marker
 from refgames.report.table import Format, Table, p_value
-from refgames.stats.intervals import MIN_VALUES, Estimate, change_of_share, mean_of, share_of
+from refgames.stats.intervals import MIN_VALUES, Estimate, change_of_share, limits_of, mean_of, share_of
 from refgames.stats.significance import TOO_FEW_GROUPS, friedman, holm, wilcoxon
 
 _INTERVALS = f"Intervals are 95%, and need {MIN_VALUES} values that vary."
@@ -42,7 +42,10 @@ def _families(results: Any, scores: Scores) -> Iterator[Family]:
 
 
 def _mean(scores: Scores, metric: str, values: pd.Series) -> Estimate:
-    return share_of(values.mean(), values.count()) if metric in scores.wins else mean_of(values)
+    if metric in scores.wins:
+        return share_of(values.mean(), values.count())
+    middle, *ends = mean_of(values)
+    return Estimate(middle, *np.clip(ends, *limits_of(scores.table[metric])))
 
 
 def means(results: Any) -> Table:

@@ -10,6 +10,8 @@ from dataclasses import dataclass, field
 from numbers import Integral, Real
 from typing import Any
 
+from refgames.storage.files import number_as_text
+
 Format = str | Callable[[float], str]
 
 _LATEX = {
@@ -21,6 +23,10 @@ _LATEX = {
 }  # fmt: skip
 _LATEX_ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0308\u030a\u030c\u0327", "`'^~\"rvc", strict=True))
 _LATEX_PAGE_ROWS = 45
+_NUMERALS = (
+    "Zero One Two Three Four Five Six Seven Eight Nine Ten Eleven Twelve Thirteen Fourteen Fifteen Sixteen Seventeen "
+    "Eighteen Nineteen"
+)
 
 
 def p_value(p: float) -> str:
@@ -123,7 +129,7 @@ def _format(value: Any, form: Format) -> str:
 
 def _for_spreadsheet(value: Any) -> str:
     if not isinstance(value, str):
-        return "" if _is_missing(value) else f"{value:.10g}"
+        return "" if _is_missing(value) else number_as_text(value)
     return inert(value)
 
 
@@ -148,6 +154,16 @@ def _stacked(name: str) -> str:
 
 def latex(text: str) -> str:
     return "".join(map(_latex_char, text))
+
+
+def macro_name(*words: str) -> str:
+    """LaTeX allows letters alone in the name of a command.
+
+    >>> macro_name("T15", "passes low"), macro_name("R3", "saved at 0.05"), macro_name("T9", "temporal_r")
+    ('TFifteenPassesLow', 'RThreeSavedAtZeroPointZeroFive', 'TNineTemporalR')
+    """
+    parts = re.findall(r"[A-Za-z]+|1?\d", " ".join(words).replace(".", " point "))
+    return "".join(_NUMERALS.split()[int(part)] if part.isdigit() else part.capitalize() for part in parts)
 
 
 def _latex_char(char: str) -> str:

@@ -2,18 +2,25 @@
 
 Each seed counts once, with the mean of its rows. Rows of one run, and runs that
 share a seed, are not independent, and counting them all would make an interval too narrow.
+A run without a value is never passed over, since those that fail are seldom like the rest.
 """
 
 import math
-from dataclasses import dataclass
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from refgames.report.ledger import Finding, Quotes, Undecidable, all_of, within
-from refgames.runtime.errors import UserError
-from refgames.stats.intervals import MIN_VALUES, Estimate, difference_of_means, mean_of, share_of
+from refgames.report.cells import lacking_cells, spelt
+from refgames.report.ledger import Finding, Holds, Quotes, Undecidable, all_of, within
+from refgames.runtime.errors import Mistake, UserError
+from refgames.stats.intervals import MIN_VALUES, Estimate, difference_of_means, limits_of, mean_of, share_of
+from refgames.study.rows import matches
+
+_PARTIAL = "the runs that are left cannot speak for the others"
 
 
 @dataclass(frozen=True)
@@ -22,6 +29,16 @@ class Measure:
     estimate: Estimate
     count: int
     """Of the seeds behind it."""
+    limits: tuple[float, float] = (-math.inf, math.inf)
+    """What it cannot pass. Since they may be a guess, they cut the interval that is shown, and decide nothing."""
+    note: str = ""
+    """Says which runs are not behind it."""
+    is_partial: bool = False
+    """Whether those could have changed it at will."""
+
+    def limited_to(self, low: float, high: float) -> "Measure":
+        """Says what the measure can be, as in `mean(runs, "percent").limited_to(0, 100)`."""
+        return replace(self, limits=(low, high))
 
     def above(self, bound: float) -> "Verdict":
         return self.within(bound, math.inf)
@@ -32,7 +49,7 @@ class Measure:
     def within(self, low: float, high: float) -> "Verdict":
         """Of a difference, this is how to claim that two things are as good as equal."""
         if not low < high:
-            raise UserError(f"within({low}, {high}) allows nothing: give the lower bound first")
+            raise Mistake(f"within({low}, {high}) allows nothing: give the lower bound first")
         return Verdict(((self, low, high),))
 
 
@@ -46,84 +63,154 @@ class Verdict:
         return Verdict(self.parts + other.parts)
 
     def __bool__(self) -> bool:
-        raise UserError("a verdict may be undecided, so it is neither true nor false: join two with &, not with `and`")
+        raise Mistake("a verdict may be undecided, so it is neither true nor false: join two with &, not with `and`")
 
     def finding(self, quote: Quotes) -> Finding:
-        said, holds = [], []
+        said, holds = [], list[Holds]()
         for number, (measure, low, high) in enumerate(self.parts, 1):
             name = "value" if len(self.parts) == 1 else f"value {number}"
-            said.append(f"The {measure.label} is {quote.number(name, measure.estimate, '.3g')}")
-            if math.isnan(measure.estimate.low):
+            value, *ends = measure.estimate
+            shown = Estimate(value, *np.clip(ends, *measure.limits))
+            said.append(f"The {measure.label} is {quote.number(name, shown, '.3g')}{measure.note}")
+            if measure.is_partial:
+                holds.append(None)
+            elif math.isnan(measure.estimate.low):
                 too_few = f"needs {MIN_VALUES} seeds, and has {measure.count}"
                 lack = too_few if measure.count < MIN_VALUES else "needs them to vary"
                 raise Undecidable(f"{said[-1].replace('The', 'the', 1)}, but an interval {lack}")
-            holds.append(within(measure.estimate, low, high))
-        return Finding(all_of(holds), ". ".join(said))
+            else:
+                holds.append(within(measure.estimate, low, high))
+        return Finding(
+            all_of(holds), ". ".join(said), _PARTIAL if any(part[0].is_partial for part in self.parts) else ""
+        )
 
 
-def mean(table: pd.DataFrame, column: str, **where: Any) -> Measure:
+def mean(table: pd.DataFrame, column: str, /, **where: Any) -> Measure:
     """Of a column, or of a formula over columns, in the rows with these values.
 
     >>> runs = pd.DataFrame({"seed": range(5), "accuracy": [0.8, 0.9, 0.9, 0.9, 1]})
-    >>> mean(runs, "accuracy").above(0.8).finding(Quotes())
-    Finding(holds=True, measured='The mean of accuracy is 0.9 [0.812, 0.988]')
+    >>> mean(runs, "accuracy").above(0.8).finding(Quotes()).measured
+    'The mean of accuracy is 0.9 [0.812, 0.988]'
     """
-    values = _by_seed(table, column, where)
-    return Measure(f"mean of {column}{_at(where)}", mean_of(values), values.count())
+    runs = _Runs(table, column, where)
+    means = runs.by_seed()
+    return runs.measure(f"mean of {column}{_at(where)}", mean_of(means), means.count(), runs.limits)
 
 
-def share(table: pd.DataFrame, condition: str, **where: Any) -> Measure:
-    """Of the runs that meet a condition, such as "accuracy > 0.9"."""
-    values = _by_seed(table, condition, where)
-    if not values.between(0, 1).all():
+def share(table: pd.DataFrame, condition: str, /, **where: Any) -> Measure:
+    """Of the runs that meet a condition, such as "accuracy > 0.9". Its interval allows a run without a value both."""
+    runs = _Runs(table, condition, where)
+    if not runs.values.dropna().between(0, 1).all():
         raise UserError(f'{condition} is no condition: write one such as "{condition} > 0.9"')
-    return Measure(f"share with {condition}{_at(where)}", share_of(values.mean(), values.count()), values.count())
+    fewest, most = (runs.values.fillna(met).groupby(runs.rows["seed"]).mean() for met in (0, 1))
+    low, high = share_of(fewest.mean(), len(fewest)).low, share_of(most.mean(), len(most)).high
+    measure = runs.measure(f"share with {condition}{_at(where)}", Estimate(runs.by_seed().mean(), low, high), len(most))
+    return replace(measure, is_partial=bool(runs.lacking))
 
 
-def difference(table: pd.DataFrame, column: str, **where: Any) -> Measure:
+def difference(table: pd.DataFrame, column: str, /, **where: Any) -> Measure:
     """One keyword gives two values, as in `reset=(6000, 0)`. It is the mean at the first less that at the second."""
     if len(pairs := [key for key, value in where.items() if isinstance(value, tuple | list) and len(value) == 2]) != 1:
-        raise UserError(f'say what to compare, as in difference(runs, "{column}", size=(16, 8))')
+        raise Mistake(f'say what to compare, as in difference(runs, "{column}", size=(16, 8))')
     key, sides = pairs[0], where.pop(pairs[0])
-    first, second = (_by_seed(table, column, where | {key: side}) for side in sides)
-    label = f"difference in {column} between {key} = {sides[0]} and {sides[1]}{_at(where)}"
-    if len(first.index.intersection(second.index)):
-        return Measure(label, mean_of(first - second), (first - second).count())
-    return Measure(label, difference_of_means(first, second), min(first.count(), second.count()))
+    runs = _Runs(table, column, where, {key: sides})
+    first, second = (runs.by_seed(matches(runs.rows[key], side)) for side in sides)
+    label = f"difference in {column} between {spelt({key: sides[0]})} and {getattr(sides[1], 'value', sides[1])}"
+    reach = runs.limits[1] - runs.limits[0]
+    if not len(first.index.intersection(second.index)):
+        count = min(first.count(), second.count())
+        return runs.measure(label + _at(where), difference_of_means(first, second), count, (-reach, reach))
+    if len(unpaired := first.index.symmetric_difference(second.index)) and not runs.lacking:
+        runs.lacking, runs.example = len(unpaired), f"the partner of seed = {unpaired[0]}"
+    return runs.measure(label + _at(where), mean_of(first - second), (first - second).count(), (-reach, reach))
 
 
-def trend(table: pd.DataFrame, column: str, along: str, **where: Any) -> Measure:
+def trend(table: pd.DataFrame, column: str, along: str, /, **where: Any) -> Measure:
     """By how much a column rises for each unit of another: the mean, over seeds, of the slope of a fitted line."""
-    rows = _rows(table, where)
-    points = pd.DataFrame({"x": _values(rows, along), "y": _values(rows, column)}).dropna()
-    lines = (own for _, own in points.groupby(rows["seed"]) if own["x"].nunique() > 1)
+    runs = _Runs(table, column, where, along=along)
+    points = pd.DataFrame({"x": _values(runs.rows, along), "y": runs.values}).dropna()
+    lines = (own for _, own in points.groupby(runs.rows["seed"]) if own["x"].nunique() > 1)
     if not (slopes := [np.polyfit(own["x"], own["y"], 1)[0] for own in lines]):
         raise Undecidable(f"no seed has two values of {along}")
-    return Measure(f"slope of {column} along {along}{_at(where)}", mean_of(slopes), len(slopes))
+    if not runs.lacking and not runs.values.isna().any() and len(slopes) < runs.rows["seed"].nunique():
+        runs.lacking, runs.example = runs.rows["seed"].nunique() - len(slopes), f"a second value of {along}"
+    return runs.measure(f"slope of {column} along {along}{_at(where)}", mean_of(slopes), len(slopes))
 
 
-def _rows(table: pd.DataFrame, where: dict[str, Any]) -> pd.DataFrame:
-    if "seed" not in table:
-        raise UserError("the rows have no column seed, which says which of them are independent: return one")
+class _Runs:
+    """The rows that a measure is taken over, their values, and the runs that should be among them but are not."""
+
+    def __init__(
+        self, table: pd.DataFrame, formula: str, where: dict[str, Any], sides: Mapping[str, Any] = {}, along: str = ""
+    ) -> None:
+        if "seed" not in table:
+            raise UserError("the rows have no column seed, which says which of them are independent: return one")
+        self.about = table.attrs
+        self.limits = limits_of(_values(table, formula)) if formula in table else (-math.inf, math.inf)
+        rows = _chosen(_with_rowless(table, [*where, *sides]), where)
+        for key, values in sides.items():
+            rows = pd.concat([_chosen(rows, {key: value}) for value in values], ignore_index=True)
+        self.rows, self.values = rows, _values(rows, formula)
+        if along:
+            self.values = self.values.where(_values(rows, along).notna())
+        rows.attrs = self.about
+        self.lacking, self.example = lacking_cells(rows, ["seed", *sides], _columns_in(rows, formula))
+
+    def by_seed(self, chosen: Any = slice(None)) -> pd.Series:
+        return self.values[chosen].groupby(self.rows["seed"]).mean()
+
+    def measure(self, label: str, estimate: Estimate, count: int, limits: Any = (-math.inf, math.inf)) -> Measure:
+        notes, missing, seeds = [], int(self.values.isna().sum()), self.rows["seed"].nunique()
+        if missing:
+            is_a_run = not self.rows.duplicated(["seed", *self.rows.columns.intersection(self._coordinates)]).any()
+            notes.append(f", but {missing} of {len(self.rows)} {'runs' if is_a_run else 'rows'} have no value")
+        if self.lacking:
+            notes.append(f", but the seeds' conditions are unlike: {self.lacking} lack rows, such as {self.example}")
+        if not notes and seeds < self.about.get("seeds", 0):
+            notes.append(f", from {seeds} of the {self.about['seeds']} seeds")
+        return Measure(label, estimate, count, limits, "".join(notes), bool(missing or self.lacking))
+
+    @property
+    def _coordinates(self) -> list[str]:
+        return self.about.get("coordinates", [])
+
+
+def _with_rowless(table: pd.DataFrame, chosen_by: list[str]) -> pd.DataFrame:
+    """With an empty row for each job that returned none, if its conditions are among those of the table."""
+    rowless = pd.DataFrame(table.attrs.get("rowless", []))
+    if rowless.empty or "seed" not in rowless or not set(rowless) <= set(table):
+        return table
+    shared = [name for name in rowless if name != "seed" and name not in chosen_by]
+    shared += [name for name in chosen_by if name in table and name not in rowless]
+    conditions = table[shared].drop_duplicates()
+    if shared:
+        rowless = rowless.merge(conditions, "inner" if set(shared) & set(rowless) else "cross")
+    return pd.concat([table, rowless], ignore_index=True)
+
+
+def _chosen(table: pd.DataFrame, where: dict[str, Any]) -> pd.DataFrame:
     for key, value in where.items():
         if key not in table:
-            raise UserError(f"the table has no column {key}: use one of {', '.join(table)}")
-        if (table := table[table[key].isna() if value is None else table[key] == value]).empty:
-            raise Undecidable(f"the grid has no run with {key} = {value}")
+            raise UserError(f"the table has no column '{key}': use one of {', '.join(table)}")
+        if (table := table[matches(table[key], value)]).empty:
+            raise Undecidable(f"the grid has no run with {spelt({key: value})}")
     return table.reset_index(drop=True)
 
 
 def _values(rows: pd.DataFrame, formula: str) -> pd.Series:
+    """NaN where a run has none. A comparison would count such a run as a miss, unless it asks for just that."""
     try:
-        return (rows[formula] if formula in rows else rows.eval(formula)).astype(float)
+        values = (rows[formula] if formula in rows else rows.eval(formula)).astype(float)
     except (NameError, SyntaxError, ValueError):
-        raise UserError(f"{formula} gives no numbers from the table's columns: use {', '.join(rows)}") from None
+        raise UserError(f"'{formula}' gives no numbers from the table's columns: use {', '.join(rows)}") from None
+    used = [] if re.search(r"\b(isna|isnull|notna|notnull|fillna)\b", formula) else _columns_in(rows, formula)
+    return values.where(np.isfinite(values) & rows[used].notna().all(axis=1))
 
 
-def _by_seed(table: pd.DataFrame, formula: str, where: dict[str, Any]) -> pd.Series:
-    rows = _rows(table, where)
-    return _values(rows, formula).groupby(rows["seed"]).mean()
+def _columns_in(rows: pd.DataFrame, formula: str) -> list[str]:
+    names = [formula] if formula in rows else re.findall(r"(?<=`)[^`]+(?=`)|\w+", formula)
+    return [*rows.columns.intersection(names)]
 
 
 def _at(where: dict[str, Any]) -> str:
-    return " at " * bool(where) + ", ".join(f"{key} = {value}" for key, value in where.items())
+    return f" at {spelt(where)}" if where else ""

@@ -20,6 +20,23 @@ def card_is_present() -> bool:
     return not hidden and any(os.access(card, os.R_OK | os.W_OK) for card in Path("/dev").glob("nvidia[0-9]*"))
 
 
+def compilers_folder() -> Path:
+    """Where compilers keep their caches. It is on the node, since jobs that start together corrupt a shared one."""
+    return Path(tempfile.gettempdir(), f"refgames-{os.getuid()}")
+
+
+def prepare_compilers() -> None:
+    """Call before torch is imported."""
+    # torch would send some products on a card to Triton, which fails without a C compiler.
+    os.environ.setdefault("TORCH_DISABLE_NATIVE_JIT", "1")
+    folder = compilers_folder()
+    folder.mkdir(mode=0o700, exist_ok=True)
+    if folder.lstat().st_uid != os.getuid():  # what it holds is run
+        raise UserError(f"{folder} belongs to another user: set TMPDIR to a folder of your own")
+    for name in ("TRITON_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR"):
+        os.environ.setdefault(name, str(folder / name.removesuffix("_DIR").lower()))
+
+
 def choose_device(wanted: str) -> str:
     """Resolve the `device` setting to "cuda" or "cpu". With "cuda", this process has a card to itself until it ends."""
     import torch

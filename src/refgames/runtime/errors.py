@@ -6,6 +6,10 @@ class UserError(Exception):
     """A mistake that the user can mend. It is shown as one message, without a traceback."""
 
 
+class Mistake(UserError):
+    """One in a user's code that no data or training could avoid, so that it is certain even in a rehearsal."""
+
+
 class BadSetting(UserError):
     """Its message starts with a key, from within a section that only the study can name."""
 

@@ -10,24 +10,30 @@ from refgames.config import plugins
 from refgames.config.plugins import blaming
 from refgames.metrics.compositionality import bosdis, posdis, topsim
 from refgames.metrics.repetition import Talk, passes
-from refgames.metrics.rows import row_ids
+from refgames.metrics.rows import first_of_each, row_ids
 from refgames.metrics.transcripts import Transcript
 from refgames.runtime.errors import UserError
 from refgames.signalling.records import Log
 from refgames.signalling.settings import END
 
 
-def scores(log: Log) -> dict[str, float]:
-    """No metric reads a message beyond its end."""
+def scores(log: Log, every_round: bool = False) -> dict[str, float]:
+    """No metric reads a message beyond its end. All are NaN for agents that diverged.
+
+    topsim is over the different pairs of an object and a message. Over `every_round`, as the temporal paper takes it,
+    a target that comes up again makes a pair at the distance 0, and so even a random language scores above 0.
+    """
     padding = END if log.end_symbol else None
-    return {
+    compared = slice(None) if every_round else first_of_each(log.target, log.message)
+    found = {
         "accuracy": float(log.correct.mean()),
-        "topsim": topsim(log.target, log.message, padding=padding),
+        "topsim": topsim(log.target[compared], log.message[compared], padding=padding),
         "posdis": posdis(log.target, log.message),
         "bosdis": bosdis(log.target, log.message, padding=padding),
         "length": float(log.lengths.mean()),
         "messages": int(row_ids(log.message).max() + 1),
     }
+    return found if log.has_outcomes else dict.fromkeys(found, math.nan)
 
 
 def own_score(metric: str, targets: np.ndarray, messages: np.ndarray) -> float:
@@ -43,6 +49,8 @@ def own_score(metric: str, targets: np.ndarray, messages: np.ndarray) -> float:
 
 def lag_controls(log: Log, horizon: int) -> pd.DataFrame:
     """For each lag, the evidence that some message means "as so many rounds ago", and whether it passes."""
+    if not log.has_outcomes:
+        return pd.DataFrame({"lag": range(1, horizon + 1), "passes": math.nan})
     if log.correct_shuffled is None:
         raise UserError("this log was played without the control `shuffled`: play it with the usual controls")
     talk, rows = Talk(log.target, log.message), []
@@ -56,7 +64,7 @@ def lag_controls(log: Log, horizon: int) -> pd.DataFrame:
 def transcript(log: Log, horizon: int = 8) -> dict[str, str]:
     """A row for `refgames.explorer`. `horizon` is the longest lag that it counts."""
     shuffled = {} if log.correct_shuffled is None else {"shuffled": log.correct_shuffled}
-    outcomes = {"as played": log.correct, **shuffled, **log.correct_under}
+    outcomes = {"as played": log.correct, **shuffled, **log.correct_under} if log.has_outcomes else {}
     messages = np.where(log.end_symbol & (log.message == END), -1, log.message.astype(int))
     told = Transcript(log.target, messages, horizon, outcomes, log.candidates, log.choice)
     return {"eval_env": log.eval_env, "transcript": told.as_json(28_000)}

@@ -1,6 +1,6 @@
 """What agents are trained to do. An objective gives each round's loss, and says what the receiver chose."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -25,8 +25,13 @@ class Batch(NamedTuple):
     """The targets' values, from 1."""
     messages: Any = None
     step: int = 0
-    progress: float = 0
-    """The share of the training that is done."""
+    clock: Callable[[], float] = float
+    """Gives the `progress`, so that a training knows whether anything has asked for that."""
+
+    @property
+    def progress(self) -> float:
+        """The share of the training that is done."""
+        return self.clock()
 
     @classmethod
     def of(cls, rounds: Rounds, world: World, device: Any = "cpu") -> "Batch":
@@ -116,10 +121,11 @@ class Guess(Pick):
         self.entropy_bonus = entropy_bonus
 
     def losses(self, turn: Turn) -> Tensor:
-        log_probs = self._scores(turn).log_softmax(1)
+        log_probs = self._scores(turn).log_softmax(1).clamp(min=-1e4)  # a candidate may be masked with -inf
         picked = (log_probs.detach() + gumbel_like(log_probs)).argmax(1, keepdim=True)
         missed, entropy = (picked[:, 0] != turn.batch.position).float(), -(log_probs.exp() * log_probs).sum(1)
-        term = (missed - missed.mean()) * log_probs.gather(1, picked)[:, 0] - self.entropy_bonus * entropy
+        baseline = missed.mean() if len(missed) > 1 else 0.5  # a single round cannot be compared with itself
+        term = (missed - baseline) * log_probs.gather(1, picked)[:, 0] - self.entropy_bonus * entropy
         return missed + (term - term.detach())
 
 

@@ -11,7 +11,7 @@ from refgames.config import plugins
 from refgames.runtime.adam import Adam
 from refgames.signalling.channel import expected_length
 from refgames.signalling.objectives import Batch, Pick, Turn
-from refgames.signalling.population import Pair
+from refgames.signalling.population import Pair, has_diverged
 from refgames.signalling.settings import END, Agents, Game, Run
 
 
@@ -144,7 +144,7 @@ class PlainPack(Pack):
         return torch.stack(self._each(chosen, messages, candidates))
 
     def diverged(self) -> list[bool]:
-        return [not all(weight.isfinite().all() for weight in pair.parameters()) for pair in self.pairs]
+        return [*map(has_diverged, self.pairs)]
 
     def _each(self, work: Callable, *batch: Tensor) -> list[Any]:
         return [self.noise.call(run, work, pair, *own_share(batch, run)) for run, pair in enumerate(self.pairs)]

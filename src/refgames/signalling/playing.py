@@ -1,8 +1,10 @@
 """The one evaluation: agents play rounds, then play them again under each control, and all is recorded."""
 
+import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from copy import deepcopy
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import torch
@@ -10,11 +12,14 @@ from numpy.random import Generator
 
 from refgames.runtime.errors import UserError
 from refgames.runtime.seeds import seed_from
+from refgames.signalling.channel import channels_of
 from refgames.signalling.objectives import Batch, is_right
-from refgames.signalling.population import Players, in_mode
+from refgames.signalling.population import Players, has_diverged, in_mode
 from refgames.signalling.records import Log
 from refgames.signalling.training import Seed, as_coordinates, seeded
 from refgames.signalling.worlds import Rounds, World, past_of
+
+logger = logging.getLogger(__name__)
 
 
 class Team(Protocol):
@@ -134,6 +139,7 @@ def play(
     """The record of so many new rounds, or of those that are given. Agents take their likeliest choices.
 
     Unless `controls` names others, the receiver plays them again under each of `CONTROLS` that the world allows.
+    If a weight or a score is NaN, the agents have made no choices, and each round's outcome is NaN.
     """
     name, coordinates = "unseen" if held_out else "usual", as_coordinates(seed)
     for role, index, members in zip(("sender", "receiver"), (sender, receiver), players.members(), strict=True):
@@ -149,6 +155,19 @@ def play(
     if controls is None:
         controls = {name: CONTROLS[name] for name in ("shuffled", "deaf")} if rounds.past is None else CONTROLS
     team = OnePair(players, world, sender, receiver)
-    with seeded(seed_from(*coordinates, "noise", name), team.device), in_mode(players, training=False):
+    speaker, listener = players.members()[0][sender], players.members()[1][receiver]
+    faults = [has_diverged(speaker), has_diverged(listener)]
+
+    def note(scores: Any) -> None:
+        faults.append(bool((scores[0] if isinstance(scores, tuple | list) else scores).isnan().any()))
+
+    with seeded(seed_from(*coordinates, "noise", name), team.device), in_mode(players, False), ExitStack() as hooks:
+        for agent in (speaker, listener):
+            hooks.enter_context(agent.register_forward_hook(lambda _, given, returned: note(returned)))
+        for channel in channels_of(speaker):  # whose argmax would hide them
+            hooks.enter_context(channel.register_forward_pre_hook(lambda _, logits: note(logits)))
         (log,) = evaluate(team, [rounds], batch_size, controls, [seed_from(*coordinates, "controls", name)])
+    if any(faults):
+        logger.warning("the agents' weights or scores are NaN, as after a training that diverged, so no round counts")
+        log = log.without_outcomes()
     return log._replace(eval_env=name, sender=sender, receiver=receiver, end_symbol=players.agents.end_symbol)

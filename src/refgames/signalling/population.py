@@ -13,6 +13,7 @@ from torch.nn.functional import one_hot
 
 from refgames.config.plugins import expect_shape
 from refgames.runtime.errors import UserError
+from refgames.runtime.seeds import random_states, restore_random_states
 from refgames.signalling.channel import Channel, channels_of, hardened, straight_through, take_draws, transmit
 from refgames.signalling.objectives import Batch, Objective, Pick, Turn, is_right
 from refgames.signalling.settings import END, Agents
@@ -34,6 +35,8 @@ def at_random(step: int, senders: int, receivers: int) -> Iterable[tuple[int, in
 class Caller:
     """Calls an agent. It gets the usual arguments in order, and any of `_ON_REQUEST` that its `forward` names."""
 
+    _returns_chances: bool | None = None
+
     def __init__(self, agent: nn.Module, role: str) -> None:
         if not isinstance(agent, nn.Module):
             raise UserError(f"an agent is a {type(agent).__name__}: give an nn.Module")
@@ -45,6 +48,26 @@ class Caller:
 
     def __call__(self, batch: Batch, *usual: Tensor) -> Any:
         return self.agent(*usual[: self.count], **{name: getattr(batch, name) for name in self.asks})
+
+    def returns_chances(self, batch: Batch, symbols: Tensor) -> bool:
+        """Whether a sender's symbols are soft and not drawn. Through those a receiver would hear more than in play."""
+        if self._returns_chances is None:
+            are_shares = symbols.min() >= 0 and (symbols.sum(2) - 1).abs().max() < 1e-3
+            self._returns_chances = bool(are_shares and symbols.amax(2).min() < 1 - 1e-6 and not self._draws(batch))
+        return self._returns_chances
+
+    @torch.no_grad()
+    def _draws(self, batch: Batch) -> bool:
+        """Whether two calls differ by more than dropout. They leave its statistics and the random numbers alone."""
+        states, modes = random_states(), {module: module.training for module in self.agent.modules()}
+        for module in modes:
+            module.training &= not type(module).__module__.startswith("torch.nn")
+        said = [self(batch, batch.targets) for _ in range(2)]
+        for module, mode in modes.items():
+            module.training = mode
+        restore_random_states(states)
+        first, second = (own if isinstance(own, Tensor) else own[0] for own in said)
+        return not torch.allclose(first, second)
 
 
 class Players(nn.Module):
@@ -146,7 +169,7 @@ class Players(nn.Module):
             symbols = hardened(symbols)
         elif not channels and estimator == "straight_through":
             symbols = straight_through(symbols)
-        elif not channels and estimator == "reinforce":
+        elif not channels and (estimator == "reinforce" or speaker.returns_chances(batch, symbols)):
             channels = [Channel(self.agents)]
             symbols = channels[0](symbols.clamp(min=1e-12).log())
         return symbols, aside, take_draws(channels)
@@ -156,7 +179,8 @@ class Players(nn.Module):
         if self.agents.end_symbol:
             log_probs, entropies = log_probs * said, (entropies * said).sum(1) / said.sum(1)
         baseline, batches = self.baseline.view(-1)[sender], self.batches.view(-1)[sender]
-        advantages = losses - (losses.mean() if self.agents.baseline == "batch" else baseline)
+        is_of_the_batch = self.agents.baseline == "batch" and len(losses) > 1  # one round cannot be its own baseline
+        advantages = losses - (losses.mean() if is_of_the_batch else baseline)
         term = (advantages * log_probs.sum(1)).mean() - self.agents.entropy_bonus * entropies.mean()
         batches += 1
         baseline += (losses.mean() - baseline) / batches
@@ -222,16 +246,29 @@ def replacing(
 def frozen(agent: nn.Module) -> nn.Module:
     """A copy that `fit` leaves as it is. A frozen sender always says its likeliest symbols."""
     take_draws(channels_of(agent))  # which cannot be copied
-    return deepcopy(agent).requires_grad_(False)
+    copy: Any = deepcopy(agent).requires_grad_(False)
+    copy.is_frozen = True  # for one that has no weights to tell by
+    return copy
 
 
 def set_mode(players: Any, training: bool) -> None:
-    """A frozen agent is always as in evaluation, but for its recurrent cells, which would give no gradient on a GPU."""
+    """A frozen agent, or part of one, is always as in evaluation, so that its statistics stay and nothing drops out."""
     players.train(training)
-    for agent in (agent for role in players.members() for agent in role):
-        if (weights := list(agent.parameters())) and not any(each.requires_grad for each in weights):
-            for module in agent.modules():
-                module.training = training and isinstance(module, nn.RNNBase)
+    for agent in (agent for role in players.members() for agent in role) if training else ():
+        for module in (module for part in agent.modules() if _is_frozen(part) for module in part.modules()):
+            # The gradient must still pass through a learning sender's channel, and through cuDNN's recurrent cells.
+            is_on_a_card = isinstance(module, nn.RNNBase) and not next(module.parameters()).is_cpu
+            module.training = is_on_a_card or (isinstance(module, Channel) and not _is_frozen(agent))
+
+
+def has_diverged(module: nn.Module) -> bool:
+    return not all(weight.isfinite().all() for weight in module.parameters() if not nn.parameter.is_lazy(weight))
+
+
+def _is_frozen(module: nn.Module) -> bool:
+    if weights := list(module.parameters()):
+        return not any(weight.requires_grad for weight in weights)
+    return getattr(module, "is_frozen", False)
 
 
 @contextmanager

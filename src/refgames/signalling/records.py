@@ -51,6 +51,16 @@ class Log(NamedTuple):
         going_on = (self.message[:, :-1] != END) | (not self.end_symbol)
         return 1 + going_on.cumprod(1).sum(1)
 
+    @property
+    def has_outcomes(self) -> bool:
+        return self.correct.dtype.kind != "f" or not np.isnan(self.correct).all()
+
+    def without_outcomes(self) -> "Log":
+        """As that of agents whose scores are NaN, and whose choices would be right only by chance."""
+        unknown = np.full(len(self.target), np.nan)
+        under = dict.fromkeys(self.correct_under, unknown)
+        return self._replace(correct=unknown, correct_shuffled=None, correct_under=under)
+
     def rounds(self, horizon: int) -> Rounds:
         if self.candidates is None or self.position is None:
             raise UserError("this log is of an earlier format, which has no candidates: play its rounds again")
@@ -69,7 +79,8 @@ def read_logs(path: str | PathLike[str], kind: Any = dict) -> Iterator[Log]:
         constants = {name: first[name] for name in (*_KEYS, "end_symbol") if name in first}
         arrays: Any = {name: None if first.get(name) is None else _as_array(table[name]) for name in _ARRAYS}
         under = {name.removeprefix(_UNDER): _as_array(table[name]) for name in first if name.startswith(_UNDER)}
-        yield Log(run, correct_under=under, **constants, **arrays)
+        log = Log(run, correct_under=under, **constants, **arrays)
+        yield log.without_outcomes() if log.correct is None else log
 
 
 def _as_table(log: Log) -> pa.Table:
@@ -80,6 +91,8 @@ def _as_table(log: Log) -> pa.Table:
     arrays = {name: getattr(log, name) for name in _ARRAYS} | {
         _UNDER + name: own for name, own in log.correct_under.items()
     }
+    if not log.has_outcomes:
+        arrays |= {name: None for name in arrays if name.startswith("correct")}
     return pa.table(
         {
             **{name: pa.repeat(value, count) for name, value in keys.items()},

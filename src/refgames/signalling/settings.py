@@ -1,12 +1,13 @@
 """What is trained: the settings of a game and of its agents, a run's coordinates, and the code of each architecture."""
 
+import ast
 from dataclasses import astuple, dataclass, fields
 from typing import Annotated, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
 from refgames.config.sections import Conflict, Count, NonNegative, OneOf, Positive, Section, Share
-from refgames.jobs.fingerprint import is_class
+from refgames.jobs.statements import definition
 from refgames.runtime.errors import UserError
 from refgames.runtime.seeds import seed_from
 
@@ -163,4 +164,7 @@ BUILT_IN = {
 
 def architecture_named(name: str) -> Architecture:
     """A plug-in is a function that makes plain agents, or a class in the pack's layout."""
-    return BUILT_IN.get(name) or (Architecture(packed=name) if is_class(name) else Architecture(plain=name))
+    if name in BUILT_IN:
+        return BUILT_IN[name]
+    found = definition(name)
+    return Architecture(packed=name) if found and isinstance(found.node, ast.ClassDef) else Architecture(plain=name)

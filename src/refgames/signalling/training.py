@@ -1,10 +1,11 @@
 """The one loop in which all agents of signalling games train, and `fit`, which puts plain modules through it."""
 
+import logging
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, Protocol
 
 import pandas as pd
@@ -16,9 +17,11 @@ from refgames.runtime.errors import UserError
 from refgames.runtime.progress import with_bar
 from refgames.runtime.seeds import seed_from
 from refgames.signalling.objectives import Batch
-from refgames.signalling.population import in_mode, set_mode
+from refgames.signalling.population import has_diverged, in_mode, set_mode
 from refgames.signalling.worlds import Rounds, World
 from refgames.storage.checkpoints import Checkpoints
+
+log = logging.getLogger(__name__)
 
 Seed = int | tuple[object, ...]
 _ROUNDS_AT_ONCE = 8192
@@ -86,14 +89,17 @@ def fit(
     coordinates = as_coordinates(seed)
     players = players.to(device) if device else players
     batches = _batches(world, rounds, batch_size, coordinates)
-    rate = learning_rate if callable(learning_rate) else lambda _: learning_rate
-    learner = PlainLearner(players, world, batches, coordinates, steps, rate, between, watch, every)
+    checkpoints = checkpoints or Checkpoints()
+    learner = PlainLearner(
+        players, world, batches, coordinates, steps, learning_rate, between, watch, every, checkpoints
+    )
     with seeded(0, learner.device), in_mode(players, training=True), _without_denormals():
         learner.check(0)
-        sums = train(learner, steps, every, checkpoints or Checkpoints())
+        sums = train(learner, steps, every, checkpoints)
     table = pd.DataFrame(
         [own.tolist() for own in sums.values()], [*sums], ["loss", "steps", "old", "right", "right_old"]
     )
+    table.loc[table["loss"].isna(), ["right", "right_old"]] = float("nan")  # a choice among NaN wins by chance
     played = table["steps"] * batch_size
     curve = {
         "step": [min(steps, (stretch + 1) * every) for stretch in sums],
@@ -103,6 +109,18 @@ def fit(
         "accuracy_repeats": table["right_old"] / table["old"],
     }
     shown = pd.DataFrame(curve, table.index).iloc[:, : None if world.horizon else -2]
+    if has_diverged(players):
+        log.warning("the training diverged: some weights are NaN or infinite, so these agents get no score")
+    elif steps >= 50 and batch_size >= 32 and not between:  # or the two could differ by chance
+        in_training, in_play = shown["accuracy"].iloc[-1], learner.accuracy_in_play()
+        if in_play < in_training - 0.3:
+            cause = "soft symbols may carry more than their likeliest one: try the estimator straight_through"
+            log.warning(
+                "the agents win %.2f of their rounds in training, but %.2f in play. Their %s",
+                in_training,
+                in_play,
+                cause,
+            )
     watched = pd.DataFrame.from_dict(learner.watched, "index").rename(
         columns={name: f"{name}_watched" for name in shown}
     )
@@ -126,10 +144,11 @@ class PlainLearner:
     batches: Callable[[int], Rounds]
     seed: tuple[object, ...]
     steps: int
-    rate: Callable[[float], float]
+    rate: float | Callable[[float], float]
     between: Callable[[int], object] | None
     watch: Callable[[], Mapping[str, Any]] | None
     every: int
+    checkpoints: Checkpoints
     kernels: str = "plain modules"
 
     def __post_init__(self) -> None:
@@ -148,14 +167,22 @@ class PlainLearner:
             if self.players.members() != before:
                 self._take_in_newcomers(number, *before)
         batch = Batch.of(self.batches(number), self.world, self.device)
-        loss, right = self.players(*batch._replace(step=number, progress=number / self.steps))
-        self.optimiser.rate = self.rate(number / self.steps)
+        loss, right = self.players(*batch._replace(step=number, clock=partial(self._share_done, number)))
+        self.optimiser.rate = self.rate(self._share_done(number)) if callable(self.rate) else self.rate
         self.optimiser.descend(loss)
         if self.watch and ((number + 1) % self.every == 0 or number + 1 == self.steps):
             with torch.no_grad(), in_mode(self.players, training=False):
                 self.watched[number // self.every] = {name: float(each) for name, each in self.watch().items()}
         old = torch.zeros_like(right) if batch.lag is None else (batch.lag > 0).float()
         return torch.stack([loss.detach(), loss.new_ones(()), old.sum(), right.sum(), right @ old]).double()
+
+    def _share_done(self, number: int) -> float:
+        self.checkpoints.follows_a_schedule = True
+        return number / self.steps
+
+    def accuracy_in_play(self) -> float:
+        with seeded(0, self.device), torch.no_grad(), in_mode(self.players, training=False):
+            return float(self.players(*Batch.of(self.batches(0), self.world, self.device))[1].mean())
 
     def _take_in_newcomers(self, number: int, senders: list[nn.Module], receivers: list[nn.Module]) -> None:
         now = self.players.members()

@@ -62,6 +62,17 @@ def mean_of(values: ArrayLike, limits: tuple[float, float] = (-math.inf, math.in
     return Estimate(mean.value, *np.clip([mean.value - reach, mean.value + reach], *limits).tolist())
 
 
+def limits_of(values: ArrayLike) -> tuple[float, float]:
+    """A guess at what a measure can be, from its values: a share, a correlation, something never negative, or anything.
+
+    >>> limits_of([0.4, 1]), limits_of([-0.2, 0.9]), limits_of([2, 30])
+    ((0, 1), (-1, 1), (0, inf))
+    """
+    known = pd.Series(values, dtype=float).dropna()
+    usual = (SHARE, (-1, 1), (0, math.inf), (-math.inf, math.inf))
+    return next(limits for limits in usual if known.between(*limits).all())
+
+
 def change_of_share(differences: ArrayLike, most: float = 1) -> Estimate:
     """Of paired successes. As Bonett and Price do, it adds one gain and one loss, since few pairs may differ."""
     mean, padded = _mean(np.asarray(differences)), mean_of(np.append(differences, [-1, 1]), (-most, most))

@@ -3,7 +3,6 @@
 import hashlib
 import io
 import logging
-import random
 import signal
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -14,8 +13,9 @@ from typing import Any, Self
 import numpy as np
 import torch
 
-from refgames.runtime.errors import UserError
+from refgames.runtime.errors import Mistake
 from refgames.runtime.progress import progress
+from refgames.runtime.seeds import random_states, restore_random_states
 from refgames.storage.files import FORMAT_VERSION, atomic, check_version
 
 log = logging.getLogger(__name__)
@@ -39,7 +39,9 @@ class Checkpoints:
     ) -> None:
         self.folder, self.every_s, self.alike, self.before_saving = folder, every_s, alike, before_saving
         self.resumed_after, self._has_looped = 0, False
-        self._kernels = ["torch"]
+        self.follows_a_schedule = False
+        """Whether the steps so far depend on how many there will be, so that no other length can go on from them."""
+        self._steps, self._kernels = 0, ["torch"]
         self._saved_at = time.monotonic()
         self._signal: int | None = None
 
@@ -58,11 +60,15 @@ class Checkpoints:
 
     def resume(self, steps: int, kernels: str = "torch") -> tuple[int, dict[str, Any]] | None:
         """The furthest whole checkpoint of a training of `steps`: the number of steps taken, and the state."""
-        self._kernels = [kernels]
+        self._steps, self._kernels = steps, [kernels]
         found = {file for folder in (self.folder, *self.alike) for file in _files(folder) if _step(file) <= steps}
         for path in sorted(found, key=lambda file: (_step(file), file), reverse=True):
             if (state := self._load(path)) is None:
                 continue
+            if (scheduled_for := state.pop("scheduled_for", None)) not in (None, steps):
+                log.info("not going on from %s, whose schedule was for %d steps", path, scheduled_for)
+                continue
+            self.follows_a_schedule |= scheduled_for is not None
             self.resumed_after, self._kernels = _step(path), state.pop("kernels")
             log.info("resuming after step %d", _step(path))
             if self._kernels[-1] != kernels and _step(path) < steps:
@@ -90,7 +96,7 @@ class Checkpoints:
         A part is a module, an optimiser or anything else with a `state_dict`, a random generator, a list or a dict.
         `loss` gives that of a step, for the lines of progress.
         """
-        every = [*map(_saved_as, (*parts, *_global_generators()))]
+        every = [*map(_saved_as, parts), (random_states, restore_random_states)]
 
         def state() -> dict[str, Any]:
             buffer = io.BytesIO()
@@ -98,7 +104,8 @@ class Checkpoints:
             return {"parts": buffer.getvalue()}
 
         def restore(saved: dict[str, Any]) -> None:
-            for (_, put), value in zip(every, torch.load(io.BytesIO(saved["parts"]), weights_only=False), strict=True):
+            values = torch.load(io.BytesIO(saved["parts"]), map_location=_on_this_jobs_card, weights_only=False)
+            for (_, put), value in zip(every, values, strict=True):
                 put(value)
 
         return self.count(steps, state, restore, loss=loss)
@@ -113,7 +120,7 @@ class Checkpoints:
     ) -> Iterator[int]:
         """As `loop`, for a caller that gives its whole state as tensors and plain values."""
         if self._has_looped:
-            raise UserError("a step can resume only one loop: use `checkpoints` once, outside any other loop")
+            raise Mistake("a step can resume only one loop: use `checkpoints` once, outside any other loop")
         self._has_looped = True
         with self:
             done, saved = self.resume(steps, kernels) or (0, {})
@@ -142,7 +149,8 @@ class Checkpoints:
             return
         self.before_saving()
         buffer = io.BytesIO()
-        torch.save({"format_version": FORMAT_VERSION, "kernels": self._kernels, **state}, buffer)
+        about = {"kernels": self._kernels, "scheduled_for": self._steps if self.follows_a_schedule else None}
+        torch.save({"format_version": FORMAT_VERSION, **about, **state}, buffer)
         with atomic(self.folder / f"{steps:012d}-{_digest(buffer.getbuffer())}.pt") as scratch:
             scratch.write_bytes(buffer.getbuffer())
         for old in _files(self.folder)[:-keep]:
@@ -153,9 +161,9 @@ class Checkpoints:
         self._signal = number
 
 
-def _global_generators() -> list[Any]:
-    on_card = [torch.cuda.default_generators[torch.cuda.current_device()]] if torch.cuda.is_initialized() else []
-    return [random, np.random, torch.default_generator, *on_card]
+def _on_this_jobs_card(storage: Any, saved_on: str) -> Any:
+    """torch would put it on the card that it was saved from, which may be another job's, or not be there."""
+    return storage.cuda() if saved_on.startswith("cuda") and torch.cuda.is_available() else storage
 
 
 def _saved_as(part: Any) -> tuple[Callable[[], Any], Callable[[Any], Any]]:
@@ -169,7 +177,7 @@ def _saved_as(part: Any) -> tuple[Callable[[], Any], Callable[[Any], Any]]:
     for get, restore in (("state_dict", "load_state_dict"), ("get_state", "set_state"), ("getstate", "setstate")):
         if hasattr(part, get):
             return getattr(part, get), getattr(part, restore)
-    raise UserError(f"checkpoints.loop cannot restore a {type(part).__name__}: keep it in a dict, and pass that")
+    raise Mistake(f"checkpoints.loop cannot restore a {type(part).__name__}: keep it in a dict, and pass that")
 
 
 def _files(folder: Path | None) -> list[Path]:

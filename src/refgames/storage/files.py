@@ -7,13 +7,14 @@ import os
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
 from refgames.runtime.errors import UserError
 
 # Each version has only added to the last, so the same code reads all.
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 SCRATCH = ".*.????????.partial"  # as `scratch_beside` names them
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
@@ -62,6 +63,12 @@ def check_version(path: Path, version: object) -> None:
     if str(version) not in map(str, range(1, FORMAT_VERSION + 1)):
         mend = f"this refgames reads up to {FORMAT_VERSION}: upgrade it"
         raise UserError(f"{path} has format version {version}, but {mend}")
+
+
+def number_as_text(number: Any) -> str:
+    """For a CSV file: a whole number in full, and any other to ten digits."""
+    is_whole = isinstance(number, Integral) or (1e10 <= abs(number) <= 2**53 and number % 1 == 0)
+    return str(int(number)) if is_whole else f"{number:.10g}"
 
 
 def write_text(path: Path, text: str) -> None:

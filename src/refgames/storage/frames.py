@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from refgames.runtime.errors import UserError
-from refgames.storage.files import FORMAT_VERSION, atomic, check_version, reading
+from refgames.storage.files import FORMAT_VERSION, atomic, check_version, number_as_text, reading
 
 
 def write_row_groups(path: Path, groups: Iterable[pa.Table]) -> None:
@@ -55,7 +55,7 @@ def _open(path: Path) -> pq.ParquetFile:
 
 def write_csv(path: Path, frame: pd.DataFrame) -> None:
     with atomic(path) as scratch:
-        frame.assign(format_version=FORMAT_VERSION).to_csv(scratch, index=False, float_format="%.10g")
+        frame.assign(format_version=FORMAT_VERSION).to_csv(scratch, index=False, float_format=number_as_text)
 
 
 def read_csv(path: Path, **options: Any) -> pd.DataFrame:

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from refgames.config.changes import NOT_RECORDED
+
 # In the place of hashes of code, which earlier releases took in another way.
 UNKNOWN_CODE = {"refgames": "an earlier version"}
 # Up to format version 2, a file that was dropped into the package went by its bare name. Now it is a plug-in.
@@ -31,8 +33,11 @@ def revised_between(study: str, older: int, newer: int) -> list[str]:
 
 def upgraded_call(call: Mapping[str, Any], version: int) -> dict[str, Any]:
     """Of a receipt, or of a training on the shelf. Version 2 told trainings apart by where their code stood."""
-    if version > 2 or "settings" not in call:
+    if version > 3 or "settings" not in call:
         return dict(call)
+    if version == 3:
+        layout = {"layout": NOT_RECORDED} if "counts" in call["settings"] else {}  # of a user's step
+        return {**call, "sources": call["sources"] | layout, "code": UNKNOWN_CODE}
     settings = {key: value for key, value in call["settings"].items() if key not in ("maker", "own_environments")}
     return {key: call[key] for key in ("sources", "threads")} | {
         "settings": settings,

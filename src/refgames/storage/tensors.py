@@ -1,17 +1,22 @@
 """Weights and features as safetensors, and what a user's step returns as a file of torch's."""
 
-import io
 import json
+import pickle
 from collections.abc import Mapping
+from operator import methodcaller
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
+import numpy as np
 import torch
 from pydantic_core import to_json
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 
 from refgames.storage.files import FORMAT_VERSION, atomic, check_version, reading
+
+_TORCHS_TYPES = [*map(np.dtype, "? i1 i2 i4 i8 u1 u2 u4 u8 f2 f4 f8 c8 c16".split())]  # noqa: SIM905
 
 
 def write_tensors(path: Path, tensors: Mapping[str, torch.Tensor], about: Mapping[str, Any] = {}) -> None:
@@ -46,12 +51,20 @@ def read_about(path: Path) -> dict[str, Any]:
     return {key: json.loads(text) for key, text in metadata.items()}
 
 
+class _Pickler(pickle.Pickler):
+    def reducer_override(self, value: Any) -> Any:
+        """torch writes a tensor straight from its memory, but would make several copies of an array."""
+        if type(value) is np.ndarray and value.nbytes > 1e6 and value.dtype in _TORCHS_TYPES:
+            whole = value if value.flags.forc and value.flags.writeable else value.copy()
+            return methodcaller("numpy", force=True), (torch.from_numpy(whole),)
+        return NotImplemented
+
+
 def write_object(path: Path, content: Mapping[str, Any]) -> None:
-    """Whatever Python can pickle. It goes through memory, since torch would write the file's name into it."""
-    buffer = io.BytesIO()
-    torch.save({"format_version": FORMAT_VERSION, **content}, buffer)
-    with atomic(path) as scratch:
-        scratch.write_bytes(buffer.getbuffer())
+    """Whatever Python can pickle. torch is given the open file, since it would write a file's name into it."""
+    with atomic(path) as scratch, scratch.open("wb") as file:
+        pickling: Any = SimpleNamespace(Pickler=_Pickler, __name__="pickle")
+        torch.save({"format_version": FORMAT_VERSION, **content}, file, pickling, pickle_protocol=4)
 
 
 def read_object(path: Path, device: str = "cpu") -> dict[str, Any]:

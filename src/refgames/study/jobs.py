@@ -6,13 +6,14 @@ from pathlib import Path
 from typing import Any, Self
 
 from refgames.config.plugins import short_name
-from refgames.config.sweeps import Point, Sweep
+from refgames.config.sweeps import Point, Sweep, as_yaml
+from refgames.config.values import layout, plain
 from refgames.jobs.job import AFTER, Job, Output, with_earlier
 from refgames.jobs.naming import name_jobs
 from refgames.runtime.errors import UserError
 from refgames.study.declarations import FORMATS, Exhibit, Precheck, Setup
 from refgames.study.loading import SAVED_SETTINGS, LoadedStudy
-from refgames.study.steps import section_classes, shown_steps, step_jobs, steps_of
+from refgames.study.steps import code_in, schedule_in, shown_steps, step_jobs, steps_of
 
 _STAGES = "refgames.report.stages"
 _FAMILY_SECONDS = {"tables": 3, "tests": 10}  # the tests take far longer, and so are a job of their own
@@ -24,15 +25,25 @@ class StudyJobs:
         self._job = partial(Job, folder=setup.results)
         self.prechecks: list[tuple[Precheck, dict[str, Any]]] = []
         """Each with the settings of its plug-ins."""
+        self._shown: list[tuple[Point[Any], Job]] = []
+        """The jobs of the steps whose rows are results."""
         planned = [(point, self._plan(point)) for point in sweep.points]
         self.computing = name_jobs(planned, setup.results)
         self.joining = self._join(planned)
         if steps_of(study.reference):
-            arguments = {"settings": sweep.main.settings.model_dump(), "cache": setup.cache}
+            arguments = {"point": sweep.main.portable, "cache": setup.cache}
             downloads = [each for job in self.computing for each in job.made_inputs if each.job.is_download]
             loads = tuple(dict.fromkeys(each.module for each in study.marked))
             rehearsal = Precheck(study.reference, "refgames.study.rehearsal:rehearse", arguments, loads, downloads)
             self.prechecks.append((rehearsal, {}))
+
+    @property
+    def warnings(self) -> Iterator[str]:
+        yield from self.study.declared.warnings(self.sweep, self.setup)
+        for step in steps_of(self.study.reference).values():
+            if line := schedule_in(step, self.sweep.main.settings):
+                cause = f"may use {step.marked.options['longer']} for more than when to stop (line {line})"
+                yield str(step.marked.fault(f"{cause}, so in spite of `longer`, another length trains from the start"))
 
     @classmethod
     def of_results(cls, study: LoadedStudy, results: Path, sweep: Sweep[Any] | None = None) -> Self:
@@ -41,7 +52,9 @@ class StudyJobs:
 
     def _plan(self, point: Point[Any]) -> list[Job]:
         """A job whose files have no place for a key is made for the main point alone."""
-        planned = step_jobs(self.study, point.settings, self.setup)
+        by_step = step_jobs(self.study, point, self.setup)
+        self._shown += [(point, job) for name in shown_steps(self.study) for job in by_step[name]]
+        planned: list[Any] = [job for jobs in by_step.values() for job in jobs]
         planned += self.study.declared.plan(point.settings, self.setup)
         given = getattr(point.settings, "plug_ins", {})
 
@@ -60,14 +73,20 @@ class StudyJobs:
         if not (files := [*shown, *self.study.declared.joined(self.sweep.main.settings)]):
             raise UserError(f"{self.study.reference} has no results: add a step that returns a dict of numbers")
         parts = [(point, job) for point, jobs in planned for job in jobs if "tables" in job.writes]
+        outputs = [*(job["tables"] for _, job in parts), *(job["value"] for _, job in self._shown)]
+        parts += self._shown
         return self._job(
             f"join_{self.study.name}",
             "",
             f"{_STAGES}:join_points",
             {"joined": [f"{self.study.name}/{file}" for file in files]},
             {"points": [point.values for point, _ in parts]},
-            {"parts": [job["tables"] for _, job in parts]},
-            memory_mb=2000 + 20 * sum(job.disk_mb for _, job in parts),
+            {"parts": outputs},
+            unchecked={"study": self.study.reference},
+            loads=tuple(dict.fromkeys(name for _, job in self._shown for name in job.loads)),
+            memory_mb=max(
+                [2000 + 20 * sum(job.disk_mb for _, job in parts), *(job.memory_mb for _, job in self._shown)]
+            ),
             seconds=2,
         )
 
@@ -83,13 +102,16 @@ class StudyJobs:
         study, results = self.study, self.setup.results
         pictures = [each for each in self.aggregates if each.is_folder]
         tables = [each for each in self.aggregates if each not in pictures]
-        swept = {"settings": self.sweep.main.settings, "axes": self.sweep.axes}
+        swept = {"settings": plain(self.sweep.main.settings), "axes": self.sweep.axes}
         saved = {"name": name, "preset": preset, "study": study.reference, **swept}
         writes, stage = {"file": f"{{key}}/{SAVED_SETTINGS}"}, f"{_STAGES}:save_settings"
-        yield (saving := self._job("save_settings", study.name, stage, writes, saved, {AFTER: tables}, is_local=True))
+        saving = self._job("save_settings", study.name, stage, writes, saved, {AFTER: tables}, is_local=True)
+        saving.unchecked = {"given": as_yaml(self.sweep.given)}
+        saving.sources = {"layout": layout(dict(self.sweep.main.settings))}
+        yield saving
 
         # What is drawn from steps may take settings, and call their methods.
-        sections = [*section_classes(dict(self.sweep.main.settings))] if steps_of(study.reference) else []
+        sections = [study.on_import, *code_in(dict(self.sweep.main.settings))] if steps_of(study.reference) else []
 
         def job(step: str, key: str, stage: str, writes: Any, loads: list[str], reads: Any, **settings: Any) -> Job:
             return self._job(

@@ -11,6 +11,7 @@ import pkgutil
 import re
 import sys
 from collections.abc import Iterator, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
 from pathlib import Path
@@ -19,12 +20,13 @@ from typing import Any
 
 from refgames.config.plugins import blaming
 from refgames.config.sections import Section
-from refgames.config.sweeps import Point, Sweep, read_sweep
+from refgames.config.sweeps import Point, Sweep, restored
 from refgames.jobs.fingerprint import check_reference
-from refgames.jobs.modules import find_module, is_ours
+from refgames.jobs.modules import AT_IMPORT, find_module, is_ours
 from refgames.jobs.reach import make_importable
 from refgames.jobs.statements import Statement, bound_names, outer_names, statements
 from refgames.runtime.errors import UserError, nearest
+from refgames.runtime.seeds import drawing_from
 from refgames.storage.files import read_versioned
 from refgames.storage.migrations import upgraded_settings
 from refgames.study.declarations import EXHIBITS, Exhibit, Study
@@ -89,6 +91,11 @@ class LoadedStudy:
         told = {key: getattr(self.declared, key) for key in ("question", "game", "source", "link", "terms")}
         return told | {"is_ours": self.name in OURS, "section": self.declared.page_section}
 
+    @property
+    def on_import(self) -> str:
+        """A reference that reaches only what importing its file does."""
+        return f"{self.reference.partition(':')[0]}:__name__"
+
     def all(self, *kinds: str) -> list[Marked]:
         return [each for each in self.marked if each.kind in kinds]
 
@@ -104,7 +111,8 @@ class LoadedStudy:
         """The sweep that made its folder of results, and what else is saved with that."""
         saved, version = read_versioned(folder / SAVED_SETTINGS)
         with blaming(str(folder / SAVED_SETTINGS)):
-            return read_sweep(self.declared.settings, upgraded_settings(saved["settings"], version)), saved
+            settings = upgraded_settings(saved["settings"], version)
+            return restored(self.declared.settings, settings, saved.get("given", "")), saved
 
     def results(self, folder: Path, point: Point[Any] | None = None) -> Any:
         return pkgutil.resolve_name(self.declared.reader)(self, folder, point)
@@ -154,7 +162,7 @@ def _declarations(module: str, name: str = "") -> tuple[Any, list[Marked]]:
     space.__file__, space.__package__ = str(_file(module)), body[0].package if body else ""
     # Where pydantic looks up a class's annotations and the docstrings of its settings.
     sys.modules[space.__name__], inspect.modulesbyfile[space.__file__] = space, space.__name__
-    with blaming(module):
+    with blaming(module), nullcontext() if is_ours(module) else drawing_from(AT_IMPORT):
         for each in (each for each in body if each in needed):
             exec(compile(ast.Module([needed[each]], []), space.__file__, "exec"), vars(space))
             if each in marked:  # at once, since a later one may take its name
@@ -203,6 +211,8 @@ def _check(study: LoadedStudy, module: str) -> None:
         raise UserError(f"{file}: the setting {key} has no default: give it one")
     with blaming(module):
         settings()
+    if study.declared.link and not re.match(r"https?://", str(study.declared.link)):
+        raise UserError(f"{file}: the link {study.declared.link!r} is no web address: start it with https://")
     _check_names(module)
     seen: dict[object, Marked] = {}
     for each in study.marked:

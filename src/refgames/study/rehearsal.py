@@ -1,21 +1,29 @@
 """What runs before any long job: the `Precheck`s, and among those all of a user's study in small."""
 
+import difflib
 import logging
+import multiprocessing
 import pkgutil
+import re
 import signal
 import tempfile
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from pydantic import validate_call
 from pydantic_core import to_jsonable_python
 
 from refgames.config.plugins import blaming, with_settings
-from refgames.config.sweeps import read_sweep
+from refgames.config.sweeps import Sweep, read_sweep, restored
 from refgames.jobs.job import Job, with_earlier
+from refgames.jobs.preload import change_only, is_preloaded
 from refgames.jobs.runner import call_stage
-from refgames.runtime.errors import UserError
+from refgames.runtime.errors import Mistake, UserError
 from refgames.storage.checkpoints import Checkpoints
 from refgames.storage.files import write_json
 from refgames.storage.frames import read_parquet
@@ -27,8 +35,8 @@ from refgames.study.loading import load_study
 log = logging.getLogger(__name__)
 
 _SECONDS, _SEEDS = 30, 2
-# A table, a figure or a claim may fail in other ways only because the agents have learnt nothing yet.
-_MISTAKES = (NameError, ImportError, AttributeError, TypeError)
+_WRONG_CALL = re.compile(r"(keyword|positional) argument|[Cc]an(no|')t (pickle|get local)")
+_NAMED_IN_AN_ERROR = re.compile(r"['`]([^\W\d]+)['`]")
 
 
 class _OutOfTime(BaseException):
@@ -40,56 +48,96 @@ class _Shortened(Checkpoints):
 
     def count(self, steps: int, state: Any, restore: Any, kernels: str = "torch", loss: Any = None) -> Iterator[int]:
         """The first two steps and the last, since a curve may be noted at either end of a stretch."""
-        chosen = (range(steps) if steps < 3 else (0, 1, steps - 1))[: self.stop]
-        return (chosen[place] for place in super().count(len(chosen), state, restore, kernels))
+        chosen = range(steps) if steps < 3 else (0, 1, steps - 1)
+        for place in super().count(len(chosen), state, restore, kernels):
+            if place == self.stop:
+                raise SystemExit
+            yield chosen[place]
 
 
-def rehearse(reference: str, settings: dict[str, Any], cache: Path) -> None:
+def rehearse(reference: str, point: dict[str, Any], cache: Path) -> None:
     """So that a mistake even in the last figure shows at once. What it does not get to in time counts as passed."""
-    study = load_study(reference)
-    few: Any = {"seeds": settings["seeds"][:_SEEDS]} if isinstance(settings.get("seeds"), list) else {}
-    sources = (each for each in study.declared.settings(**settings) if isinstance(each[1], Source))
-    few |= {name: source.in_small().model_dump() for name, source in sources}
+    if not is_preloaded():
+        log.warning(
+            "without a C compiler, %s is not rehearsed, and what compiled code reads may go unnoticed", reference
+        )
+        return
+    import_module("matplotlib.font_manager")  # which keeps a list of the fonts, and must be allowed to
+    # In a process of its own, so that nothing which the study sets going outlasts the guard on its files.
+    fork = ProcessPoolExecutor(1, multiprocessing.get_context("fork"))
+    with tempfile.TemporaryDirectory() as scratch, fork:
+        fork.submit(_rehearse, reference, point, Setup(Path(scratch).resolve(), cache)).result()
 
+
+def _rehearse(reference: str, point: dict[str, Any], setup: Setup) -> None:
     def stop(*_: object) -> None:
         raise _OutOfTime
 
+    change_only(setup.results)
     signal.signal(signal.SIGALRM, stop)
-    with tempfile.TemporaryDirectory() as folder:
-        jobs = StudyJobs(study, read_sweep(study.declared.settings, settings | few), Setup(Path(folder), cache))
-        try:
-            signal.alarm(_SECONDS)
-            # From the last steps, so that each step is soon run once.
-            for job in with_earlier([*reversed(jobs.computing), jobs.joining]):
-                if job.training and "value" in job.writes:
-                    _train(job, Path(folder, "checkpoints", job.step))
-                elif not job.is_download:
-                    _run(job)
-            joined = [file for file in jobs.joining.outputs if file.suffix == ".parquet"]
-            for job in jobs.drawing("rehearsal", "paper") if all(len(read_parquet(file)) for file in joined) else ():
-                _draw(job)
-        except _OutOfTime:
-            log.info("the rehearsal of %s found no mistake in %d s", reference, _SECONDS)
-        finally:
-            signal.alarm(0)
+    try:
+        signal.alarm(_SECONDS)
+        with blaming(reference):
+            pkgutil.resolve_name(reference)
+            sweep = _in_small(reference, point)
+        run_in_small(reference, sweep, setup)
+    except _OutOfTime:
+        log.info("the rehearsal of %s found no mistake in %d s", reference, _SECONDS)
+    except UserError as error:
+        _raise_or_warn(error, setup.results)
+    finally:
+        signal.alarm(0)
+
+
+def _in_small(reference: str, point: dict[str, Any]) -> Sweep[Any]:
+    whole = restored(load_study(reference).declared.settings, **point)
+    settings = whole.main.settings
+    few = {name: source.in_small().model_dump() for name, source in settings if isinstance(source, Source)}
+    if isinstance(getattr(settings, "seeds", None), list):
+        few["seeds"] = point["settings"]["seeds"][:_SEEDS]
+    return read_sweep(type(settings), whole.given | few)
+
+
+def run_in_small(reference: str, sweep: Sweep[Any], setup: Setup, device: str = "cpu") -> None:
+    """All of a study's jobs, in this process, with three steps of each training."""
+    jobs = StudyJobs(load_study(reference), sweep, setup)
+    # From the last steps, so that each step is soon run once.
+    for job in with_earlier([*reversed(jobs.computing), jobs.joining]):
+        on_device = {"device": device} if job.can_use_gpu else {}
+        if job.training and "value" in job.writes:
+            _train(job, setup.results / "checkpoints" / job.step, **on_device)
+        elif not job.is_download:
+            _run(job, **on_device)
+    if all(len(read_parquet(file)) for file in jobs.joining.outputs if file.suffix == ".parquet"):
+        for job in jobs.drawing("rehearsal", "paper"):
+            try:
+                _run(job)
+            except UserError as error:
+                _raise_or_warn(error, setup.results)
 
 
 def _run(job: Job, **more: Any) -> None:
     call_stage(pkgutil.resolve_name(job.function), to_jsonable_python(job.arguments) | more)
 
 
-def _train(job: Job, checkpoints: Path) -> None:
+def _train(job: Job, folder: Path, **more: Any) -> None:
     """The first job of each step is also broken off and resumed, which must not change its weights."""
-    resumed = None
-    if not checkpoints.exists():
-        (broken := _Shortened(checkpoints)).stop = 2
-        _run(job, checkpoints=broken)
-        _run(job, checkpoints=_Shortened(checkpoints))
-        resumed = [*_tensors(read_object(job["value"].paths[0]))]
-    _run(job, checkpoints=_Shortened())
-    if resumed is not None and resumed != [*_tensors(read_object(job["value"].paths[0]))]:
+
+    def weights(checkpoints: Checkpoints) -> list[Any]:
+        _run(job, checkpoints=checkpoints, **more)
+        return [*_tensors(read_object(job["value"].paths[0]))]
+
+    if folder.exists():
+        return _run(job, checkpoints=_Shortened(), **more)
+    (broken := _Shortened(folder, every_s=0)).stop = 2
+    with suppress(UserError):  # any other fault shows again at once
+        _run(job, checkpoints=broken, **more)
+    resumed, unbroken = weights(_Shortened(folder)), weights(_Shortened())
+    # Two unbroken runs may differ too, as by the time that they took.
+    if resumed != unbroken and unbroken == weights(_Shortened()):
         mend = "pass all that the loop changes to checkpoints.loop, and seed any random generator of your own"
-        raise UserError(f"{job.unchecked['function']}: when it is resumed, it ends with other weights: {mend}")
+        raise Mistake(f"{job.unchecked['function']}: when it is resumed, it ends with other weights: {mend}")
+    return None
 
 
 def _tensors(value: Any) -> Iterator[Any]:
@@ -101,20 +149,26 @@ def _tensors(value: Any) -> Iterator[Any]:
         yield str(value.tolist())
 
 
-def _draw(job: Job) -> None:
-    try:
-        _run(job)
-    except UserError as error:
-        cause = error.__cause__
-        is_a_column = isinstance(cause, KeyError) and isinstance(cause.args[0], str)
-        is_a_column |= "Could not interpret value" in str(cause)  # as seaborn says
-        if is_a_column or isinstance(cause, (*_MISTAKES, UserError, type(None))):
-            raise
-        log.warning("%s. That was in a rehearsal of three training steps, and may not happen in the run", error)
+def _raise_or_warn(error: UserError, results: Path) -> None:
+    """A right study may fail in almost any way when it has learnt nothing, so only a sure mistake stops the run."""
+    cause: Any = error
+    while isinstance(cause, UserError) and not isinstance(cause, Mistake) and cause.__cause__:
+        cause = cause.__cause__
+    columns = {name for file in results.glob("*/aggregates/*.parquet") for name in read_parquet(file)}
+    unknown = set(_NAMED_IN_AN_ERROR.findall(str(cause))) - columns
+    if (
+        type(cause) in (Mistake, NameError, ImportError, ModuleNotFoundError)
+        or (isinstance(cause, AttributeError) and isinstance(cause.obj, ModuleType))
+        or _WRONG_CALL.search(str(cause))
+        or any(difflib.get_close_matches(name, columns, cutoff=0.85) for name in unknown)  # a misspelt column
+    ):
+        raise error
+    log.warning("%s. That was in a rehearsal with three steps of training, and may not happen in the run", error)
 
 
 def try_plug_ins(checks: list[dict[str, Any]], passed: Path) -> None:
-    for check in checks:
+    # Rehearsals come first, since a fork cannot use a card once this process has.
+    for check in sorted(checks, key=lambda check: not check["function"].endswith(":rehearse")):
         function = validate_call(pkgutil.resolve_name(check["function"]))
         with blaming(check["subject"]), with_settings(check["plug_ins"]):
             function(check["subject"], **check["arguments"])

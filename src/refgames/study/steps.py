@@ -5,16 +5,20 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from enum import Enum
 from functools import cache
 from itertools import product
 from operator import attrgetter
 from typing import Any
 
-from refgames.config.sections import Section
-from refgames.jobs.job import Job, Training
+from refgames.config.sweeps import Point
+from refgames.config.values import classes_in, layout, plain
+from refgames.jobs.job import Job, Training, listed, with_earlier
+from refgames.jobs.modules import is_standard
 from refgames.jobs.naming import file_name
 from refgames.runtime.errors import UserError, nearest
 from refgames.study.declarations import EXHIBITS, Setup, Source
+from refgames.study.lengths import other_use
 from refgames.study.loading import DECLARED, LoadedStudy, Marked, load_study
 
 _SERVICES = ("checkpoints", "device")
@@ -68,6 +72,8 @@ def _step(study: LoadedStudy, marked: Marked, earlier: dict[str, Step]) -> Step:
             raise marked.fault(f"runs over {axis}, which is no list among the settings: {mend}")
         spelt = [name for name in marked.parameters if axis in (f"{name}s", f"{name}es", f"{name[:-1]}ies")]
         axes[spelt[0] if spelt else axis.removesuffix("s")] = axis
+    for name in (name for name in _SERVICES if name in marked.parameters and name in fields):
+        raise marked.fault(f"takes {name}, which the workflow gives it, and not the setting {name}: rename the setting")
     own = [name for name in marked.parameters if name not in (*reads, *gathers, *axes, *_SERVICES)]
     for name in (name for name in own if name not in fields and not marked.parameters[name]):
         mend = nearest(name, [*fields, *axes, *earlier, *_SERVICES], "add it to the settings, or its list to `over`")
@@ -87,29 +93,35 @@ def shown_steps(study: LoadedStudy) -> dict[str, Step]:
     return {name: step for name, step in steps.items() if name in named or not (name in read or step.trains)}
 
 
-def step_jobs(study: LoadedStudy, settings: Any, setup: Setup) -> list[Job]:
-    """Of every step, at one point of a sweep."""
+def step_jobs(study: LoadedStudy, point: Point[Any], setup: Setup) -> dict[str, list[Job]]:
+    """Those of each step, at one point of a sweep."""
     jobs: dict[str, dict[tuple[Any, ...], Job]] = defaultdict(dict)
     sources = {
         name: each.job(f"{study.name}_{name}", f"work/{study.name}/{name}{{key}}.pt", setup)
-        for name, each in settings
+        for name, each in point.settings
         if isinstance(each, Source)
     }
     for name, step in steps_of(study.reference).items():
-        for at in _grid(step, settings):
+        training = _training(step, point.settings)
+        for at in grid(step, point.settings):
             read: dict[str, Any] = {each: sources[each] for each in step.settings if each in sources}
             for parameter, earlier in step.reads.items():
                 read[parameter] = jobs[earlier.marked.name][tuple(at[axis] for axis in earlier.axes)]
             for parameter, earlier in step.gathers.items():
                 read[parameter] = [*jobs[earlier.marked.name].values()]
-            jobs[name][tuple(at.values())] = _job(study, step, at, read, settings, setup)
-    return [job for own in jobs.values() for job in own.values()]
+            job = jobs[name][tuple(at.values())] = _job(study, step, at, read, point, setup)
+            job.training = training
+    trainings = [job for own in jobs.values() for job in own.values() if job.training]
+    for job in with_earlier(trainings):
+        job.feeds_training = not job.training
+    return {name: [*own.values()] for name, own in jobs.items()}
 
 
-def _grid(step: Step, settings: Any) -> Iterator[dict[str, Any]]:
+def grid(step: Step, settings: Any) -> Iterator[dict[str, Any]]:
+    """The coordinates of each of its jobs."""
     lists = {axis: getattr(settings, axis) for axis in step.axes.values()}
     for axis, values in lists.items():
-        if not values or not all(isinstance(value, int | float | str | None) for value in values):
+        if not values or not all(isinstance(value, int | float | str | Enum | None) for value in values):
             raise UserError(f"{axis}: a step runs over it, so it should list at least one number or word")
     if (count := math.prod(map(len, lists.values()))) > _MOST_JOBS:
         raise step.marked.fault(f"would have {count:,} jobs, and the limit is {_MOST_JOBS:,}: use fewer")
@@ -117,26 +129,44 @@ def _grid(step: Step, settings: Any) -> Iterator[dict[str, Any]]:
         yield dict(zip(step.axes, values, strict=True))
 
 
-def _job(study: LoadedStudy, step: Step, at: dict[str, Any], read: dict[str, Any], settings: Any, setup: Setup) -> Job:
-    marked, longer = step.marked, step.marked.options["longer"]
-    folder, earlier = f"work/{study.name}/{{key}}", [*step.reads.values(), *step.gathers.values()]
-    given = {name: getattr(settings, name) for name in step.settings if name not in read}
+def _training(step: Step, settings: Any) -> Training | None:
+    if not (longer := step.marked.options["longer"]):
+        return Training() if step.trains else None
+    return Training(None if schedule_in(step, settings) else f"settings.{longer}", attrgetter(longer)(settings))
+
+
+def schedule_in(step: Step, settings: Any) -> int | None:
+    """The line at which the setting that `longer` names may do more than say when to stop."""
+    if not (longer := step.marked.options["longer"]):
+        return None
+    setting = tuple(longer.split("."))
+    return other_use(step.marked.module, step.marked.node, setting, getattr(settings, setting[0]))
+
+
+def _job(study: LoadedStudy, step: Step, at: dict[str, Any], read: Any, point: Point[Any], setup: Setup) -> Job:
+    marked = step.marked
+    given = {name: getattr(point.settings, name) for name in step.settings if name not in read}
     on_cpu = {} if "device" in marked.parameters else {"device": "cpu"}  # so that it does not wait for a card
-    training = Training(f"settings.{longer}", attrgetter(longer)(settings)) if longer else Training()
     counts = {name: len(own) if isinstance(own, list) else None for name, own in read.items()}
-    every = [job for own in read.values() for job in (own if isinstance(own, list) else [own])]
-    # It may call the methods of a section that it is given, or of what an earlier step returned.
-    loads = [marked.reference, *section_classes(given), *(each.marked.reference for each in earlier)]
+    earlier = [job for own in read.values() for job in listed(own)]
+    # It may call the methods of a setting, or of what an earlier step returned.
+    loads = [marked.reference, study.on_import, *code_in(given | at), *(name for job in earlier for name in job.loads)]
     return Job(
         f"{study.name}_{marked.name}",
         file_name("-".join(f"{name}={value}" for name, value in at.items())) or "all",
         "refgames.study.running:run_step",
-        {"value": f"{folder}/{marked.name}.pt", "tables": f"{folder}/{marked.name}.parquet"},
-        {"coordinates": at, "settings": given, "counts": counts},
-        {"earlier": [job["value"] for job in every]},
-        unchecked={"study": study.reference, "function": marked.reference, **on_cpu},
+        {"value": f"work/{study.name}/{{key}}/{marked.name}.pt"},
+        {"coordinates": plain(at), "settings": given, "counts": counts},
+        {"earlier": [job["value"] for job in earlier]},
+        sources={"layout": layout(given)},
+        unchecked={
+            "study": study.reference,
+            "function": marked.reference,
+            "point": point.portable,
+            "axes": step.axes,
+            **on_cpu,
+        },
         loads=tuple(dict.fromkeys(loads)),
-        training=training if step.trains else None,
         is_tidy=True,
         threads=setup.threads,
         memory_mb=marked.options["memory_mb"],
@@ -144,8 +174,7 @@ def _job(study: LoadedStudy, step: Step, at: dict[str, Any], read: dict[str, Any
     )
 
 
-def section_classes(settings: dict[str, Any]) -> Iterator[str]:
-    """Those of the sections among these settings, whose methods are code that no import shows."""
-    for section in (each for each in settings.values() if isinstance(each, Section)):
-        yield f"{type(section).__module__.removeprefix(DECLARED)}:{type(section).__name__}"
-        yield from section_classes(dict(section))
+def code_in(settings: dict[str, Any]) -> list[str]:
+    """The classes among these settings, whose methods are code that no import shows."""
+    named = [(kind.__module__.removeprefix(DECLARED), kind.__qualname__) for kind in classes_in(settings)]
+    return [f"{module}:{name.partition('.')[0]}" for module, name in named if not is_standard(module)]

@@ -89,7 +89,7 @@ def familiar(results: Results, quote: Quotes) -> Finding:
     half of them, and a lag word on less than a tenth."""
     runs = _runs(results, "episodic", lured=False).set_index(COORDINATES)
     met = runs.eval("accuracy_repeats >= 0.95 and familiar_word_share >= 0.5 and lag_word_share < 0.1")
-    holds, measured = _most(quote, met, "do")
+    holds, measured, _ = _most(quote, met, "do")
     said = {name: intervals.mean_of(runs[name], intervals.SHARE) for name in ("familiar_word_share", "lag_word_share")}
     word, lags = (quote.percent(name, share) for name, share in said.items())
     return Finding(holds, f"{measured}. The share of repeats with that word is {word}, and with a lag word {lags}")

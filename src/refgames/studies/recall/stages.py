@@ -15,7 +15,7 @@ from refgames.runtime.progress import progress
 from refgames.signalling.measures import own_score
 from refgames.signalling.objectives import Batch
 from refgames.signalling.playing import CONTROLS, OnePair, play
-from refgames.signalling.population import Pair
+from refgames.signalling.population import Pair, has_diverged
 from refgames.signalling.records import Log, write_logs
 from refgames.signalling.remembering import ramp, remembering_pair
 from refgames.signalling.settings import RememberingAgents
@@ -146,7 +146,7 @@ def evaluate_runs(
     def logs() -> Iterator[Log]:
         for file, code in progress([*zip(weights, own, strict=True)], "runs"):
             trained, untrained = (RecallPair.load(file, code, trained) for trained in (True, False))
-            if all(weight.isfinite().all() for weight in trained.pair.parameters()):
+            if not has_diverged(trained.pair):
                 trained.pair.to(device)
                 yield from (trained.play(rounds), trained.play(rounds, unseen=True))
             untrained.pair.to(device)

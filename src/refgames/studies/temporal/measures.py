@@ -71,7 +71,7 @@ def _measure(log: Log, horizon: int, metrics: Sequence[str]) -> Iterator[tuple[s
         return
 
     uses, right = talk.uses, talk.count(log.correct)
-    row = scores(log)
+    row = scores(log, every_round=True)
     row |= {short_name(metric): own_score(metric, log.target, log.message) for metric in metrics}
     row |= {f"max_m_{lag}": talk.m(lag).max() for lag in lags}
     row |= {f"mean_m_{lag}": talk.m(lag).mean() for lag in lags}
@@ -100,7 +100,7 @@ def _measure(log: Log, horizon: int, metrics: Sequence[str]) -> Iterator[tuple[s
 
 def _descriptions(log: Log, rounds: np.ndarray) -> dict[str, float]:
     """The scores of the rounds that are left without the temporal messages, and their share."""
-    found = scores(log._replace(target=log.target[rounds], message=log.message[rounds]))
+    found = scores(log._replace(target=log.target[rounds], message=log.message[rounds]), every_round=True)
     return {name: found.get(name, rounds.mean()) for name in TABLES["descriptions"]}
 
 
