@@ -79,7 +79,9 @@ def test_points_share_the_jobs_that_they_agree_on(swept, counts):
 @pytest.mark.slow
 @pytest.mark.parametrize(("study", "model"), [("temporal", Temporal), ("pragmatic", Pragmatic)])
 def test_every_setting_can_be_an_axis_and_each_point_gets_the_jobs_that_it_would_get_alone(study, model):
-    base = model().model_dump() | (GRID if study == "temporal" else {"seeds": 0, "decoders": Pragmatic().decoders[:2]})
+    base = model().model_dump() | (
+        GRID if study == "temporal" else {"seeds": 0, "decoders": Pragmatic().model_dump()["decoders"][:2]}
+    )
 
     def lineage(job, known):
         """A job's settings, with those of all that it reads."""

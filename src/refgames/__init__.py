@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from refgames.runtime.errors import UserError
     from refgames.study.declarations import Exhibit, Precheck, Setup, Study, Timings, claim, figure, page, step, table
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "Exhibit", "Job", "Precheck", "Section", "Setup", "Study", "Timings", "Training", "UserError",
     "analyse", "claim", "difference", "explorer", "figure", "mean", "open_results", "page", "read_corpus", "share",

@@ -116,6 +116,7 @@ def test_a_write_that_runs_out_of_room_leaves_nothing_that_passes_for_a_result(t
     assert start(tmp_path, temporal_job(tmp_path), every_s=1000, preexec_fn=little_room).wait() == 2
     assert "File too large" in (tmp_path / "log").read_text()
     assert sorted(path.name for path in tmp_path.rglob("*") if path.is_file()) == [
+        "attention-p0.5-block0.json",  # which says that it failed
         "attention-p0.5-block0.lock",
         "log",
         "recipe.json",

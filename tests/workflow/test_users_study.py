@@ -66,7 +66,9 @@ class Settings(Section):
     steps: int = 50
 @step
 def train(steps, checkpoints):
-    torch.save(done := len([*checkpoints.loop(steps)]), Path(__file__).with_name("model.pt"))
+    for step in checkpoints.loop(steps, taken := []):
+        taken.append(step)
+    torch.save(done := len(taken), Path(__file__).with_name("model.pt"))
     os.makedirs("new/deep", exist_ok=True)
     pd.DataFrame({"done": [done]}).to_parquet("new/deep/rows.parquet")
     subprocess.run("echo more >> log.txt && mv log.txt moved.txt", shell=True, check=True)

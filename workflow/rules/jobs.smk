@@ -202,8 +202,8 @@ def request_gpus():
     model = "gpu_jobs" if "gpu_jobs" in REQUESTS else next(filter(asks_for_gpu, REQUESTS), None)
     for step, jobs in STEPS.items() if model and CONFIG.device != "cpu" else ():
         if not asks_for_gpu(step) and next(iter(jobs.values())).can_use_gpu:
-            sized = () if model == "gpu_jobs" else ("mem", "runtime")
-            wording = {key: value for key, value in REQUESTS[model].items() if key not in sized}
+            sized = () if model == "gpu_jobs" else ("mem", "disk", "runtime")
+            wording = {key: value for key, value in REQUESTS[model].items() if not key.startswith(sized)}
             REQUESTS[step] = Resources({**wording, **REQUESTS.get(step, {})})
 
 
