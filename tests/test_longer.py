@@ -68,3 +68,46 @@ def test_fit_knows_whether_it_follows_a_schedule(tmp_path, rate, objective, resu
     longer, again = (Checkpoints(tmp_path / "long", alike=[tmp_path / "short"]) for _ in range(2))
     assert weights(6, longer) == weights(6, None) == weights(6, again)
     assert (longer.resumed_after, again.resumed_after) == (resumed_after, 6)
+
+
+def test_what_happens_between_steps_to_a_part_of_an_agent_holds_and_is_resumed(tmp_path):
+    def trained(steps, checkpoints=None):
+        torch.manual_seed(0)
+        world, agents = World(Attributes(4), 1), Agents(hidden=4, vocabulary=3, message_length=1)
+        pair, first = Pair(Sender(agents, nn.Linear(4, 4)), Receiver(world, agents), agents), []
+
+        def between(step):
+            assert pair.training
+            pair.eval()
+            if step == 1:
+                pair.sender.requires_grad_(False)
+                pair.receiver.embedding = nn.Linear(4, 4)
+                first.append(pair.receiver.embedding.weight.tolist())
+
+        fit(pair, world, steps, between=between, checkpoints=checkpoints)
+        assert pair.receiver.embedding.weight.tolist() not in first
+        return [weight.tolist() for weight in pair.parameters()]
+
+    trained(3, Checkpoints(tmp_path))
+    assert trained(6, Checkpoints(tmp_path)) == trained(6)
+
+
+def test_a_loop_keeps_gradients_frozen_weights_attributes_and_a_scheduler_that_was_not_listed(tmp_path):
+    def trained(steps, folder=None):
+        torch.manual_seed(0)
+        model = nn.Linear(1, 1)
+        model.gain, optimiser = 1, torch.optim.SGD(model.parameters(), 0.1)
+        scheduler = torch.optim.lr_scheduler.StepLR(optimiser, 3)
+        for step in Checkpoints(folder).loop(steps, model, optimiser):
+            (model.gain * model(torch.rand(1))).backward()
+            model.gain += 1
+            if step == 1:
+                model.bias.requires_grad_(False)
+            if step % 2:
+                optimiser.step()
+                optimiser.zero_grad()
+                scheduler.step()
+        return model.weight.item(), model.bias.item()
+
+    trained(3, tmp_path)
+    assert trained(9, tmp_path) == trained(9)

@@ -27,6 +27,11 @@ AT = {"seed": 3}
         (pd.DataFrame({"a": {"red": 1}}), {"index": ["red"], "a": [1]}),
         (pd.DataFrame({"a": [7, 6]}).sort_values("a"), {"index": [1, 0], "a": [6, 7]}),
         (pd.DataFrame({"a": [7], "b": [1]}).set_index("b", drop=False), {"b": [1], "a": [7]}),
+        (pd.Series({"a": 1, "b": 2}), {"a": [1], "b": [2]}),
+        (
+            pd.DataFrame({"k": [0], "x": [1]}).groupby("k").agg({"x": ["min", "max"]}),
+            {"k": [0], "x min": [1], "x max": [1]},
+        ),
         (pd.Series({10: 0.5}, name="a").rename_axis("step"), {"step": [10], "a": [0.5]}),
     ],
 )

@@ -169,3 +169,32 @@ def test_a_default_that_is_drawn_is_the_same_in_every_plan():
     source = "import random\nclass Settings(Section):\n    seeds: list[int] = random.sample(range(10**6), 3)"
     first, second = (own_study(f"{source}\n@step\ndef runs(): pass").mine.seeds for _ in range(2))
     assert first == second
+
+
+def test_one_key_of_a_section_is_changed_in_the_default_that_was_declared():
+    source = TYPED.replace("    loss: float = 50", "    gap: int = 0\n    loss: float = 50")
+    source = source.replace("Line = Line()", "Line = Cheap(loss=10)").replace("Box = Box()", "Box = Box(3, 4)")
+    source = source.replace("    side: int = 2", "    side: int = 2\n    depth: int = 2")
+    settings = own_study(source, spare={"gap": 1}, box={"side": 9}).mine
+    assert (settings.spare.gap, settings.spare.loss, settings.spare.cost(), settings.box.depth) == (1, 0.1, 7, 4)
+
+
+def test_a_generator_without_a_seed_gives_all_jobs_one_world_and_each_its_own_draws():
+    Path("helper_by_name.py").write_text("WORD = '007'")
+    source = """
+import importlib, random, numpy
+NEW, OLD, PLAIN, FIXED = numpy.random.default_rng(), numpy.random.RandomState(), random.Random(), random.Random(1)
+class Settings(Section):
+    seeds: list[int] = [0, 1]
+@step(over="seeds")
+def runs():
+    word = importlib.import_module("helper_by" + "_name").WORD
+    return dict(new=NEW.random(), old=OLD.rand(), plain=PLAIN.random(), word=word, fixed=FIXED.getstate()[1][1])
+"""
+    config, tables = own_study(source), []
+    for _ in range(2):
+        run_without_snakemake(config, "mine")
+        tables.append(open_results("results/paper").table("mine", "runs"))
+    assert tables[0].equals(tables[1])
+    assert tables[0].nunique().tolist() == [2, 2, 2, 2, 1, 1]
+    assert tables[0]["word"][0] == "007"

@@ -111,7 +111,8 @@ def test_an_edit_outdates_only_the_jobs_that_it_can_sway(planned, old, new, sett
         ("import seaborn", "import seaborn, seabourne", "No module named 'seabourne'"),
         ("    return pair\n", "    return lambda: pair\n", "train: .*pickle"),
         ("pair, optimiser):", "pair, optimiser, 0.5):", "train: checkpoints.loop cannot restore a float"),
-        ("steps, pair, optimiser)", "steps, pair)", "train: when it is resumed, it ends with other weights: pass all"),
+        ("steps, pair, optimiser)", "steps, pair)", "train: when it is resumed, it ends with other numbers: pass all"),
+        ("    return pair\n", "    return pair, [0] * (3 - checkpoints.resumed_after)\n", "it ends with other numbers"),
         ("    return pair\n", "    return [*checkpoints.loop(2)]\n", "train: a step can resume only one loop"),
         ("torch.optim.Adam", "torch.optim.Adm", r"train: AttributeError: .* \(noisy_\w+.py, line 36\)"),
         ("objects, noise)\n    right", "objects, nois=noise)\n    right", "runs: TypeError: .*keyword argument 'nois'"),
@@ -242,7 +243,7 @@ def test_a_sweep_with_a_gathering_step_is_drawn_opened_and_compared(planned, tmp
         call_stage(pkgutil.resolve_name(job.function), to_jsonable_python(job.arguments))
     results = open_results("results/paper")
     assert results.table("noisy", "meeting")[["vocabulary", "name"]].to_numpy().tolist() == [
-        [size, f"'={seed}"] for size in (4, 8) for seed in (0, 1)
+        [size, f"={seed}"] for size in (4, 8) for seed in (0, 1)
     ]
     assert (results.table("noisy", "meeting")["size"].dtype, len(results.table("noisy", "means"))) == (float, 1)
     assert results.load("noisy", "train", seed=1, vocabulary=4).sender[0].out_features == 12

@@ -88,6 +88,19 @@ def test_unlike_conditions_decide_nothing():
     assert found(difference(runs.query("talk == 'on' or seed < 5"), "score", talk=("on", "off")).above(-99))[0] is None
 
 
+def test_curves_that_end_early_are_not_passed_over():
+    steps = [(seed, step) for seed in range(12) for step in range(10 if seed < 5 else 3)]
+    curves = pd.DataFrame([{"seed": seed, "step": step, "won": step / 10 + seed / 999} for seed, step in steps])
+    for measure in (
+        mean(curves, "won", step=9),
+        share(curves, "won > 0.5", step=9),
+        difference(curves, "won", step=(9, 8)),
+    ):
+        holds, said = found(measure.above(0))
+        assert (holds, "7 lack rows, such as seed = 5" in said) == (None, True)
+    assert found(mean(curves, "won", step=2).above(0))[0] is True
+
+
 def test_runs_may_have_rows_of_any_number():
     words = pd.DataFrame(
         [{"seed": seed, "word": word, "length": word % 3} for seed in range(6) for word in range(seed + 3)]

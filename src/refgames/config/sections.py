@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Self, TypeVar, get_origin
@@ -11,15 +11,33 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from pydantic_core import CoreSchema, core_schema
 
 from refgames.config.plugins import REFERENCE, is_plug_in, short_name
+from refgames.config.values import fields_of
 from refgames.runtime.errors import UserError, nearest
 
 T = TypeVar("T", bound=Hashable)
 
 
 class Section(BaseModel):
+    __slots__ = ("_keywords",)  # as they were given, before any validator
     model_config = ConfigDict(
         extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False, validate_default=True
     )
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _over_its_defaults(cls, given: Any, validate: Callable[[Any], Self]) -> Self:
+        """With `size: Size = Size(width=2)`, a configuration that sets `size.depth` alone keeps that width."""
+        if not isinstance(given, dict):
+            return validate(given)
+        whole = dict(given)
+        for name, field in cls.model_fields.items():
+            if isinstance(given.get(name), dict):
+                whole[name] = _over(field.default, given[name])
+                if isinstance(field.default, Section) and field.annotation in type(field.default).__mro__[1:]:
+                    whole[name] = field.default.model_validate(whole[name])  # a subclass, with methods of its own
+        section = validate(whole)
+        object.__setattr__(section, "_keywords", given)
+        return section
 
     @model_validator(mode="before")
     @classmethod
@@ -60,6 +78,14 @@ class Section(BaseModel):
 
     def check_size(self, points: int) -> None:
         """Raise a `Conflict` if a sweep with so many points like this one would be too large."""
+
+
+def _over(default: Any, changes: Any) -> Any:
+    """The keywords that made a default section or dataclass, with these changes."""
+    if not isinstance(changes, dict) or (named := fields_of(default)) is None:
+        return changes
+    keywords = getattr(default, "_keywords", named)
+    return keywords | {name: _over(keywords.get(name), value) for name, value in changes.items()}
 
 
 def _merged_mappings(base: Any, changes: Any) -> Any:

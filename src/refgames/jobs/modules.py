@@ -73,6 +73,9 @@ class Finder:
         self.modules, self.read = modules, read
 
     def find_spec(self, name: str, path: Sequence[str] | None = None, *_: object) -> machinery.ModuleSpec | None:
+        is_beside = self.modules and not path and not is_standard(name) and Path(f"{name}.py").is_file()
+        if is_beside and name not in self.modules and not machinery.PathFinder.find_spec(name):  # its name was computed
+            self.modules = {**self.modules, name: (Path(f"{name}.py").absolute(), ())}
         if top_level(name) not in self.modules:
             return None
         if name not in self.modules:

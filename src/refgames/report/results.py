@@ -200,7 +200,11 @@ class OpenFolder:
         """The rows of a step, at every point of a sweep, or else a table."""
         if not (self.folder / study / f"{name}.csv").is_file() and (self.folder / study / "tables").is_dir():
             return pd.read_csv(self._file(study, f"tables/{name}.csv"))
-        return read_csv(self._file(study, f"{name}.csv"))
+        table = read_csv(self._file(study, f"{name}.csv"))
+        if not (exact := self.folder / study / "aggregates" / f"{name}.parquet").is_file():
+            return table
+        rows = read_parquet(exact)  # in which the word "007" is no number, and "-noise" no formula
+        return pd.concat([table.iloc[:, : table.shape[1] - rows.shape[1]], rows], axis=1)
 
     def load(self, study: str, step: str, /, **coordinates: Any) -> Any:
         """What a step of a user's study returned. A coordinate that has a single value may be left out."""

@@ -125,11 +125,9 @@ def _as_table(returned: Any, results: Any) -> Table:
         return returned
     if not isinstance(returned, pd.DataFrame | pd.Series):
         raise Mistake(f"it returned {type(returned).__name__}: return a pandas DataFrame")
-    frame = pd.DataFrame(returned)
-    frame.columns = [" ".join(map(str, name)).strip() if isinstance(name, tuple) else str(name) for name in frame]
-    labels = [*frame.select_dtypes(exclude=["number", "bool"]), "seed"]
+    labels = [*pd.DataFrame(returned).select_dtypes(exclude=["number", "bool"]), "seed"]
     labels += [axis for step in results.steps.values() for axis in step.axes]
-    rows = with_index(frame, labels).to_dict("records")
+    rows = with_index(returned, labels).to_dict("records")
     for row in rows:
         row |= {name: str(cell) for name, cell in row.items() if not isinstance(cell, int | float | None)}
     return Table(rows, {"*": ".4g"})

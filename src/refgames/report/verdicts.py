@@ -76,7 +76,11 @@ class Verdict:
                 holds.append(None)
             elif math.isnan(measure.estimate.low):
                 too_few = f"needs {MIN_VALUES} seeds, and has {measure.count}"
-                lack = too_few if measure.count < MIN_VALUES else "needs them to vary"
+                lack = (
+                    too_few
+                    if measure.count < MIN_VALUES
+                    else "needs values that vary: for one at its ceiling, claim a share"
+                )
                 raise Undecidable(f"{said[-1].replace('The', 'the', 1)}, but an interval {lack}")
             else:
                 holds.append(within(measure.estimate, low, high))
@@ -155,6 +159,10 @@ class _Runs:
             self.values = self.values.where(_values(rows, along).notna())
         rows.attrs = self.about
         self.lacking, self.example = lacking_cells(rows, ["seed", *sides], _columns_in(rows, formula))
+        # Where a seed has rows besides the chosen ones, as a curve has, each seed should have reached them.
+        unreached = table.loc[~table["seed"].isin(rows["seed"]), "seed"].unique()
+        if len(unreached) and table["seed"].isin(rows["seed"]).sum() > len(rows) and not self.lacking:
+            self.lacking, self.example = len(unreached), spelt({"seed": unreached[0], **where})
 
     def by_seed(self, chosen: Any = slice(None)) -> pd.Series:
         return self.values[chosen].groupby(self.rows["seed"]).mean()

@@ -1,5 +1,6 @@
 """Seeds, and what else makes one process draw and order things as another does."""
 
+import gc
 import hashlib
 import os
 import random
@@ -12,6 +13,10 @@ from typing import Any
 
 FIXED_HASHES = {"PYTHONHASHSEED": "0"}
 """With this in its environment, Python goes through a set of words in the same order every time."""
+
+
+_ISSUED: set[int] = set()
+"""The seeds of the generators that were made without one."""
 
 
 def seed_from(*coordinates: object) -> int:
@@ -69,6 +74,19 @@ def drawing_from(seed: int) -> Iterator[None]:
         restore_random_states(before)
 
 
+def reseed_unseeded(seed: int) -> None:
+    """A generator that was made without a seed at a file's top level would otherwise draw alike in every job."""
+    import numpy as np
+
+    for found in gc.get_objects() if _ISSUED else ():
+        kind: Any = type(found)
+        if issubclass(kind, np.random.BitGenerator) and (issued := getattr(found.seed_seq, "entropy", None)):
+            if type(issued) is int and issued in _ISSUED:
+                found.state = kind(seed_from(seed, issued)).state
+        elif kind is random.Random and (issued := vars(found).get("issued_seed")):
+            found.setstate(random.Random(seed_from(seed, issued)).getstate())
+
+
 class _SeedsTorch:
     """Seeds torch as soon as it is imported, so that code which does without it need not wait for it."""
 
@@ -102,10 +120,14 @@ def _without_entropy(seed: int) -> Iterator[None]:
         if os.getpid() != process or caller[0] == "tempfile.py":  # workers, and the names of files, must differ
             return random.SystemRandom().getrandbits(count)
         calls[caller] += 1
-        return seed_from(seed, caller, calls[caller])
+        _ISSUED.add(issued := seed_from(seed, caller, calls[caller]))
+        return issued
 
-    numpys.randbits = bits
-    pythons.seed = lambda self, a=None, version=2: system_seed(self, bits(128) if a is None else a, version)
+    def seeding(self: Any, a: Any = None, version: int = 2) -> None:
+        self.issued_seed = bits(128) if a is None else None
+        system_seed(self, self.issued_seed or a, version)
+
+    numpys.randbits, pythons.seed = bits, seeding
     try:
         yield
     finally:

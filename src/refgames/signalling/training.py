@@ -157,6 +157,7 @@ class PlainLearner:
             raise UserError("no weight can learn: give `fit` an agent that is not frozen")
         self.optimiser, self.device = Adam(weights, 0), weights[0].device
         self.watched: dict[int, dict[str, float]] = {}
+        self._last_make_up: list[Any] = []
 
     def step(self, number: int) -> Tensor:
         """The loss, a count of 1, the repeats, the rounds won, and the repeats won."""
@@ -164,7 +165,7 @@ class PlainLearner:
         if self.between:
             before = self.players.members()
             self.between(number)
-            if self.players.members() != before:
+            if self._make_up() != self._last_make_up:
                 self._take_in_newcomers(number, *before)
         batch = Batch.of(self.batches(number), self.world, self.device)
         loss, right = self.players(*batch._replace(step=number, clock=partial(self._share_done, number)))
@@ -175,6 +176,14 @@ class PlainLearner:
                 self.watched[number // self.every] = {name: float(each) for name, each in self.watch().items()}
         old = torch.zeros_like(right) if batch.lag is None else (batch.lag > 0).float()
         return torch.stack([loss.detach(), loss.new_ones(()), old.sum(), right.sum(), right @ old]).double()
+
+    def _make_up(self) -> list[Any]:
+        """What `between` may change: the modules and their modes, and which of their weights learn."""
+        modules = list(self.players.modules())
+        learning = [
+            weight.requires_grad for module in modules for weight in module._parameters.values() if weight is not None
+        ]
+        return [modules, [module.training for module in modules], learning]
 
     def _share_done(self, number: int) -> float:
         self.checkpoints.follows_a_schedule = True
@@ -190,6 +199,7 @@ class PlainLearner:
             raise UserError("`between` changed the size of the population: put each new agent in an old one's place")
         set_mode(self.players.to(self.device), training=True)
         self.optimiser.follow(self.players.parameters())
+        self._last_make_up = self._make_up()
         if now[0] != senders:
             self.check(number)
 

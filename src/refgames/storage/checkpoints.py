@@ -4,6 +4,7 @@ import hashlib
 import io
 import logging
 import signal
+import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -96,7 +97,10 @@ class Checkpoints:
         A part is a module, an optimiser or anything else with a `state_dict`, a random generator, a list or a dict.
         `loss` gives that of a step, for the lines of progress.
         """
-        every = [*map(_saved_as, parts), (random_states, restore_random_states)]
+        # A forgotten scheduler would show only late in a training, where no rehearsal sees it.
+        in_scope = (value for _, value in sorted(sys._getframe(1).f_locals.items()))
+        schedulers = [value for value in in_scope if isinstance(value, torch.optim.lr_scheduler.LRScheduler)]
+        every = [*map(_saved_as, (*parts, *schedulers)), (random_states, restore_random_states)]
 
         def state() -> dict[str, Any]:
             buffer = io.BytesIO()
@@ -172,12 +176,33 @@ def _saved_as(part: Any) -> tuple[Callable[[], Any], Callable[[Any], Any]]:
         return part.copy, partial(part.__setitem__, slice(None))
     if isinstance(part, dict):
         return part.copy, part.update
+    if isinstance(part, torch.nn.Module):
+        return partial(_module_state, part), partial(_restore_module, part)
     if isinstance(part, np.random.Generator):
         return lambda: part.bit_generator.state, partial(setattr, part.bit_generator, "state")
     for get, restore in (("state_dict", "load_state_dict"), ("get_state", "set_state"), ("getstate", "setstate")):
         if hasattr(part, get):
             return getattr(part, get), getattr(part, restore)
     raise Mistake(f"checkpoints.loop cannot restore a {type(part).__name__}: keep it in a dict, and pass that")
+
+
+def _module_state(module: torch.nn.Module) -> tuple[Any, ...]:
+    """With what a `state_dict` lacks: which weights learn, gradients that add up, and attributes such as a mode."""
+    weights = [(weight.requires_grad, weight.grad) for weight in module.parameters()]
+    attributes = [
+        {name: value for name, value in vars(part).items() if isinstance(value, int | float)}
+        for part in module.modules()
+    ]
+    return module.state_dict(), weights, attributes
+
+
+def _restore_module(module: torch.nn.Module, state: tuple[Any, ...]) -> None:
+    state_dict, weights, attributes = state
+    module.load_state_dict(state_dict)
+    for weight, (learns, gradient) in zip(module.parameters(), weights, strict=True):
+        weight.requires_grad_(learns).grad = gradient if gradient is None else gradient.to(weight.device)
+    for part, own in zip(module.modules(), attributes, strict=True):
+        vars(part).update(own)
 
 
 def _files(folder: Path | None) -> list[Path]:

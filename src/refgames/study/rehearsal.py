@@ -15,6 +15,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+import pandas as pd
 from pydantic import validate_call
 from pydantic_core import to_jsonable_python
 
@@ -121,32 +122,37 @@ def _run(job: Job, **more: Any) -> None:
 
 
 def _train(job: Job, folder: Path, **more: Any) -> None:
-    """The first job of each step is also broken off and resumed, which must not change its weights."""
+    """The first job of each step is also broken off and resumed, which must not change what it returns."""
 
-    def weights(checkpoints: Checkpoints) -> list[Any]:
+    def returned(checkpoints: Checkpoints) -> dict[str, str]:
         _run(job, checkpoints=checkpoints, **more)
-        return [*_tensors(read_object(job["value"].paths[0]))]
+        return dict(_numbers(read_object(job["value"].paths[0])["value"]))
 
     if folder.exists():
         return _run(job, checkpoints=_Shortened(), **more)
     (broken := _Shortened(folder, every_s=0)).stop = 2
     with suppress(UserError):  # any other fault shows again at once
         _run(job, checkpoints=broken, **more)
-    resumed, unbroken = weights(_Shortened(folder)), weights(_Shortened())
-    # Two unbroken runs may differ too, as by the time that they took.
-    if resumed != unbroken and unbroken == weights(_Shortened()):
-        mend = "pass all that the loop changes to checkpoints.loop, and seed any random generator of your own"
-        raise Mistake(f"{job.unchecked['function']}: when it is resumed, it ends with other weights: {mend}")
+    resumed, unbroken = returned(_Shortened(folder)), returned(_Shortened())
+    if resumed != unbroken:
+        again = returned(_Shortened())  # which may differ too, as in the time that it took
+        if any(resumed.get(place) != number == again.get(place) for place, number in unbroken.items()):
+            mend = "pass all that the loop changes to checkpoints.loop, and seed any random generator of your own"
+            raise Mistake(f"{job.unchecked['function']}: when it is resumed, it ends with other numbers: {mend}")
     return None
 
 
-def _tensors(value: Any) -> Iterator[Any]:
+def _numbers(value: Any, place: str = "") -> Iterator[tuple[str, str]]:
+    """The weights and the lengths of the lists in a value, by their places. A lone number may be a time."""
     value = value.state_dict() if hasattr(value, "state_dict") else value
     if isinstance(value, dict | list | tuple):
-        for each in value.values() if isinstance(value, dict) else value:
-            yield from _tensors(each)
-    elif hasattr(value, "tolist"):
-        yield str(value.tolist())
+        yield place, str(len(value))
+        for key, part in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _numbers(part, f"{place}/{key}")
+    elif hasattr(value, "tolist") and (hasattr(value, "detach") or value.ndim):
+        yield place, str(value.tolist())
+    elif isinstance(value, pd.DataFrame):
+        yield place, str(len(value))
 
 
 def _raise_or_warn(error: UserError, results: Path) -> None:

@@ -19,6 +19,8 @@ _OURS = ("format_version",)
 
 def rows_of(returned: Any, coordinates: Mapping[str, Any], is_swept: bool) -> pd.DataFrame:
     """One job's rows, after its coordinates."""
+    if isinstance(returned, pd.Series) and returned.name is None and not any(returned.index.names):
+        returned = returned.to_dict()
     if isinstance(returned, Mapping):
         cells = {name: _plain(cell) for name, cell in _named(returned).items()}
         lengths = {name: len(cell) for name, cell in cells.items() if isinstance(cell, list | np.ndarray)}
@@ -30,7 +32,7 @@ def rows_of(returned: Any, coordinates: Mapping[str, Any], is_swept: bool) -> pd
     elif isinstance(returned, list) and all(isinstance(row, Mapping) for row in returned):
         rows = pd.DataFrame([{name: _plain(cell) for name, cell in _named(row).items()} for row in returned])
     elif isinstance(returned, pd.DataFrame | pd.Series):
-        rows = with_index(pd.DataFrame(returned).rename(columns=str))
+        rows = with_index(returned)
     else:
         raise Mistake(f"it returned no rows, but {_kind(returned)}: {_MEND}")
     for name in rows.columns[rows.dtypes == "object"]:
@@ -46,9 +48,10 @@ def rows_of(returned: Any, coordinates: Mapping[str, Any], is_swept: bool) -> pd
     return rows
 
 
-def with_index(frame: pd.DataFrame, labels: Collection[str] = ()) -> pd.DataFrame:
+def with_index(returned: pd.DataFrame | pd.Series, labels: Collection[str] = ()) -> pd.DataFrame:
     """Its index becomes its first columns, unless that only counts the rows, or one of the `labels` names them."""
-    _named(dict.fromkeys(frame.columns), frame.columns)
+    frame = pd.DataFrame(returned)
+    frame = frame.set_axis(_names(frame.columns), axis=1)
     index = frame.index
     is_a_count = not any(index.names) and index.dtype.kind == "i"
     if is_a_count and (index.equals(pd.RangeIndex(len(frame))) or frame.columns.isin(labels).any()):
@@ -91,11 +94,16 @@ def matches(column: pd.Series, value: Any) -> pd.Series:
     return column == value
 
 
-def _named(cells: Mapping[Any, Any], names: Iterable[Any] = ()) -> dict[str, Any]:
-    spelt = [str(_plain(name)) for name in [*names] or cells]
-    for name in (name for name in spelt if len(set(spelt)) < len(spelt) and spelt.count(name) > 1):
-        raise Mistake(f"it returned two columns named {name}: rename one")
-    return dict(zip(spelt, cells.values(), strict=True))
+def _named(cells: Mapping[Any, Any]) -> dict[str, Any]:
+    return dict(zip(_names(cells), cells.values(), strict=True))
+
+
+def _names(keys: Iterable[Any]) -> list[str]:
+    """A name of several levels, as `agg` gives, becomes one."""
+    names = [" ".join(map(str, key)).strip() if isinstance(key, tuple) else str(_plain(key)) for key in keys]
+    if len(set(names)) < len(names):
+        raise Mistake(f"it returned two columns named {max(names, key=names.count)}: rename one")
+    return names
 
 
 def _plain(cell: Any) -> Any:

@@ -10,7 +10,7 @@ from typing import Any
 from refgames.config.plugins import blaming
 from refgames.config.sweeps import restored
 from refgames.config.values import plain
-from refgames.runtime.seeds import drawing_from, seed_from
+from refgames.runtime.seeds import drawing_from, reseed_unseeded, seed_from
 from refgames.storage.checkpoints import Checkpoints
 from refgames.storage.tensors import read_object, write_object
 
@@ -41,7 +41,8 @@ def run_step(
             offered[name] = next(files)["value"] if count is None else _by_coordinates([*islice(files, count)])
         offered |= {**at, "checkpoints": checkpoints or Checkpoints(), "device": device}
         # Not from the settings, so that a sweep compares runs that start alike, and a longer training can go on.
-        with drawing_from(seed_from(step.__name__, *sorted(coordinates.items()))):
+        reseed_unseeded(seed := seed_from(step.__name__, *sorted(coordinates.items())))
+        with drawing_from(seed):
             returned = step(**{name: offered[name] for name in inspect.signature(step).parameters if name in offered})
         write_object(value, {"coordinates": at, "value": returned})
 
