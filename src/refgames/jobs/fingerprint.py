@@ -29,9 +29,18 @@ def code_hashes(references: tuple[str, ...]) -> dict[str, str]:
 @cache
 def hashed(references: tuple[str, ...]) -> tuple[dict[str, str], dict[str, str]]:
     """The hashes, and the checksums of the files that they were taken from."""
-    if users_part(references):
-        return _hash(references)
-    # Parsing takes seconds, so ours are remembered for as long as those files hold the same, wherever they are.
+    if not (users := users_part(references)):
+        return _remembered(references)
+    ours, our_files = hashed(tuple(reference for reference in references if reference not in users))
+    theirs, their_files = _hash(users)
+    hashes = ours | {name: fingerprint([ours.get(name), own]) for name, own in theirs.items()}
+    # Each plug-in on its own too, since one module may hold several.
+    hashes |= {plug_in: fingerprint(code_hashes((plug_in,))) for plug_in in users_part(references[1:])}
+    return hashes, our_files | their_files
+
+
+def _remembered(references: tuple[str, ...]) -> tuple[dict[str, str], dict[str, str]]:
+    """Parsing takes seconds, so ours are remembered for as long as their files hold the same, wherever they are."""
     question = (references, _method())
     known = recall(question)
     if known and all(_checksum(PACKAGE / name) == then for name, then in known["files"].items()):
@@ -69,8 +78,6 @@ def _hash(references: tuple[str, ...]) -> tuple[dict[str, str], dict[str, str]]:
         texts[module] = [*(statements(module)[index].text for index in sorted(indices)), *_other_files(module)]
     texts.update({name: _installed_files(name) for name in found.libraries})
     hashes = {name: fingerprint(own) for name, own in sorted(texts.items())}
-    # Each plug-in on its own too, since one module may hold several.
-    hashes |= {each: fingerprint(code_hashes((each,))) for each in users_part(references[1:])}
     modules = filter(None, map(find_module, found.reached))
     files = [file for each in modules if each.file for file in (each.file, *_beside(each.file))]
     return hashes, {str(file): _checksum(file) for file in files}

@@ -134,23 +134,18 @@ class Watcher:
 
     def _name(self, kind: str, path: Path) -> str | None:
         """From the working folder if it lies there, since that may move. None if it is none of the user's data."""
+        if self._is_a_programs(path) or path.name.startswith("<"):  # the second is code that has no file
+            return None
         if kind == "c":
             is_data = path not in self.hashed
         elif kind in "lg":
             is_data = True
         else:  # Importing lists the folders on the path, and the hashes of code read every source that they need.
             is_data = path not in SOURCES and path not in (self.here, *self.packages) and str(path) not in sys.path
-        # A traceback asks after the sources that it names.
-        if kind == "s" and (path.suffix == ".py" or path.name.startswith("<")):
+        # A traceback asks after the sources that it names, and making a folder asks after those above it.
+        if kind == "s" and (path.suffix == ".py" or any(other.is_relative_to(path) for other in self.ours)):
             return None
-        if kind == "s" and any(other.is_relative_to(path) for other in self.ours):
-            return None
-        if (
-            not is_data
-            or path in self.selected
-            or any(map(path.is_relative_to, self.ours))
-            or self._is_a_programs(path)
-        ):
+        if not is_data or path in self.selected or any(map(path.is_relative_to, self.ours)):
             return None
         return str(path.relative_to(self.here) if path.is_relative_to(self.here) else path)
 
@@ -162,7 +157,7 @@ class Watcher:
             return True
         if "snapshots" in path.parts or "refs" in path.parts:  # of a model from a hub
             return False
-        if any(path.is_relative_to(folder) for folder in self._programs_folders):
+        if f"{path}/".startswith(self._programs_folders):
             return True
         in_home = path.relative_to(self._home).parts if path.is_relative_to(self._home) else ()
         is_hidden = bool(in_home) and in_home[0].startswith(".") and in_home[0] != ".cache"
@@ -173,7 +168,7 @@ class Watcher:
         return Path(os.path.expanduser("~"))  # noqa: PTH111 (there may be none)
 
     @cached_property
-    def _programs_folders(self) -> list[Path]:
+    def _programs_folders(self) -> tuple[str, ...]:
         cache = Path(os.environ.get("XDG_CACHE_HOME") or self._home / ".cache")
         folders: list[Any] = [
             *_SYSTEM,
@@ -184,7 +179,7 @@ class Watcher:
             compilers_folder(),
         ]
         folders += [*(cache / name for name in _CACHES), *filter(None, map(os.environ.get, _MOVED_BY))]
-        return [Path(folder).absolute() for folder in folders if not self.here.is_relative_to(folder)]
+        return tuple(f"{Path(folder).absolute()}/" for folder in folders if not self.here.is_relative_to(folder))
 
     def _hear(self, event: str, arguments: tuple[Any, ...]) -> None:
         """Adds what only Python knows: c for code whose name was computed, g for a pattern, and l for a listing."""
