@@ -8,12 +8,15 @@ import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 from plans import save as save_settings
+from projects import ROOT
 
 from refgames.commands.cli import main
+from refgames.report.agreement import compare_runs
 from refgames.report.style import save, styled
 from refgames.signalling.settings import COORDINATES
 from refgames.storage.files import checksum, write_json, write_text
-from refgames.storage.frames import write_csv, write_parquet
+from refgames.storage.frames import read_csv, write_csv, write_parquet
+from refgames.studies.temporal.differences import CELL, differences
 
 SCORES = {"accuracy": 0.95, "topsim": 0.15, "posdis": 0.05, "bosdis": 0.08, "mean_m_4": 0.2}
 MEANS = ["entropy", "distinct_1", "distinct_2", "distinct_3"]
@@ -22,20 +25,20 @@ MEANS = ["entropy", "distinct_1", "distinct_2", "distinct_3"]
 def write_results(folder, seed):
     """Runs spread by 0.01 around their means, and games by 0.1."""
     rng = np.random.default_rng(seed)
-    axes = ["base", "temporal"], ["regular", "temporal"], ["rg", "trg"], [0.25, 0.5, 0.75], range(3), ["rg", "trg"]
+    axes = ["base", "temporal"], ["regular", "temporal"], ["rg", "trg"], [0.25, 0.5, 0.75], range(6), ["rg", "trg"]
     runs = pd.DataFrame(product(*axes), columns=[*COORDINATES, "eval_env"]).assign(diverged=False)
     runs[list(SCORES)] = rng.normal(list(SCORES.values()), 0.01, (len(runs), len(SCORES)))
     write_csv(folder / "temporal/runs.csv", runs)
 
     keys = ["difficulty", "method", "seed", "game"]
-    games = pd.DataFrame(product(["easy", "hard"], ["beam-b5", "beam-b10"], [0], range(1000)), columns=keys)
+    games = pd.DataFrame(product(["easy", "hard"], ["beam-b5", "beam-b10"], range(5), range(500)), columns=keys)
     games[[*MEANS, "surprisal"]] = rng.normal(0.5, 0.1, (len(games), 5))
     games["won"] = rng.random(len(games)) < 0.9
     cells = games.groupby(keys[:2], as_index=False).mean().rename(columns={"won": "accuracy"})
     write_parquet(folder / "pragmatic/aggregates/outcomes.parquet", games)
     write_csv(folder / "pragmatic/cells.csv", cells.eval("perplexity = exp(surprisal)").assign(runtime_s=1))
 
-    for study, settings in (("temporal", {"seeds": [0, 1, 2]}), ("pragmatic", {"seeds": 0})):
+    for study, settings in (("temporal", {"seeds": [0, 1, 2, 3, 4, 5]}), ("pragmatic", {"seeds": [0, 1, 2, 3, 4]})):
         save_settings(study, folder / study, settings)
     write_text(folder / "temporal/tables/table_2.csv", f"Architecture,Percent\nBase,0\nTemporal,{seed}\n")
     write_text(folder / "temporal/tables/table_4.csv", "Resource,Used\nHours,3\n")
@@ -91,13 +94,39 @@ def test_one_seed_is_identical_to_its_share_of_the_whole(original, copy, compare
     ]
 
 
-@pytest.mark.parametrize("others", [[1, 2], [2]])
-def test_other_seeds_are_within_the_spread(copy, compare, tmp_path, others):
+@pytest.mark.parametrize(
+    ("others", "verdict"), [([1, 2, 3, 4, 5], "equal within the spread"), ([1, 2], "too few seeds to tell")]
+)
+def test_other_seeds_are_within_the_spread_if_a_side_shows_one(copy, compare, tmp_path, others, verdict):
     other = shutil.copytree(copy, tmp_path / "other")
     rewrite(copy / "temporal/runs.csv", lambda runs: runs.query("seed == 0"))
     rewrite(other / "temporal/runs.csv", lambda runs: runs[runs["seed"].isin(others)])
     status, out = compare(copy, other)
-    assert (status, out.splitlines()[-1]) == (0, "The results are equal within the spread.")
+    assert (status, verdict in out.splitlines()[-1]) == (0, True)
+
+
+def test_one_agent_seed_on_each_side_cannot_tell_other_agents_from_a_fault(copy, compare, tmp_path):
+    save_settings("pragmatic", copy / "pragmatic", {"seeds": 0})
+    other = shutil.copytree(copy, tmp_path / "other")
+    rewrite(other / "pragmatic/cells.csv", lambda cells: cells.eval("accuracy = accuracy - 0.15"))
+    status, out = compare(copy, other)
+    assert (status, "pragmatic: too few seeds to tell" in out) == (0, True)
+
+
+def test_a_users_single_runs_cannot_either():
+    first, second = (pd.DataFrame({"seed": [0], "accuracy": [accuracy]}) for accuracy in (0.7, 0.4))
+    assert compare_runs(first, second, ["seed"]).verdict == "too few seeds to tell"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("sizes", [(1, 1), (1, 2), (1, 9), (1, 5), (3, 3), (5, 5)])
+def test_splits_of_the_references_seeds_seldom_raise_a_false_alarm(sizes):
+    runs = read_csv(ROOT / "results/reference/temporal/runs.csv").set_index([*CELL, "seed"]).sort_index()
+    seeds, rng, alarms = runs.index.get_level_values("seed"), np.random.default_rng(0), 0
+    for _ in range(50):
+        first, second, _ = np.split(rng.permutation(10), np.cumsum(sizes))
+        alarms += bool(differences(runs[seeds.isin(first)], runs[seeds.isin(second)], [*range(1, 9)], []))
+    assert alarms <= 1
 
 
 @pytest.mark.parametrize("seed", range(1, 6))

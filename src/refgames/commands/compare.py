@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from refgames.commands.redraw import RECORD, catalogues
 from refgames.config.changes import Change, changes
 from refgames.config.sweeps import label_of
-from refgames.report.agreement import DIFFERENT, IDENTICAL, TOLERANCE, VERDICTS, Agreement
+from refgames.report.agreement import DIFFERENT, IDENTICAL, TOLERANCE, UNTOLD, VERDICTS, Agreement
 from refgames.report.ledger import read_ledger
 from refgames.report.provenance import altered
 from refgames.report.results import counted
@@ -83,6 +83,8 @@ def compare(first: Path, second: Path) -> tuple[bool, list[str]]:
         others = f" and {counted(len(spoilt) - 1, 'other file')}" * (len(spoilt) > 1)
         lines.append(f"The results cannot be trusted: {spoilt[0]}{others} changed after provenance.json was written.")
         return False, lines
+    if verdict == UNTOLD:
+        return True, [*lines, f"The results are not identical, and there are {UNTOLD} whether that is chance."]
     timing = ", timing aside" * (verdict == IDENTICAL)
     return verdict != DIFFERENT, [*lines, f"The results are {verdict}{timing}."]
 

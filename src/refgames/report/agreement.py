@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy.stats import t
 
-IDENTICAL, WITHIN_SPREAD, DIFFERENT = VERDICTS = ("identical", "equal within the spread", "different")
+VERDICTS = ("identical", "equal within the spread", "too few seeds to tell", "different")
+IDENTICAL, WITHIN_SPREAD, UNTOLD, DIFFERENT = VERDICTS
 TOLERANCE = 1e-6
 LEVEL = 0.01
 """The chance of a false alarm that each family of tests may take, shared among its tests."""
@@ -24,10 +25,16 @@ class Agreement:
     """Where they differ by more than the spread, the worst first."""
     whole: bool = False
     """Whether neither has a cell or a seed that the other lacks."""
+    has_spread: bool = True
+    """Whether either side has the seeds to show how far runs differ by chance."""
 
     @property
     def verdict(self) -> str:
-        return DIFFERENT if self.differences else IDENTICAL if self.identical else WITHIN_SPREAD
+        if self.differences:
+            return DIFFERENT
+        if self.identical:
+            return IDENTICAL
+        return WITHIN_SPREAD if self.has_spread else UNTOLD
 
 
 def are_identical(first: pd.DataFrame, second: pd.DataFrame) -> bool:
@@ -50,7 +57,7 @@ def compare_runs(
 ) -> Agreement | None:
     """Student's t on the means of each cell: of the runs that differ in their seed alone. None if they share no cell.
 
-    Without the three runs that this needs, nothing tells chance from a fault, and they count as within the spread.
+    Without the three runs that this needs, nothing tells chance from a fault.
     """
     cell = ["cell", *(name for name in coordinates if name != "seed")]
     run = [*cell, "seed"]
@@ -74,7 +81,7 @@ def compare_runs(
         + " against ".join(f"{side.stack()[(*key, score)]:.4g}" for side in (ours, theirs))
         for *key, score in excess[excess > 1].sort_values(ascending=False).index
     ]
-    return Agreement(shared, False, differences, whole)
+    return Agreement(shared, False, differences, whole, has_spread=bool((m + n > 2).any(axis=None)))
 
 
 def joined(parts: dict[str, Agreement | None]) -> Agreement | None:
@@ -82,4 +89,5 @@ def joined(parts: dict[str, Agreement | None]) -> Agreement | None:
     differences = [f"{name}: {each}" for name, part in found.items() for each in part.differences]
     identical, whole = (all(getattr(part, key) for part in found.values()) for key in ("identical", "whole"))
     shared = "; ".join(f"{name}: {part.shared}" for name, part in found.items())
-    return Agreement(shared, identical, differences, whole) if found else None
+    has_spread = all(part.has_spread for part in found.values())
+    return Agreement(shared, identical, differences, whole, has_spread) if found else None

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.stats import norm
+from scipy.stats import t
 
 from refgames.captioning.models import download_model, is_on_hub, model_folder
 from refgames.report.agreement import LEVEL, TOLERANCE, Agreement, are_identical, gaps
@@ -195,15 +195,20 @@ class Results(StudyResults[Pragmatic]):
         (games_a, seeds_a), (games_b, seeds_b) = self._variances(), other._variances()
         # Agents vary alike on both sides, so one side's seeds can speak for a side that has only one.
         over_seeds = pd.concat([seeds_a, seeds_b]).groupby(_CELL).mean().fillna(0)
-        variance = games_a + games_b + over_seeds * sum(1 / len(each.settings.seeds) for each in (self, other))
-        z = (gaps(*means) / (np.sqrt(variance.loc[cells].fillna(0)) + TOLERANCE)).stack()
-        beyond = z[z > norm.isf(LEVEL / 2 / len(z))].sort_values(ascending=False).index
+        seeds = [len(side.settings.seeds) for side in (self, other)]
+        by_seeds = over_seeds.loc[cells] * sum(1 / count for count in seeds)
+        variance = (games_a + games_b).loc[cells].fillna(0) + by_seeds
+        # Satterthwaite's degrees of freedom. With one seed on each side there are none, and any gap may be chance.
+        freedom = (sum(seeds) - 2) * ((variance + TOLERANCE**2) / (by_seeds + TOLERANCE**2)) ** 2
+        margins = t.isf(LEVEL / 2 / freedom.size, freedom) * (np.sqrt(variance) + TOLERANCE)
+        excess = (gaps(*means) / margins.fillna(1e9)).stack()
+        beyond = excess[excess > 1].sort_values(ascending=False).index
         differences = [
             f"{metric} of {method} on {difficulty} games: "
             + " against ".join(f"{side.loc[(difficulty, method), metric]:.4g}" for side in (a, b))
             for difficulty, method, metric in beyond
         ]
-        return Agreement(shared, False, differences, whole)
+        return Agreement(shared, False, differences, whole, has_spread=max(seeds) > 1)
 
     def _variances(self) -> tuple[pd.DataFrame, pd.DataFrame]:
         """For each cell: the variance of its mean that comes from the games, and the variance between agent seeds."""

@@ -8,6 +8,7 @@ from scipy.stats import norm, t
 
 from refgames.report.agreement import LEVEL, TOLERANCE, gaps
 from refgames.signalling.settings import COORDINATES
+from refgames.stats.intervals import MIN_VALUES
 from refgames.stats.significance import FEW, by_splitting
 
 CELL = [*COORDINATES[:-1], "eval_env"]
@@ -48,10 +49,15 @@ def _shifted_groups(a: pd.DataFrame, b: pd.DataFrame) -> Iterator[tuple[float, s
 
 
 def _outlying_cells(a: pd.DataFrame, b: pd.DataFrame) -> Iterator[tuple[float, str]]:
-    """By the narrower of the two sides' spreads, since an outlier widens its own side's. No spread allows no gap."""
+    """By the spread of the side that has more seeds, or the narrower of two alike, since an outlier widens its own."""
     cells = [side.groupby(CELL) for side in (a, b)]
+    seeds = [int(side.size().max()) for side in cells]
+    if max(seeds) < MIN_VALUES:  # fewer seldom include one of the runs that end far from the others
+        return
     ours, theirs = (each.mean() for each in cells)
-    margins = pd.concat([_margin(side, ours.size) for side in (a, b)])
+    margins = pd.concat(
+        [_margin(side, ours.size) for side, own in zip((a, b), seeds, strict=True) if own == max(seeds)]
+    )
     margins = margins.where(margins > TOLERANCE).groupby(CELL).min().fillna(0)
     margins *= np.sqrt(sum(1 / each.count() for each in cells))
     excess = (gaps(ours, theirs) / (margins + TOLERANCE)).stack()
@@ -61,14 +67,13 @@ def _outlying_cells(a: pd.DataFrame, b: pd.DataFrame) -> Iterator[tuple[float, s
 
 
 def _margin(runs: pd.DataFrame, tests: int) -> pd.DataFrame:
-    """How far one run may stray in each cell: by the spread of seeds in its group, or with one seed, of its cells.
+    """How far one run may stray in each cell: by the spread of seeds in its group.
 
     A cell whose seeds spread more than its group's, as where training is unstable, goes by its own.
     """
     means = runs.groupby(CELL).mean()
-    within = CELL if len(runs) > len(means) else _GROUP
-    centred = runs - runs.groupby(within).transform("mean")
-    freedom = (runs.groupby(within).count() - 1).clip(lower=0).groupby(_GROUP).sum()
+    centred = runs - runs.groupby(CELL).transform("mean")
+    freedom = (runs.groupby(CELL).count() - 1).clip(lower=0).groupby(_GROUP).sum()
     deviations = np.maximum(t.isf(LEVEL / 2 / tests, freedom), _LEAST_DEVIATIONS)
     margins = deviations * np.sqrt((centred**2).groupby(_GROUP).sum() / freedom)
     pooled = margins.reindex(means.index.droplevel(CELL[1:-1])).set_axis(means.index)

@@ -16,7 +16,7 @@ from refgames.report.agreement import Agreement, are_identical
 from refgames.report.results import OpenFolder, Scores, StudyResults, counted, the_one, where
 from refgames.runtime.errors import UserError
 from refgames.signalling.settings import COORDINATES, Run, architecture_named
-from refgames.stats.intervals import Estimate, change_of_share, mean_of, share_of
+from refgames.stats.intervals import MIN_VALUES, Estimate, change_of_share, mean_of, share_of
 from refgames.storage.frames import read_csv
 from refgames.studies.temporal import published
 from refgames.studies.temporal.differences import CELL, differences
@@ -109,7 +109,8 @@ class Results(StudyResults[Temporal]):
             return Agreement(shared, False, [f"{name} diverged on one side alone" for name in lost], whole)
         if are_identical(a, b) and twins.droplevel("seed").nunique() == len(cells):
             return Agreement(shared, True, whole=whole)
-        return Agreement(shared, False, differences(a, b, self.lags, self.settings.metrics), whole)
+        has_spread = max(len(a), len(b)) >= MIN_VALUES * len(cells)
+        return Agreement(shared, False, differences(a, b, self.lags, self.settings.metrics), whole, has_spread)
 
     @property
     def stamp(self) -> str:
