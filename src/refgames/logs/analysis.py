@@ -13,6 +13,7 @@ import pandas as pd
 from refgames.logs.options import LogOptions
 from refgames.logs.rounds import PADDING, Rounds, read_log
 from refgames.metrics.compositionality import bosdis, posdis, topsim
+from refgames.metrics.parts import weigh_parts
 from refgames.metrics.repetition import MIN_OBJECTS, MIN_USES, Talk
 from refgames.metrics.rows import first_of_each
 from refgames.metrics.transcripts import MOST_CHARACTERS, Transcript
@@ -46,6 +47,7 @@ def _measured(rounds: Rounds, lags: int) -> dict[str, Any]:
     talk = Talk(targets, messages, rounds.games)
     m = {str(lag): talk.m(lag) for lag in range(1, lags + 1)}
     controls = {str(lag): talk.weigh_evidence(lag)._asdict() for lag in range(1, lags + 1)}
+    in_parts = weigh_parts(talk, lags, padding=PADDING)
     distinct, over_rounds = first_of_each(targets, messages), topsim(targets, messages, padding=PADDING)
     has_repeats = len(distinct) < len(targets)
     scores = {
@@ -81,6 +83,7 @@ def _measured(rounds: Rounds, lags: int) -> dict[str, Any]:
         "mean_m": {lag: round(float(each.mean()), 12) for lag, each in m.items()},
         "messages_at_100": {lag: each.pop("messages") for lag, each in controls.items()},
         "controls": controls,
+        "any_part": {key: getattr(in_parts, key) for key in ("parts", "uses", "repeats", "held_out_p")},
         "temporal_messages": [described(*found) for found in talk.most_used_temporal(lags, _TOP_MESSAGES)],
         "by_repetition": _by_repetition(rounds, talk),
         "notes": rounds.notes,
@@ -127,8 +130,10 @@ def as_text(found: dict[str, Any]) -> str:
     key = (
         f"Supported: messages at 100% with at least {MIN_USES} uses, for at least {MIN_OBJECTS} objects.\n"
         "Held out: the repeats among the second half's uses of the first half's 100% messages. p tests them against\n"
-        "the base rate, and is not corrected for the number of lags."
-    )
+        "the base rate, and is not corrected for the number of lags.\n"
+        "Parts of messages that fall on repeats in the first half: {parts:,}. In the second half, {repeats:,} of the "
+        "{uses:,} rounds\nwith such a part are repeats (p = {held_out_p:.2g}, within each object)."
+    ).format(**found["any_part"])
     top = [
         {key.title(): " ".join(value) or "(empty)" if key == "message" else value for key, value in each.items()}
         for each in found["temporal_messages"]

@@ -142,7 +142,7 @@ class Talk:
 
     def ablate_history(self, lag: int, correct: np.ndarray, correct_shuffled: np.ndarray) -> Ablation:
         rounds = self.is_perfect(lag)[self.words]
-        return _ablation(correct[rounds], correct_shuffled[rounds])
+        return ablation_of(correct[rounds], correct_shuffled[rounds])
 
     def weigh_any_lag(self, horizon: int, correct: np.ndarray, correct_shuffled: np.ndarray) -> AnyLag:
         """Whether some words mean "one of the last `horizon` targets", though they need not say which."""
@@ -150,7 +150,7 @@ class Talk:
         repeated: np.ndarray = self.repeats_by_lag(horizon).sum(0) > 0
         chosen = lexicon.familiar | (lexicon.lags > 0)
         later = chosen[self.words] & self.late
-        ablation, repeats = _ablation(correct[later], correct_shuffled[later]), int(repeated[later].sum())
+        ablation, repeats = ablation_of(correct[later], correct_shuffled[later]), int(repeated[later].sum())
         held_out_p = _at_least(repeats, ablation.rounds, repeated[self.late].mean())
         return AnyLag(int(chosen.sum()), ablation.rounds, repeats, held_out_p, *ablation[1:])
 
@@ -215,7 +215,7 @@ def passes(evidence: Evidence, ablation: Ablation, lags: int) -> bool:
     return evidence.supported > 0 and max(evidence.held_out_p, ablation.ablation_p) < ALPHA / lags
 
 
-def _ablation(played: np.ndarray, shuffled: np.ndarray) -> Ablation:
+def ablation_of(played: np.ndarray, shuffled: np.ndarray) -> Ablation:
     """McNemar's exact test: of the rounds on which shuffling mattered, those on which it hurt."""
     p = _at_least((played & ~shuffled).sum(), (played != shuffled).sum(), 0.5)
     return Ablation(len(played), int(played.sum()), int(shuffled.sum()), p)

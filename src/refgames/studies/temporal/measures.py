@@ -12,6 +12,7 @@ import pandas as pd
 
 from refgames.config.plugins import short_name
 from refgames.jobs.receipts import trace
+from refgames.metrics.parts import AnyPart, weigh_parts
 from refgames.metrics.repetition import AnyLag, Talk
 from refgames.metrics.transcripts import sampled
 from refgames.signalling.environments import draw_rounds
@@ -33,6 +34,7 @@ TABLES = {
     "correctness": ["lag", "uses", "right", "messages"],
     "controls": ["lag"],
     "any_lag": [*AnyLag._fields, "passes"],
+    "any_part": [*AnyPart._fields, "passes"],
     "descriptions": ["share", "topsim", "posdis", "bosdis"],
     "untrained": ["lag", "messages"],
     "top_messages": ["lag", "message", "uses", "objects", "right"],
@@ -87,6 +89,8 @@ def _measure(log: Log, horizon: int, metrics: Sequence[str]) -> Iterator[tuple[s
         yield from (("controls", row) for row in lag_controls(log, horizon).to_dict("records"))
         any_lag = talk.weigh_any_lag(horizon, log.correct, log.correct_shuffled)
         yield "any_lag", any_lag._asdict() | {"passes": any_lag.passes}
+        any_part = weigh_parts(talk, horizon, log.correct, log.correct_shuffled)
+        yield "any_part", any_part._asdict() | {"passes": any_part.passes}
         for word, lag in talk.most_used_temporal(horizon, _TOP_MESSAGES):
             counts = {"uses": int(uses[word]), "objects": int(talk.meanings[word]), "right": int(right[word])}
             yield "top_messages", {"lag": lag, "message": _spell(log.message[talk.words == word][0]), **counts}

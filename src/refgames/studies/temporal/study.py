@@ -13,7 +13,9 @@ from refgames.studies.temporal.catalogue import catalogue
 from refgames.studies.temporal.published import REPEATING_ENVS
 from refgames.studies.temporal.settings import Temporal, score_columns
 
-_TABLES = "curves usage correctness controls any_lag descriptions untrained top_messages sample_rounds transcripts"
+_TABLES = (
+    "curves usage correctness controls any_lag any_part descriptions untrained top_messages sample_rounds transcripts"
+)
 _STAGES, _MEASURES = "refgames.signalling.stages", "refgames.studies.temporal.measures"
 
 
