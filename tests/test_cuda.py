@@ -8,6 +8,7 @@ from torch.testing import assert_close
 from twins import packed
 
 from refgames.captioning import checks as captioning_checks
+from refgames.commands import check
 from refgames.runtime.device import choose_device
 from refgames.signalling import checks as signalling_checks
 from refgames.signalling.fast.gpu.trainers import tuned_trainer
@@ -82,5 +83,9 @@ def test_a_job_convolves_in_full_precision(tmp_path, monkeypatch):
 @pytest.mark.parametrize("module", [signalling_checks, captioning_checks])
 def test_every_path_matches_the_cpu(module, monkeypatch):
     monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
-    for _, check in module.checks("cuda"):
-        check()
+    for _, compare in module.checks("cuda"):
+        compare()
+
+
+def test_a_study_in_one_file_trains_and_resumes_on_the_card_and_beside_it():
+    check._run_a_study("cuda")

@@ -1,9 +1,11 @@
 """What `make install` asks of pip and uv, which are stubs here."""
 
 import shutil
+import tomllib
 
 import pytest
 from documents import program
+from packaging.requirements import Requirement
 from projects import ROOT, run
 
 
@@ -52,3 +54,9 @@ def test_a_switch_that_failed_is_taken_up_again(make):
 def test_an_unknown_build_is_refused(make):
     (refusal,) = make("TORCH=cuda", check=False)
     assert "'cuda' is no build of torch: use cuda13, cuda12 or cpu" in refusal
+
+
+def test_pip_may_take_no_scikit_posthocs_that_fails_with_todays_statsmodels():
+    needed = map(Requirement, tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"])
+    (posthocs,) = (requirement.specifier for requirement in needed if requirement.name == "scikit-posthocs")
+    assert [*posthocs.filter(["0.12.0", "0.16.0", "0.16.1"])] == ["0.16.1"]

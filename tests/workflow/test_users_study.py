@@ -124,16 +124,16 @@ def test_a_returned_array_costs_about_its_size(tmp_path):
 import numpy as np
 class Settings(Section):
     counts: list[int] = [1, 12_500_000]
-@step(over="counts")
+@step(over="counts", minutes=1)
 def features(count): return {"array": np.random.rand(count)}
-@step
+@step(minutes=1)
 def runs(features): return {"mean": features["array"].mean()}
 """
     run_study(tmp_path, source)
     for step in ("mine_features", "mine_runs"):
         receipts = (tmp_path / "results/try/work/receipts" / step).glob("*")
         small, large = sorted(json.loads(file.read_text())["peak_memory_mb"] for file in receipts)
-        assert large < 1000 and large - small < 400  # a fork counts less of torch than a process of its own
+        assert large - small < 130
 
 
 def test_jobs_that_read_two_versions_of_a_file_are_not_joined_into_results(tmp_path):

@@ -93,10 +93,10 @@ class Watcher:
         """Without `opened.c`, it is taken to read the files that the code spells out, and what the settings name."""
         if self._sees_all or not self.modules:
             return
-        own = (
-            (module, index) for module, found in reach(code).reached.items() for index in found if not is_ours(module)
-        )
-        nodes = (node for module, index in own for node in ast.walk(statements(module)[index].node))
+        nodes: list[ast.AST] = []
+        for module, indices in reach(code).reached.items():
+            for index in () if is_ours(module) else indices:
+                nodes += ast.walk(statements(module)[index].node)
         spelt = [node.value for node in nodes if isinstance(node, ast.Constant)]
         named = [part for part in within(settings) if isinstance(part, str)]
         for text in (text for text in (*spelt, *named) if isinstance(text, str) and _changed_at(text)):
@@ -117,20 +117,25 @@ class Watcher:
                 first_seen.setdefault(name, int(changed_at))
         found = dict(self.inherited)
         for name, own in kinds.items():
-            changed_at_now, is_folder = _changed_at(name), os.path.isdir(name)  # noqa: PTH112 (which never raises)
-            has_changed, is_read = changed_at_now != first_seen[name], bool(own & {*"rlc"})
-            key = _PATTERN + name if "g" in own else name if is_read else PRESENCE + name
-            if "w" in own and (has_changed or not is_read or not changed_at_now):
-                continue  # the job's own work
-            if is_folder and not is_read and Path(name).is_absolute():
-                continue  # on the way to something else
-            if is_folder or "g" in own:  # a folder's time changes with any entry, even a hidden one
-                found[key] = _digest(key)
-                continue
-            if (key, changed_at_now) not in self._digests:
-                self._digests[key, changed_at_now] = "changed while the job ran" if has_changed else _digest(key)
-            found[key] = self._digests[key, changed_at_now]
+            found |= self._entry(name, own, first_seen[name])
         return found
+
+    def _entry(self, name: str, kinds: set[str], first_seen: int) -> Opened:
+        """What the job's result depends on, of one path that it has used in these ways."""
+        if "g" in kinds:
+            return {_PATTERN + name: _digest(_PATTERN + name)}
+        changed_at = _changed_at(name)
+        has_changed = changed_at != first_seen
+        is_read = not kinds.isdisjoint("rlc")
+        if "w" in kinds and (has_changed or not is_read or not changed_at):
+            return {}  # the job's own work
+        key = name if is_read else PRESENCE + name
+        if os.path.isdir(name):  # noqa: PTH112 (which never raises)
+            # Its time says nothing, since that changes with any entry, even a hidden one.
+            return {key: _digest(key)} if is_read or not Path(name).is_absolute() else {}
+        if (key, changed_at) not in self._digests:
+            self._digests[key, changed_at] = "changed while the job ran" if has_changed else _digest(key)
+        return {key: self._digests[key, changed_at]}
 
     def _name(self, kind: str, path: Path) -> str | None:
         """From the working folder if it lies there, since that may move. None if it is none of the user's data."""

@@ -21,7 +21,7 @@ def preloading() -> dict[str, str]:
     """The variables with which a process loads it. There are none if this one was started so, or it cannot be built."""
     if _MARK in os.environ or sys.platform != "linux":
         return {}
-    recipe = repr([_SOURCE.read_bytes(), platform.machine(), os.confstr("CS_GNU_LIBC_VERSION")])
+    recipe = repr([_SOURCE.read_bytes(), platform.machine(), platform.libc_ver()])
     library = _BUILT / f"opened-{hashlib.sha256(recipe.encode()).hexdigest()[:16]}.so"
     try:
         if not library.is_file():
