@@ -73,10 +73,12 @@ GPU_KEYS = ("gpu", "gres", "gpu_model")
 EARLY = scratch_beside(CONFIG.results / "work" / "early")
 os.environ.update(FIXED_HASHES)
 # A compute node reads the rules anew, but takes its orders from the run that submitted it.
-if not (workflow.remote_exec and "REFGAMES_ORDERS" in os.environ):
-    os.environ["REFGAMES_ORDERS"] = str(Path(".snakemake", "orders", uuid.uuid4().hex))
-    atexit.register(shutil.rmtree, os.environ["REFGAMES_ORDERS"], ignore_errors=True)
-ORDERS = Path(os.environ["REFGAMES_ORDERS"])
+ORDERS = workflow.remote_exec and os.environ.get("REFGAMES_ORDERS")
+if not ORDERS:
+    ORDERS = f".snakemake/orders/{uuid.uuid4().hex}"
+    os.environ.update(REFGAMES_ORDERS=ORDERS)
+    atexit.register(shutil.rmtree, ORDERS, ignore_errors=True)
+ORDERS = Path(ORDERS)
 ignore_dates()
 watch_slurm_jobs()
 # Set here, since `--resources` on the command line, or a site's own profile, would drop it from ours.
