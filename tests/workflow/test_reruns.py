@@ -24,7 +24,9 @@ def edit(project, module, addition):
 def test_a_move_a_comment_and_other_resources_rerun_nothing(project):
     edit(project, "signalling/fast/pairs.py", "# a remark\n")
     resources = ["--set-resources", "train_pack:mem_mb=123", "train_agent:gpu=1", "--set-threads", "train_pack=2"]
+    (left := project / "results/tiny/work/.early.0123abcd.partial").mkdir()  # by a run that was killed at its very end
     assert "Nothing to be done" in snakemake(project, *resources).stdout
+    assert not left.exists()
 
 
 def test_another_cache_or_device_computes_nothing(project):

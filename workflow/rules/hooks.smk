@@ -44,13 +44,18 @@ def start():
             logger.warning(warning)
 
 
+def tidy_after_a_killed_run():
+    if not OTHER_RUNS:
+        remove_scratch_files(CONFIG.results)
+
+
 OTHER_RUNS = live_runs()
 or_stop(refuse_to_unlock, OTHER_RUNS)
 CONSOLE = Console(logger, OTHER_RUNS, CONFIG.results / "index.html")
 if not (workflow.remote_exec or workflow.output_settings.dryrun):
     announce_run(CONFIG.name)
     if not (workflow.output_settings.verbose or workflow.output_settings.printshellcmds):
-        CONSOLE.show_progress()
+        CONSOLE.show_progress(if_idle=tidy_after_a_killed_run)
 
 
 onstart:

@@ -6,7 +6,7 @@ Snakemake's own account of each job still goes to its log file, and comes back u
 import logging
 import signal
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import timedelta
 from pathlib import Path
 
@@ -39,7 +39,9 @@ class Console:
             self._say("Stopped by Ctrl-C. The same command goes on from here.")
         raise KeyboardInterrupt
 
-    def show_progress(self) -> None:
+    def show_progress(self, if_idle: Callable[[], None]) -> None:
+        """`if_idle` is called when there is nothing to be done, for which Snakemake has no hook."""
+        self.if_idle = if_idle
         self.handler.addFilter(self._progress)
 
     def say_where_to_look(self) -> None:
@@ -80,6 +82,7 @@ class Console:
             taken, last = timedelta(seconds=round(self.shown_at - self.started)), f", the last of them {self.last_rule}"
             self._say(f"{fields['done']} of {fields['total']} jobs done after {taken}{last if self.last_rule else ''}")
         elif record.getMessage().startswith("Nothing to be done"):
+            self.if_idle()
             self._say(record.getMessage())
             self.say_where_to_look()
             return False
