@@ -88,7 +88,7 @@ def forget_code():
         fingerprint.hashed,
         fingerprint.package_files,
         fingerprint._method,
-        fingerprint._checksum,
+        fingerprint.source_checksum,
         fingerprint._installed_files,
         fingerprint._other_files,
         loading.load_study,

@@ -43,7 +43,7 @@ def _remembered(references: tuple[str, ...]) -> tuple[dict[str, str], dict[str, 
     """Parsing takes seconds, so ours are remembered for as long as their files hold the same, wherever they are."""
     question = (references, _method())
     known = recall(question)
-    if known and all(_checksum(PACKAGE / name) == then for name, then in known["files"].items()):
+    if known and all(source_checksum(PACKAGE / name) == then for name, then in known["files"].items()):
         return known["hashes"], {str(PACKAGE / name): then for name, then in known["files"].items()}
     hashes, files = _hash(references)
     remember(question, hashes=hashes, files={relpath(file, PACKAGE): own for file, own in files.items()})
@@ -51,7 +51,7 @@ def _remembered(references: tuple[str, ...]) -> tuple[dict[str, str], dict[str, 
 
 
 @cache
-def _checksum(file: Path) -> str:
+def source_checksum(file: Path) -> str:
     return hashlib.sha256(source_of(file)).hexdigest()
 
 
@@ -80,7 +80,7 @@ def _hash(references: tuple[str, ...]) -> tuple[dict[str, str], dict[str, str]]:
     hashes = {name: fingerprint(own) for name, own in sorted(texts.items())}
     modules = filter(None, map(find_module, found.reached))
     files = [file for each in modules if each.file for file in (each.file, *_beside(each.file))]
-    return hashes, {str(file): _checksum(file) for file in files}
+    return hashes, {str(file): source_checksum(file) for file in files}
 
 
 def place_of(name: str) -> str:
@@ -127,9 +127,9 @@ def _other_files(module: str) -> list[str]:
     """A module that is not Python; or what stands beside one of ours under its stem, such as a kernel or a template."""
     found = find_module(module)
     if found and found.file and found.file.suffix != ".py":
-        return [_checksum(found.file)]
+        return [source_checksum(found.file)]
     beside = _beside(found.file) if found and found.file and is_ours(module) else []
-    return [*map(_checksum, beside)]
+    return [*map(source_checksum, beside)]
 
 
 def check_reference(reference: str) -> None:

@@ -119,10 +119,10 @@ class Reach:
         """A definition acts if making it may draw random numbers or change anything, as filling a registry does."""
         if "__getattr__" in statement.binds or not all(_is_inert(statement, chain) for chain in statement.calls):
             return True
-        own_imports = (each for each in body if each.is_import and self._is_users(each.imports[0].module))
-        imported = {name for each in own_imports for name in each.binds}
         if not statement.bases:
             return False
+        own_imports = (each for each in body if each.is_import and self._is_users(each.imports[0].module))
+        imported = {name for each in own_imports for name in each.binds}
         defined = {name for each in body if not each.is_import for name in each.binds}
         hooked = any(hook in each.text for each in body for hook in _SUBCLASS_HOOKS)
         return "*" in imported or bool(statement.bases & (imported | defined if hooked else imported))

@@ -2,7 +2,6 @@
 
 import ctypes
 import gc
-import hashlib
 import inspect
 import json
 import logging
@@ -24,9 +23,9 @@ from pydantic_core import to_jsonable_python
 from refgames.config import plugins
 from refgames.config.changes import defaults_of
 from refgames.config.values import plain
-from refgames.jobs.fingerprint import code_hashes, fingerprint, hashed, place_of, users_part
+from refgames.jobs.fingerprint import code_hashes, fingerprint, hashed, place_of, source_checksum, users_part
 from refgames.jobs.job import Job, Training
-from refgames.jobs.modules import Finder, is_ours, source_of
+from refgames.jobs.modules import Finder, is_ours
 from refgames.jobs.opened import Watcher
 from refgames.jobs.presence import FAILED, Presence
 from refgames.jobs.reach import reach
@@ -158,8 +157,7 @@ class _Run:
 
     def _check_code(self) -> None:
         """Hours may have passed since the plan, and one table must not hold the results of two versions."""
-        sources = self.order["sources"].items()
-        if any(hashlib.sha256(source_of(Path(file))).hexdigest() != then for file, then in sources):
+        if any(source_checksum(Path(file)) != then for file, then in self.order["sources"].items()):
             then, now = self.call["code"], code_hashes(tuple(self.order["code"]))
             for name in (name for name in then | now if then.get(name) != now.get(name)):
                 raise UserError(f"{place_of(name)} has changed since this run began: run again")
