@@ -128,6 +128,19 @@ def test_without_a_compiler_the_folder_that_a_setting_names_counts(monkeypatch):
     assert_watches(run("def read(): pass", folder="rows"), "rows/a.parquet")
 
 
+@pytest.mark.parametrize(
+    ("code", "file"),
+    [
+        ("def read(): return tensors(Path(__file__).with_name('w.safetensors'))", "lab/w.safetensors"),
+        ("def read(d='model'): return text(f'{d}/config.json'), tensors(f'{d}/w.safetensors')", "model/w.safetensors"),
+    ],
+)
+def test_without_a_compiler_weights_beside_the_code_or_a_models_config_count(code, file, monkeypatch):
+    monkeypatch.setenv("CC", "no-such-compiler")
+    write(file, "1")
+    assert_watches(run(code), file)
+
+
 def test_a_librarys_token_is_no_data_and_its_model_is(tmp_path, monkeypatch):
     home = tmp_path.with_name(f"{tmp_path.name}-home")
     monkeypatch.setenv("HOME", str(home))

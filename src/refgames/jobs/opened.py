@@ -16,7 +16,7 @@ from typing import Any
 
 from refgames.config.values import within
 from refgames.jobs.fingerprint import fingerprint
-from refgames.jobs.modules import PACKAGE, SOURCES, is_ours, is_standard, top_level
+from refgames.jobs.modules import PACKAGE, SOURCES, find_module, is_ours, is_standard, top_level
 from refgames.jobs.preload import is_preloaded
 from refgames.jobs.reach import reach
 from refgames.jobs.statements import statements
@@ -93,13 +93,14 @@ class Watcher:
         """Without `opened.c`, it is taken to read the files that the code spells out, and what the settings name."""
         if self._sees_all or not self.modules:
             return
-        nodes: list[ast.AST] = []
+        spelt: list[str] = []
         for module, indices in reach(code).reached.items():
-            for index in () if is_ours(module) else indices:
-                nodes += ast.walk(statements(module)[index].node)
-        spelt = [node.value for node in nodes if isinstance(node, ast.Constant)]
+            if not is_ours(module) and (source := find_module(module)) and source.file:
+                nodes = (node for index in indices for node in ast.walk(statements(module)[index].node))
+                texts = [node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)]
+                spelt += [*texts, *(str(source.file.parent / text) for text in texts)]
         named = [part for part in within(settings) if isinstance(part, str)]
-        for text in (text for text in (*spelt, *named) if isinstance(text, str) and _changed_at(text)):
+        for text in filter(_changed_at, [*spelt, *named]):
             if Path(text).is_file() and not text.endswith((".txt", ".log", ".py")):  # which Python reads, or writes
                 self._report("r", text)
             elif text in named and Path(text).is_dir() and not self.ours[0].is_relative_to(Path(text).resolve()):
@@ -203,6 +204,9 @@ class Watcher:
         elif event == "open" and not self._sees_all:
             for kind in {os.O_RDONLY: "r", os.O_WRONLY: "w", os.O_RDWR: "rw"}[arguments[2] & os.O_ACCMODE]:
                 self._report(kind, arguments[0])
+            if not isinstance(arguments[0], int) and (path := Path(os.fsdecode(arguments[0]))).name == "config.json":
+                # Of a saved model, whose weights compiled code reads.
+                self._report("g", Path(glob.escape(str(path.parent)), "*.safetensors"))
 
     def _report(self, kind: str, file: Any) -> None:
         if not isinstance(file, int):  # an open file's descriptor
