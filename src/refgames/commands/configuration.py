@@ -23,7 +23,7 @@ from refgames.study.loading import OURS, LoadedStudy, load_study
 # The Snakefile and what stands beside it: inside the package in a wheel, and around it in a clone.
 BUNDLE = PACKAGE / "bundle" if (PACKAGE / "bundle").is_dir() else PACKAGE.parents[1]
 
-Preset = Literal["demo", "reduced", "paper", "long", "pretrained", "future_work"]
+Preset = Literal["demo", "reduced", "paper", "long", "pressure", "pretrained", "future_work"]
 Studies = Axis[Annotated[str, OneOf("study", tuple(OURS), plug_ins=True)]]
 Layer = tuple[Path, dict[str, Any]]
 # The workflow's targets, and the folders that stand beside those of the studies.

@@ -41,6 +41,8 @@ TABLES = {
     "transcripts": ["transcript"],
     "sample_rounds": ["round", "target", "message", "correct"],
 }
+CONTROLS = ("controls", "any_lag", "any_part")
+"""The tables that say whether a run `passes` with a word for some lag, for none, or within a message."""
 
 
 def measure_pack(horizon: int, records: Path, measures: Path, metrics: Sequence[str] = ()) -> None:
@@ -149,8 +151,9 @@ def aggregate_runs(
     if packs:
         rows = [_rows(_gathered(own, "scores"), grid, columns).assign(epoch=at) for at, own in packs.items()]
         rows = [own[[*grid, "epoch", *runs.columns.drop(list(grid))]] for own in rows]
-        controls = [_gathered(own, "controls").assign(epoch=at) for at, own in packs.items()]
-        found |= {"snapshots": stacked(rows), "snapshot_controls": stacked(controls)}
+        found["snapshots"] = stacked(rows)
+        for name in CONTROLS:
+            found[f"snapshot_{name}"] = stacked([_gathered(own, name).assign(epoch=at) for at, own in packs.items()])
     last, seed = max(found["curves"]["epoch"], default=0), grid["seed"].min()
     told = (
         read_parquet(pack / "transcripts.parquet").loc[lambda rows: rows["seed"] == seed].assign(epoch=at)

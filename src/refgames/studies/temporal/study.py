@@ -20,7 +20,8 @@ _STAGES, _MEASURES = "refgames.signalling.stages", "refgames.studies.temporal.me
 
 
 def joined(settings: Temporal) -> list[str]:
-    snapshots = ["snapshots.csv", "aggregates/snapshot_controls.parquet"] if settings.snapshots else []
+    controls = [f"aggregates/snapshot_{name}.parquet" for name in ("controls", "any_lag", "any_part")]
+    snapshots = ["snapshots.csv", *controls] if settings.snapshots else []
     return ["runs.csv", *(f"aggregates/{name}.parquet" for name in _TABLES.split()), *snapshots]
 
 
