@@ -11,6 +11,7 @@ pragmatic:
   difficulties: [hard]
   hard_pool: 25
   fluency: {games: 200, candidates: 1}
+  top_k: null # so that the groups can draw from more than B tokens
   weight_sweep: [0.001, 0.5]
   temperature: [1, 0.5, 1.5]
   max_length: [10, 5, 20]

@@ -19,6 +19,7 @@ pragmatic:
   games: 200
   hard_pool: 25
   max_length: 14
+  top_k: null
   decoders:
     - {decoder: multinomial, samples: 5}
     - {decoder: beam, samples: 5}

@@ -9,7 +9,6 @@ pragmatic:
   images: {shards: 4}
   speaker: {hidden: 256, epochs: 10, patience: 1}
   listener: {hidden: 256, epochs: 10, patience: 1}
-  seeds: [0]
   hard_pool: 25
   fluency: {games: 200}
 

@@ -78,6 +78,14 @@ def test_an_edit_outdates_only_the_jobs_that_it_can_sway(planned, old, new, sett
     assert stale(receipts(planned()), planned(old, new, **settings), *STEPS) == counts
 
 
+def test_a_new_value_of_a_reading_decides_the_claims_again(planned):
+    def with_bound(bound):
+        claim = '@claim("N2", "So.", readings={"bound": BOUNDS})\ndef other(runs, bound): "A rule."'
+        return planned("\nstudy = ", f'BOUNDS = {{"strict": {bound}}}\n{claim}\nstudy = ')
+
+    assert stale(receipts(with_bound(0.9)), with_bound(0.8), *STEPS) == [0, 0, 0, 0, 1]
+
+
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
@@ -107,6 +115,23 @@ def test_an_edit_outdates_only_the_jobs_that_it_can_sway(planned, old, new, sett
             '@claim("n_1", "So.")\ndef other(runs): "A rule."\nstudy = ',
             "N1 and n_1 would share their commands",
         ),
+        (
+            '@claim("N1",',
+            '@claim("N1", "So.", readings={"measure": "topsim"}) #',
+            "should list the values of each choice",
+        ),
+        (
+            '@claim("N1",',
+            '@claim("N1", "So.", readings={"measure": ["topsim"]}) #',
+            "readings of measure, but does not",
+        ),
+        (
+            '@claim("N1",',
+            '@claim("N1", "So.", readings={"runs": ["topsim"]}) #',
+            "readings of runs, which already names",
+        ),
+        ('@claim("N1",', '@claim("N1", "So.", readings={"runs": range(99)}) #', "99 readings, and the limit is 64"),
+        ('@claim("N1",', '@claim("N1", "So.", basis="evidnce") #', "has the basis 'evidnce': use one of evidence"),
         # These need the rehearsal.
         ("import seaborn", "import seaborn, seabourne", "No module named 'seabourne'"),
         ("    return pair\n", "    return lambda: pair\n", "train: .*pickle"),

@@ -7,7 +7,7 @@ import pytest
 from plans import own_study, run_without_snakemake
 
 from refgames import UserError, difference, mean, open_results, share, trend
-from refgames.report.ledger import Open, Quotes, Undecidable
+from refgames.report.rules import Open, Quotes, Undecidable
 
 # Seed n scores n more at size 2 than at size 1. Each run has two equal rows, which must count as one.
 RUNS = pd.DataFrame(

@@ -11,6 +11,8 @@ from refgames.stats.intervals import (
     change_of_share,
     cliffs_delta,
     correlation_of,
+    crossed_correlation,
+    crossed_mean,
     crossed_share,
     difference_of_means,
     difference_of_shares,
@@ -80,6 +82,27 @@ def test_the_interval_of_a_rank_correlation_holds_what_so_many_games_give_on_ave
     won = np.random.default_rng(0).random((200, 200, 3, 8)) < 0.7 + 0.01 * np.arange(8)
     found = [correlation_of(spearman, games.astype(float)) for games in won]
     assert covered(found, np.mean([each.value for each in found])) >= 0.92
+
+
+@pytest.mark.parametrize(("of_seeds", "of_games"), [(0, 0), (0.03, 0), (0, 0.2), (0.02, 0.1)])
+def test_the_interval_over_seeds_and_games_holds_and_is_not_much_wider_than_it_must_be(of_seeds, of_games):
+    rng = np.random.default_rng(0)
+    chances = 0.5 + of_seeds * rng.normal(size=(600, 5, 1)) + of_games * rng.uniform(-1.7, 1.7, (600, 1, 200))
+    found = [crossed_mean(won) for won in (rng.random(chances.shape) < chances).astype(float)]
+    assert covered(found, 0.5) >= 0.92
+    least = 2 * 1.96 * np.std([each.value for each in found])
+    assert np.mean([each.high - each.low for each in found]) < 1.5 * least
+
+
+def test_the_interval_of_a_rank_correlation_allows_for_seeds_that_differ():
+    def spearman(means):
+        return (stats.rankdata(means, axis=-1) - 4.5) @ (np.arange(8) - 3.5) / 42
+
+    rng = np.random.default_rng(0)
+    scores = 0.01 * np.arange(8) + rng.normal(0, 0.08, (150, 5, 1, 8)) + rng.normal(0, 0.2, (150, 5, 50, 8))
+    found = [crossed_correlation(spearman, study) for study in scores]
+    truth = np.mean([each.value for each in found])
+    assert covered(found, truth) >= 0.92 > covered((correlation_of(spearman, study.mean(0)) for study in scores), truth)
 
 
 # Each gets a row for a run or a game, and a column for each of three groups.

@@ -5,7 +5,8 @@ import math
 import numpy as np
 import pytest
 
-from refgames.report.ledger import Open, Quotes, _needed, above, all_of, any_of, within
+from refgames.report.ledger import _needed
+from refgames.report.rules import Open, Quotes, above, all_of, any_of, within
 from refgames.stats.intervals import Estimate, mean_of
 
 

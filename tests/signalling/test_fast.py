@@ -3,14 +3,17 @@ import torch
 from torch.testing import assert_close
 from twins import next_noise, own_batch, packed, plain, twin_of, twin_weights
 
+from refgames.signalling.agents import CausalAttention as PlainAttention
 from refgames.signalling.channel import expected_length
 from refgames.signalling.fast.architectures import CausalAttention
 from refgames.signalling.fast.c_kernels import kernels_for
 from refgames.signalling.fast.layers import PackParts
+from refgames.signalling.fast.pairs import copy_run
 from refgames.signalling.fast.streams import GeneratorStreams
 from refgames.signalling.packs import Trainer
 from refgames.signalling.settings import BUILT_IN, Agents, Game, Run
 from refgames.signalling.stages import training_batches
+from refgames.signalling.training import seeded
 from refgames.studies.temporal.published import ARCHITECTURES
 
 GAME = Game(attributes=3, values=5, distractors=4, horizon=3)
@@ -141,6 +144,35 @@ def test_evaluation_without_a_tape_for_each_run_plays_alike():
     taped = pairs.receiver(pairs.sender(targets), candidates)
     with torch.no_grad():
         assert all(map(torch.equal, pairs.receiver(pairs.sender(targets), candidates), taped))
+
+
+def test_released_attention_matches_plain_modules(backend):
+    assert_like_plain_modules("attention", {"attention": "released"}, ROUNDS)
+
+
+@pytest.mark.parametrize(("attention", "needs_past"), [("causal", True), ("released", False)])
+def test_only_the_causal_receiver_minds_the_order_of_rounds(attention, needs_past):
+    runs = pack("attention")
+    pairs = disturbed(packed(runs, GAME, AGENTS.model_copy(update={"attention": attention}))).eval()
+    targets, candidates, *_ = (part.float() for part in training_batches(runs, GAME, ROUNDS, ROUNDS, "cpu")[0])
+    symbols = pairs.sender(targets)
+    forwards, _ = pairs.receiver(symbols, candidates)
+    backwards, _ = pairs.receiver(symbols.flip(-1), candidates.flip(-1))
+    assert torch.allclose(forwards, backwards.flip(-1), atol=1e-4) != needs_past
+
+
+@pytest.mark.parametrize("sees_past", [True, False])
+def test_released_attention_drops_as_much_as_plain_modules(sees_past):
+    copies, agents = 4000, Agents(hidden=4, heads=2, dropout=0.3, attention="released")
+    streams = GeneratorStreams([0] * copies), GeneratorStreams(range(copies))
+    layer, twin = CausalAttention(PackParts(agents, *streams), sees_past), PlainAttention(agents, sees_past)
+    copy_run(layer.state_dict(), 0, twin)
+    inputs = torch.linspace(-1, 1, 12).view(1, 4, 3)
+    with torch.no_grad(), seeded(0):
+        ours = layer(inputs.expand(copies, -1, -1).contiguous())
+        theirs = torch.stack([twin(inputs[0].T).T for _ in range(copies)])
+    assert_close(ours.std(0), theirs.std(0), rtol=0.08, atol=0)
+    assert_close(ours.mean(0), theirs.mean(0), rtol=0, atol=0.04)
 
 
 def test_attention_dropout_keeps_the_mean_and_is_off_in_evaluation():

@@ -10,7 +10,7 @@ from plans import claims_of, results_of, row_of, save
 
 from refgames.signalling.settings import COORDINATES
 from refgames.storage.frames import write_csv, write_parquet
-from refgames.studies.temporal.published import ENVIRONMENTS, REPEATING_ENVS
+from refgames.studies.temporal.published import ENVIRONMENTS
 from refgames.studies.temporal.settings import Temporal
 from refgames.studies.temporal.study import packs
 
@@ -23,26 +23,29 @@ def as_published(settings):
     grid = pd.DataFrame([asdict(run) for pack in packs(settings).values() for run in pack])
     runs = grid.merge(pd.Series(list(ENVIRONMENTS), name="eval_env"), how="cross")
     noise = np.random.default_rng(0).normal(0, 0.001, len(runs))
-    pressed, repeating = runs.eval(PRESSED), runs["eval_env"].isin(REPEATING_ENVS)
+    pressed, repeating = runs.eval(PRESSED), runs["eval_env"].str.contains("trg|always")
     accuracy = runs["eval_env"].map({"rg_hard_walk": 0.72, "trg_hard_walk": 0.85}).fillna(0.98) - 0.01 * pressed
     largest = runs["eval_env"].str.contains("trg|always") * np.where(runs["architecture"] == "base", 60, 100)
     keys = runs[[*COORDINATES, "eval_env"]].assign(lag=4)
     repeats = (4 * repeating * runs["repeat_chance"]).astype(int)
+    never_on_a_repeat = keys.assign(uses=1, repeats=0, messages=(40 * (1 - runs["repeat_chance"])).astype(int))
     describing = keys.assign(uses=4, repeats=repeats, messages=40 + keys["seed"])
     words = keys[repeating].query("architecture != 'base'").assign(uses=400, repeats=400, messages=1)
     return {
         "runs": runs.assign(
             accuracy=accuracy + noise,
             topsim=0.15 - 0.02 * pressed + noise,
-            posdis=0.05 + noise,
-            bosdis=0.05 - noise,
+            posdis=0.05 + runs["seed"] / 10_000,
+            bosdis=0.05 - runs["seed"] / 10_000,
             **{f"max_m_{lag}": largest for lag in range(1, 9)},
+            repeated_targets=runs["repeat_chance"] + noise,
             diverged=False,
         ),
-        "usage": pd.concat([describing, words], ignore_index=True),
+        "usage": pd.concat([describing, never_on_a_repeat, words], ignore_index=True),
         "correctness": keys[repeating].assign(uses=10, right=10, messages=3),
         "controls": keys[repeating].assign(messages=3, supported=1, held_out_p=0.0, ablation_p=0.0, passes=True),
         "any_lag": keys[repeating].assign(passes=False),
+        "any_part": keys[repeating].assign(passes=False),
         "descriptions": runs.assign(share=0.9, topsim=0.2 + 2 * noise, posdis=0.1, bosdis=0.1).query(
             "eval_env == 'trg'"
         ),
@@ -68,29 +71,27 @@ def ledger(folder, *changes, **settings):
 
 
 BREAKS = [
-    ("T1", ("runs", f"architecture == 'attention' and {PRESSED}", "accuracy", 0.94)),
+    ("T1", ("runs", f"architecture == 'temporal' and {PRESSED}", "accuracy", 0.94)),
     ("T2", ("runs", "eval_env == 'rg_hard_walk'", "accuracy", 0.25)),
     ("T3", ("runs", "architecture == 'base' and eval_env == 'trg' and seed == 3", "max_m_7", 100)),
     ("T3", ("runs", "architecture == 'base' and eval_env == 'always_same'", "max_m_4", 50)),
-    ("T4", ("runs", "architecture == 'attention'", "max_m_4", 99)),
+    ("T4", ("runs", "architecture == 'temporal'", "max_m_4", 99)),
     ("T5", ("runs", "loss == 'regular'", "max_m_4", 80)),
     ("T5", ("runs", "loss == 'temporal'", "max_m_4", 100)),
     ("T6", ("usage", "eval_env == 'never_same' and seed == 0", "repeats", 1)),
     ("T6", ("usage", "eval_env == 'rg' and seed == 0", "repeats", 1)),
-    ("T7", ("runs", "architecture == 'base' and eval_env == 'trg_hard'", "accuracy", 0.9)),
+    ("T7", ("runs", "architecture == 'base' and eval_env == 'trg_hard_walk'", "accuracy", 0.8)),
     ("T8", ("runs", PRESSED, "accuracy", 0.99)),
     ("T8", ("runs", PRESSED, "accuracy", 0.9)),
     ("T9", ("runs", "architecture == 'temporal'", "topsim", 0.3)),
-    ("T10", ("usage", "repeat_chance == 0.75 and uses == 4", "uses", 12)),
+    ("T10", ("usage", "repeat_chance == 0.25 and uses == 1", "repeats", 1)),
     ("T11", ("correctness", "eval_env != 'trg'", "right", 9)),
     ("T12", ("runs", "architecture == 'base'", "posdis", 0.1)),
     ("T13", ("runs", "architecture == 'base'", "bosdis", 0.02)),
     ("T14", ("runs", PRESSED, "topsim", 0.16)),
     ("T15", ("controls", "seed > 1", "passes", False)),
-    ("T17", ("usage", "repeat_chance == 0.75 and architecture == 'base'", "uses", 5)),
+    ("T17", ("runs", "repeat_chance == 0.75 and architecture == 'base'", "repeated_targets", 0.4)),
     ("T18", ("descriptions", "seed >= 0", "topsim", 0.15)),
-    ("T19", ("usage", "uses == 400", "messages", 400)),
-    ("T19", ("usage", "uses == 4 and architecture != 'base'", "uses", 500)),
     ("T20", ("runs", "eval_env == 'trg_hard_walk'", "max_m_4", 90)),
     ("T21", ("runs", "eval_env == 'trg_hard_walk' and architecture == 'base'", "accuracy", 0.8)),
     ("T22", ("runs", "train_env == 'rg'", "max_m_4", 90)),
@@ -101,8 +102,24 @@ BREAKS = [
 
 def test_every_claim_is_reproduced_on_tables_like_the_published_ones(tmp_path):
     row = ledger(tmp_path)
-    assert {claim: row(claim)["verdict"] for claim in CLAIMS} == {f"T{n}": "reproduced" for n in range(1, 24)}
-    assert {claim_id for claim_id, _ in BREAKS} == set(CLAIMS) - {"T16"}
+    assert [claim for claim in CLAIMS if row(claim)["verdict"] != "reproduced"] == ["T19"]
+    assert (row("T19")["basis"], row("T19")["numbers"]["uses"]["value"]) == ("untestable", 400)
+    assert {claim_id for claim_id, _ in BREAKS} == set(CLAIMS) - {"T16", "T19"}
+
+
+@pytest.mark.parametrize(
+    ("claim_id", "change", "choice"),
+    [
+        ("T1", ("runs", f"architecture == 'attention' and {PRESSED}", "accuracy", 0.94), "architectures"),
+        ("T10", ("usage", "repeat_chance == 0.75 and uses == 4", "uses", 12), "measure"),
+        ("T12", ("runs", "architecture == 'attention'", "posdis", 0.1), "architectures"),
+        ("T13", ("runs", "architecture == 'base'", "bosdis", 0.052), "test"),
+        ("T14", ("runs", "train_env == 'trg'", "topsim", 0.13), "rivals"),
+    ],
+)
+def test_a_claim_depends_on_the_choice_that_turns_it(tmp_path, claim_id, change, choice):
+    row = ledger(tmp_path, change)(claim_id)
+    assert (row["verdict"], row["measured"].split(".")[0]) == ("depends", f"It depends on the choice of {choice}")
 
 
 @pytest.mark.parametrize(("claim_id", "change"), BREAKS)
@@ -120,21 +137,22 @@ def test_a_single_published_case_is_refuted_only_by_many_more_runs(tmp_path, see
 
 def test_a_noisy_sample_does_not_confirm_that_there_is_no_difference(tmp_path):
     row = ledger(tmp_path, ("runs", "loss == 'regular' and train_env == 'rg'", "posdis", 0.5), seeds=[0])("T12")
-    assert row["verdict"] == "inconclusive"
-    assert "Not decided: " in row["measured"]
+    assert [verdict for _, verdict, _ in row["readings"]] == ["reproduced", "inconclusive"] * 2
+    assert row["verdict"] == "depends"
 
 
 @pytest.mark.parametrize(
     ("settings", "reason"),
     [
         ({"agents": {"hidden": 32}}, "published size"),
+        ({"agents": {"attention": "causal"}}, "not built as in the paper's released code"),
         ({"epochs": 1}, "fewer than 30"),
         ({"architectures": ["base", "attention"]}, "lack temporal, temporal_r"),
     ],
 )
 def test_small_agents_or_a_partial_grid_decide_only_what_holds_by_construction(tmp_path, settings, reason):
     row = ledger(tmp_path, **settings)
-    assert [claim for claim in CLAIMS if row(claim)["verdict"] != "inconclusive"] == ["T3", "T6", "T10", "T17"]
+    assert [claim for claim in CLAIMS if row(claim)["verdict"] != "inconclusive"] == ["T3", "T6", "T17"]
     assert reason in row("T1")["measured"]
 
 
@@ -142,22 +160,19 @@ def test_small_agents_or_a_partial_grid_decide_only_what_holds_by_construction(t
 def test_a_grid_of_one_run_is_not_testable(tmp_path, architecture):
     row = ledger(tmp_path, architectures=architecture, losses="regular", train_envs="rg", repeat_chances=0.5, seeds=0)
     tested = [claim for claim in CLAIMS if not row(claim)["measured"].startswith("Not testable: ")]
-    assert tested == (["T3", "T6"] if architecture == "base" else ["T6"])
+    assert tested == (["T3", "T6"] if architecture == "base" else ["T6", "T19"])
 
 
 def test_what_a_verdict_averages_over_is_shown_beside_it(tmp_path):
-    row = ledger(tmp_path, ("correctness", "eval_env == 'trg_hard'", "right", 2))("T11")
+    row = ledger(tmp_path, ("correctness", "eval_env == 'trg_hard_walk'", "right", 2))("T11")
     assert "66.7% [66.0, 67.0] of them are: 100.0% on Always Same, 100.0% on TRG, 0.0% on TRG Hard" in row["measured"]
-
-
-def test_m_is_judged_as_the_paper_draws_it_beside_a_game_without_agents(tmp_path):
-    row = ledger(tmp_path, ("usage", "repeat_chance == 0.75 and architecture == 'base'", "uses", 12))("T10")
-    step, simulated = (row["numbers"][name]["value"] for name in ("step", "simulated"))
-    assert (row["verdict"], step, abs(simulated) < 0.1) == ("not reproduced", pytest.approx(-0.25, abs=1e-4), True)
 
 
 def test_a_word_that_names_no_lag_counts_as_a_reference(tmp_path):
     changes = ("controls", "seed >= 0", "passes", False), ("any_lag", "seed > 1", "passes", True)
-    assert (
-        "80.0% [75.5, 84.0] pass: 0.0% at some lag, and 80.0% without" in ledger(tmp_path, *changes)("T15")["measured"]
-    )
+    assert ledger(tmp_path, *changes)("T15")["measured"].startswith("80.0% [74.4, 84.9] pass.")
+
+
+def test_so_does_a_part_of_a_message(tmp_path):
+    changes = ("controls", "seed >= 0", "passes", False), ("any_part", "seed > 1", "passes", True)
+    assert ledger(tmp_path, *changes)("T15")["measured"].startswith("80.0% [74.4, 84.9] pass.")

@@ -58,7 +58,7 @@ for log in read_logs(next(results.folder.glob("work/packs/*length=4*vocabulary=1
 
 def test_a_study_in_one_file(tmp_path, installed):
     folder = tmp_path / "empty"
-    (study, script), (settings,), (line,) = (blocks("docs/studies.md", kind) for kind in ("python", "yaml", "sh"))
+    (study, _, script), (settings,), (line,) = (blocks("docs/studies.md", kind) for kind in ("python", "yaml", "sh"))
     folder.mkdir()
     (folder / "noisy.py").write_text(study)
     (folder / "first.yaml").write_text(settings)

@@ -24,7 +24,7 @@ def test_the_aggregates_have_the_documented_columns(results):
     assert (len(runs), len(cells), len(claims)) == (2 * 8, 2 * 3, 36)
     assert runs["accuracy"].between(0, 1).all()
     assert set(pd.read_csv(results.parents[1] / "src/refgames/studies/pragmatic/published.csv")) <= set(cells)
-    assert ",".join(claims) == "study,id,claim,published,measured,verdict,basis"
+    assert ",".join(claims) == "study,id,claim,published,measured,verdict,basis,primary"
 
 
 def test_one_architecture_and_one_seed_are_not_testable(results):

@@ -19,13 +19,12 @@ from refgames.decoding.beam import beam_search
 from refgames.runtime.errors import UserError
 
 Picture = str | PathLike[str] | Image.Image
-_BEAMS = 5
 
 
 class TrainedSpeaker:
     def __init__(self, weights: Path, vocabulary: Vocabulary, encoder: Encoder, search: dict[str, Any]) -> None:
         self.agent, self.vocabulary, self.encoder = agents.Speaker.load(weights, "cpu"), vocabulary, encoder
-        self.decode = partial(beam_search, samples=_BEAMS, **search)
+        self.decode = partial(beam_search, **search)
 
     def describe(self, images: Sequence[Picture]) -> list[str]:
         features = _features(self.encoder, images)

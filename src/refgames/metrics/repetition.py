@@ -1,6 +1,5 @@
 """M, the temporality of a message (Lipinski et al., Eq. 3–5), its controls, and words for the past."""
 
-import heapq
 from functools import cached_property
 from typing import NamedTuple
 
@@ -194,20 +193,6 @@ def temporality(targets: ArrayLike, messages: ArrayLike, lag: int) -> pd.DataFra
             "percent": talk.m(lag),
         }
     )
-
-
-def huffman_length(uses: ArrayLike) -> float:
-    """Bits a round, if messages that are used so often are given the shortest code there is.
-
-    >>> huffman_length([4, 2, 1, 1])  # of 1, 2, 3 and 3 bits
-    1.75
-    """
-    heap, bits = sorted(np.asarray(uses).tolist()), 0
-    while len(heap) > 1:
-        joined = heapq.heappop(heap) + heap[0]
-        heapq.heapreplace(heap, joined)
-        bits += joined
-    return bits / heap[0]
 
 
 def passes(evidence: Evidence, ablation: Ablation, lags: int) -> bool:

@@ -1,195 +1,123 @@
-"""Claims, the three-valued logic that decides them, and the ledger."""
+"""The ledger: each claim's verdict under all its readings, the tallies, and the files that hold them."""
 
 import math
+import pkgutil
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import combinations, product
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
+from refgames.config.sweeps import label_of
+from refgames.report.rules import Finding, Open, Quotes, Undecidable
 from refgames.report.table import Table, latex, macro_name
 from refgames.runtime.errors import Mistake
-from refgames.stats.intervals import Estimate
 from refgames.storage.delimited import read_rows
 from refgames.storage.files import read_json, write_text
 
-K = TypeVar("K")
 VERDICTS = {True: "reproduced", False: "not reproduced", None: "inconclusive"}
 OWN_VERDICTS = {True: "supported", False: "not supported", None: "inconclusive"}
 """Of a claim that nobody has published, and that so cannot be reproduced."""
+DEPENDS = "depends"
+UNCOUNTED = {
+    "construction": "by construction",
+    "implementation": "of an implementation",
+    "restatement": "restates another",
+    "untestable": "not testable here",
+}
+"""How a verdict is marked, by its basis, unless that is evidence."""
 _IN_EVERY_VERSION = ("study", "id", "claim", "published", "measured", "verdict")
-COLUMNS = (*_IN_EVERY_VERSION, "basis")
+COLUMNS = (*_IN_EVERY_VERSION, "basis", "primary")
 _SPANS = "an interval spans the rule's bound"
 # A sample that would have to grow by more than this factor is out of reach.
 _MOST_GROWTH = 30
 
 
-class Quotes:
-    """Each method keeps a number under a name, and returns it as text, with its interval if it has one.
+class _Reading(NamedTuple):
+    """What a claim comes to with one value of each of its choices."""
 
-    >>> quote = Quotes()
-    >>> quote.percent("lowest", Estimate(0.953, 0.933, 0.97)), quote.kept["lowest low"]
-    ('95.3% [93.3, 97.0]', {'value': 0.933, 'text': '93.3'})
-    """
-
-    def __init__(self) -> None:
-        self.kept: dict[str, dict[str, Any]] = {}
-
-    def number(self, name: str, value: Estimate | float, form: str = ".3f", scale: float = 1, unit: str = "") -> str:
-        def keep(key: str, number: float, unit: str = "") -> str:
-            if math.isnan(number):
-                return "no value"
-            self.kept[key] = {"value": float(number), "text": format(number * scale, form).replace("-", "−") + unit}
-            return self.kept[key]["text"]
-
-        middle, low, high = value if isinstance(value, Estimate) else Estimate(value)
-        said = keep(name, middle, unit)
-        return said if math.isnan(low) else f"{said} [{keep(f'{name} low', low)}, {keep(f'{name} high', high)}]"
-
-    def percent(self, name: str, share: Estimate | float) -> str:
-        return self.number(name, share, ".1f", 100, "%")
-
-    def points(self, name: str, gap: Estimate) -> str:
-        return f"{self.number(name, gap, '+.1f', 100)} points"
-
-    def count(self, name: str, count: float) -> str:
-        return self.number(name, count, ".0f")
-
-
-def as_macros(claims: Iterable[Mapping[str, Any]]) -> str:
-    lines = ["% The numbers that the ledger quotes. Low and High are the ends of a 95% interval."]
-    for claim in claims:
-        texts = {"verdict": claim["verdict"], **{name: own["text"] for name, own in claim["numbers"].items()}}
-        lines += ["", f"% {claim['id']}: {' '.join(claim['claim'].split())}"]
-        lines += [rf"\newcommand{{\{macro_name(claim['id'], name)}}}{{{latex(text)}}}" for name, text in texts.items()]
-    return "\n".join([*lines, ""])
-
-
-@dataclass(frozen=True)
-class Open:
-    """An interval spans a bound."""
-
-    leans: bool
-    """The verdict to which its estimate points."""
-    growth: float
-    """The factor by which the sample must grow to give that verdict, if the estimate stays where it is."""
-
-
-Holds = bool | Open | None
-"""None where the evidence does not decide, and nothing says what would."""
-
-
-class Finding(NamedTuple):
-    holds: Holds
+    labels: dict[str, str]
+    verdict: str
     measured: str
-    obstacle: str = ""
-    """Why nothing says what would decide it, where that is so."""
-
-
-class Undecidable(Exception):
-    """The grid lacks what a rule needs. The message names it."""
-
-
-def above(estimate: Estimate, bound: float) -> Holds:
-    return within(estimate, bound, math.inf)
-
-
-def below(estimate: Estimate, bound: float) -> Holds:
-    return within(estimate, -math.inf, bound)
-
-
-def within(estimate: Estimate, low: float, high: float) -> Holds:
-    """True if the whole interval is between the bounds, and False if none of it is.
-
-    An interval narrows with the square root of the sample, so this one must become half as wide:
-
-    >>> within(Estimate(1, -1, 3), 0, math.inf)
-    Open(leans=True, growth=4.0)
-    """
-    value, least, most = estimate
-    if math.isnan(least):
-        raise Undecidable("too few values, or too little variation, for an interval")
-    if least > low and most < high:
-        return True
-    if most <= low or least >= high:
-        return False
-    if value in (low, high):
-        return Open(False, math.inf)
-    leans = bool(low < value < high)
-    bounds = (low, high) if leans else (low if value < low else high,)
-    return Open(leans, float(max(((least if end < value else most) - value) / (end - value) for end in bounds)) ** 2)
-
-
-def all_of(parts: Iterable[Holds]) -> Holds:
-    return _joined(parts, decisive=False)
-
-
-def any_of(parts: Iterable[Holds]) -> Holds:
-    return _joined(parts, decisive=True)
-
-
-def _joined(parts: Iterable[Holds], decisive: bool) -> Holds:
-    """One part with the `decisive` verdict settles the whole. The other verdict needs every part."""
-    if not (found := list(parts)):
-        raise Undecidable("nothing to compare")
-    if decisive in found:
-        return decisive
-    still_open = sorted((part for part in found if isinstance(part, Open)), key=lambda part: part.growth)
-    if leaning := [part for part in still_open if part.leans == decisive]:
-        return leaning[0]
-    return None if None in found else still_open[-1] if still_open else not decisive
-
-
-def weakest(
-    estimates: Mapping[K, Estimate],
-    test: Callable[[Estimate], Holds],
-    strength: Callable[[Estimate], float] = lambda estimate: estimate.value,
-) -> tuple[Holds, K]:
-    """Whether all pass the test, and the one to quote: the weakest of those from which that verdict follows."""
-    outcomes = {key: test(estimate) for key, estimate in estimates.items()}
-    holds = all_of(outcomes.values())
-    deciding = (key for key, own in outcomes.items() if own == holds or type(own) is type(holds) is Open)
-    return holds, min(deciding, key=lambda key: strength(estimates[key]))
+    numbers: dict[str, Any]
+    is_tested: bool
 
 
 def decide(claim: Any, results: Any) -> dict[str, Any]:
-    """A row of the ledger. What the claim comes to under the study's other readings follows what was measured."""
-    told, (verdict, measured, numbers) = claim.options, _decided(claim, results)
-    said = [measured]
-    for name, reading in results.other_readings(told["id"]).items():
-        other, its_measured, its_numbers = _decided(claim, reading)
-        said.append(f"By the {name} it is " + ("the same." if its_measured == measured else f"{other}. {its_measured}"))
-        numbers |= {f"{name} {key}": number for key, number in its_numbers.items()}
+    """A row of the ledger. The names of a later reading's numbers start with its place, as in `reading 2 gap`."""
+    options, choices = claim.options, claim.options["readings"]
+    readings = [_read(claim, results, dict(zip(choices, labels, strict=True))) for labels in product(*choices.values())]
+    verdict, measured = _over_readings(readings)
+    numbers = dict(readings[0].numbers)
+    for place, reading in enumerate(readings[1:], 2):
+        numbers |= {f"reading {place} {name}": number for name, number in reading.numbers.items()}
+    for judge, judged in results.other_judges(options["id"]).items():
+        theirs = _read(claim, judged, {})
+        measured += f" By the {judge} it is {theirs.verdict}. {theirs.measured}"
+        numbers |= {f"{judge} {name}": number for name, number in theirs.numbers.items()}
     return {
-        "id": told["id"],
-        "claim": told["text"],
-        "published": told["published"],
-        "measured": " ".join(said),
-        "verdict": verdict,
-        "basis": told["basis"],
+        **{key: options[key] for key in ("id", "published", "basis", "primary", "evidence")},
+        "claim": options["text"],
         "rule": claim.text,
-        "evidence": told["evidence"],
+        "verdict": verdict,
+        "measured": measured,
+        "readings": [[label_of(reading.labels), reading.verdict, reading.measured] for reading in readings if choices],
         "numbers": numbers,
     }
 
 
-def _decided(claim: Any, results: Any) -> tuple[str, str, dict[str, Any]]:
+def _over_readings(readings: list[_Reading]) -> tuple[str, str]:
+    """The verdict, and what was measured under the first reading that gives each."""
+    if len({reading.measured for reading in readings}) == 1:
+        return readings[0].verdict, readings[0].measured
+    tested = [reading for reading in readings if reading.is_tested] or readings
+    by_verdict: dict[str, list[_Reading]] = {}
+    for reading in tested:
+        by_verdict.setdefault(reading.verdict, []).append(reading)
+    if len(by_verdict) > 1:
+        said = [f"It depends on the choice of {' and '.join(_choices_that_matter(tested))}."]
+        for verdict, (first, *others) in by_verdict.items():
+            more = f", and in {len(others)} more of the {len(readings)} readings" if others else ""
+            said.append(f"It is {verdict} with {label_of(first.labels)}{more}. {first.measured}")
+        return DEPENDS, " ".join(said)
+    measured = f"{tested[0].measured} That is with {label_of(tested[0].labels)}"
+    for lacking in (reading for reading in readings if reading not in tested):
+        return lacking.verdict, f"{measured}. With {label_of(lacking.labels)}: {lacking.measured}"
+    return tested[0].verdict, f"{measured}, and every other reading agrees."
+
+
+def _choices_that_matter(readings: list[_Reading]) -> list[str]:
+    """Those that change the verdict where all others stay, or failing that, any that are made in more than one way."""
+    changes = [
+        [choice for choice in first.labels if first.labels[choice] != second.labels[choice]]
+        for first, second in combinations(readings, 2)
+        if first.verdict != second.verdict
+    ]
+    fewest = min(map(len, changes))
+    return [choice for choice in readings[0].labels if any(choice in own for own in changes if len(own) == fewest)]
+
+
+def _read(claim: Any, results: Any, labels: dict[str, str]) -> _Reading:
     """`results.shortfall` says why the study cannot speak for its paper, if it cannot."""
-    quote, told = Quotes(), claim.options
+    quote, basis = Quotes(), claim.options["basis"]
+    verdicts = VERDICTS if claim.options["published"] else OWN_VERDICTS
+    # From the study's own file, and not from the copy of its declarations, whose classes are others.
+    choices = pkgutil.resolve_name(claim.reference).mark[1]["readings"] if labels else {}
+    chosen = {choice: choices[choice][label] for choice, label in labels.items()}
     try:
-        found = results.call(claim.reference, quote=quote)
+        found = results.call(claim.reference, quote=quote, **chosen)
         if not isinstance(found := found.finding(quote) if hasattr(found, "finding") else found, Finding):
             raise Mistake(f'it returned {type(found).__name__}: return a verdict, as mean(runs, "x").above(0) is')
-        holds, measured, obstacle = found
-        if results.shortfall and told["basis"] != "construction":
-            holds, measured = None, f"{measured}. Not decided: {results.shortfall}"
-        elif isinstance(holds, Open) and told["basis"] != "implementation":
-            measured, holds = f"{measured}. Not decided: {_needed(quote, holds.growth, *results.sample)}", None
-        elif holds is None or isinstance(holds, Open):
-            holds, measured = None, f"{measured}. Not decided: {obstacle or _SPANS}"
     except Undecidable as lack:
-        holds, measured, quote = None, f"Not testable: {lack}", Quotes()
-    return (VERDICTS if told["published"] else OWN_VERDICTS)[holds], f"{measured}.", quote.kept
+        return _Reading(labels, verdicts[None], f"Not testable: {lack}.", {}, is_tested=False)
+    holds, measured, obstacle = found
+    if results.shortfall and basis != "construction":
+        holds, obstacle = None, results.shortfall
+    elif isinstance(holds, Open) and basis != "implementation":
+        obstacle = _needed(quote, holds.growth, *results.sample)
+    if holds is None or isinstance(holds, Open):
+        holds, measured = None, f"{measured}. Not decided: {obstacle or _SPANS}"
+    return _Reading(labels, verdicts[holds], f"{measured}.", quote.kept, is_tested=True)
 
 
 def _needed(quote: Quotes, growth: float, size: int, units: str) -> str:
@@ -206,18 +134,29 @@ def _needed(quote: Quotes, growth: float, size: int, units: str) -> str:
 
 
 def tallies(rows: Sequence[Mapping[str, Any]]) -> str:
-    """Verdicts that rest on evidence are counted apart from the others.
+    """Only the verdicts that rest on evidence are counted.
 
     >>> kinds = [("T1", "evidence"), ("T2", "evidence"), ("T3", "construction")]
     >>> tallies([{"id": id, "basis": basis, "verdict": "reproduced"} for id, basis in kinds])
-    'Claims that rest on evidence: 2 reproduced. By construction: T3 reproduced.'
+    'Claims that rest on evidence: 2 reproduced. Not counted: T3.'
     """
     counts = Counter(row["verdict"] for row in rows if row["basis"] == "evidence")
     verdicts = dict.fromkeys(words[holds] for holds in VERDICTS for words in (VERDICTS, OWN_VERDICTS))
-    parts = {"Claims that rest on evidence": [f"{counts[each]} {each}" for each in verdicts if counts[each]]}
-    for basis, label in (("construction", "By construction"), ("implementation", "Of an implementation")):
-        parts[label] = [f"{row['id']} {row['verdict']}" for row in rows if row["basis"] == basis]
-    return " ".join(f"{label}: {', '.join(own)}." for label, own in parts.items() if own)
+    counted = [f"{counts[verdict]} {verdict}" for verdict in verdicts if counts[verdict]]
+    if counts[DEPENDS]:
+        counted.append(f"{counts[DEPENDS]} depending on a choice")
+    others = [row["id"] for row in rows if row["basis"] != "evidence"]
+    parts = {"Claims that rest on evidence": counted, "Not counted": others}
+    return " ".join(f"{label}: {', '.join(listed)}." for label, listed in parts.items() if listed)
+
+
+def as_macros(claims: Iterable[Mapping[str, Any]]) -> str:
+    lines = ["% The numbers that the ledger quotes. Low and High are the ends of a 95% interval."]
+    for claim in claims:
+        texts = {"verdict": claim["verdict"], **{name: own["text"] for name, own in claim["numbers"].items()}}
+        lines += ["", f"% {claim['id']}: {' '.join(claim['claim'].split())}"]
+        lines += [rf"\newcommand{{\{macro_name(claim['id'], name)}}}{{{latex(text)}}}" for name, text in texts.items()]
+    return "\n".join([*lines, ""])
 
 
 def write_ledger(verdicts: list[Path], ledger: Path, numbers: Path) -> None:

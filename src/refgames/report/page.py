@@ -11,7 +11,7 @@ from urllib.parse import quote
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
-from refgames.report.ledger import tallies
+from refgames.report.ledger import UNCOUNTED, tallies
 from refgames.report.provenance import runs_in
 from refgames.storage.files import read_json, write_text
 from refgames.study.declarations import Exhibit
@@ -57,6 +57,7 @@ def write_page(
         __file__,
         studies={name: study | {"tallies": tallies(study["claims"])} for name, study in studies.items()},
         abouts=abouts,
+        uncounted=UNCOUNTED,
         exhibits=exhibits,
         tables={stem: table for path in tables for stem, table in read_json(path)["tables"].items()},
         sections={name: section(results / name, address) for name, section in sections.items()},

@@ -127,8 +127,8 @@ class StudyResults(Generic[S]):
         """As the ledger may see them."""
         return self
 
-    def other_readings(self, claim: str) -> dict[str, Any]:
-        """Where a claim can be decided in further ways, these results as each of those sees them, by its name."""
+    def other_judges(self, claim: str) -> dict[str, Any]:
+        """These results as each further judge sees them, by its name. Their verdicts stand beside the ledger's own."""
         return {}
 
     @property

@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 from refgames.report.cells import lacking_cells, spelt
-from refgames.report.ledger import Finding, Holds, Quotes, Undecidable, all_of, within
+from refgames.report.rules import Finding, Holds, Quotes, Undecidable, all_of, within
 from refgames.runtime.errors import Mistake, UserError
 from refgames.stats.intervals import MIN_VALUES, Estimate, difference_of_means, limits_of, mean_of, share_of
 from refgames.study.rows import matches

@@ -107,18 +107,26 @@ class SequentialCell(OneStepCell):
 
 
 class CausalAttention(nn.Module):
-    """A linear layer, sinusoidal positions, then attention to this round and the earlier ones."""
+    """A linear layer, sinusoidal positions, then attention to this round and the earlier ones.
 
-    def __init__(self, agents: Agents) -> None:
+    Unless it `sees_past`, each round is a sequence of its own.
+    """
+
+    def __init__(self, agents: Agents, sees_past: bool = True) -> None:
         super().__init__()
+        self.sees_past = sees_past
         self.linear = nn.Linear(agents.hidden, agents.hidden)
+        self.dropout = nn.Dropout(agents.dropout if agents.attention == "released" else 0)
         self.stock = nn.MultiheadAttention(agents.hidden, agents.heads, agents.dropout)
 
     def forward(self, rounds: Tensor) -> Tensor:
-        time, feature = (torch.arange(size, device=rounds.device) for size in rounds.shape)
-        angles = time[:, None] / 10_000 ** (feature // 2 * 2 / len(feature))
-        placed = self.linear(rounds) + torch.where(feature % 2 == 0, angles.sin(), angles.cos())
-        return self.stock(placed, placed, placed, attn_mask=time > time[:, None], need_weights=False)[0]
+        sequences = rounds[:, None] if self.sees_past else rounds[None]  # [time, sequences, hidden]
+        time = torch.arange(len(sequences), device=rounds.device)
+        feature = torch.arange(rounds.shape[1], device=rounds.device)
+        angles = time[:, None, None] / 10_000 ** (feature // 2 * 2 / len(feature))
+        placed = self.dropout(self.linear(sequences) + torch.where(feature % 2 == 0, angles.sin(), angles.cos()))
+        attended, _ = self.stock(placed, placed, placed, attn_mask=time > time[:, None], need_weights=False)
+        return attended.flatten(0, 1)
 
 
 def base(game: Game | World, agents: Agents) -> tuple[Sender, Receiver]:
@@ -137,4 +145,5 @@ def temporal_r(game: Game | World, agents: Agents) -> tuple[Sender, Receiver]:
 
 def attention(game: Game | World, agents: Agents) -> tuple[Sender, Receiver]:
     meaning = nn.Sequential(OneStepCell(agents, game.features), gated_by(CausalAttention(agents)))
-    return Sender(agents, meaning), Receiver(game, agents, gated_by(CausalAttention(agents)))
+    summary = gated_by(CausalAttention(agents, sees_past=agents.attention == "causal"))
+    return Sender(agents, meaning), Receiver(game, agents, summary)

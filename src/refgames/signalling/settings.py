@@ -72,6 +72,9 @@ class Agents(Section):
     """Attention heads."""
     dropout: Annotated[Share, Field(lt=1)] = 0.1
     """Dropout on attention weights."""
+    attention: Annotated[str, OneOf("attention", ("causal", "released"))] = "causal"
+    """With `causal`, both Attention agents attend to earlier rounds. With `released`, as in the paper's code, the
+    receiver sees each round alone, and there is dropout after the positions too."""
 
     @property
     def can_be_packed(self) -> bool:
@@ -157,7 +160,7 @@ def _built_in(name: str, *ignores: str) -> Architecture:
 
 
 BUILT_IN = {
-    **{name: _built_in(name, "heads", "dropout") for name in ("base", "temporal", "temporal_r")},
+    **{name: _built_in(name, "heads", "dropout", "attention") for name in ("base", "temporal", "temporal_r")},
     "attention": _built_in("attention"),
 }
 

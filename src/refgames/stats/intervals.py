@@ -148,6 +148,34 @@ def crossed_share(won: ArrayLike, people: ArrayLike, items: ArrayLike, less: Arr
     return Estimate(value, max(value - reach, -1), min(value + reach, 1))
 
 
+def crossed_mean(scores: np.ndarray, over_games: Callable[[np.ndarray], Estimate] = mean_of) -> Estimate:
+    """Of scores[seeds, games], where both are a sample. Its interval includes the one `over_games` of the seeds' mean.
+
+    The variance is that of an analysis of variance with two random factors. With too few seeds, the games alone count.
+    """
+    scores = scores[:, ~np.isnan(scores).any(0)]
+    by_seed, by_game = scores.mean(1, keepdims=True), scores.mean(0)
+    value, low, high = over_games(by_game)
+    if min(scores.shape) < MIN_VALUES:
+        return Estimate(value, low, high)
+    seeds, games = _mean(by_seed[:, 0]), _mean(by_game)
+    # What is owed neither to a seed nor to a game is in both variances, and should count once.
+    shared = ((scores - by_seed - by_game + value) ** 2).sum() / ((seeds.size - 1) * (games.size - 1) * scores.size)
+    reach = _reach(seeds, games._replace(variances=(games.variances - shared).clip(min=0)))
+    return Estimate(value, float(np.fmin(low, value - reach)), float(np.fmax(high, value + reach)))
+
+
+def crossed_correlation(statistic: Callable[[np.ndarray], np.ndarray], scores: np.ndarray) -> Estimate:
+    """`correlation_of` the games of scores[seeds, games, ...], widened by Tukey's jackknife over the seeds."""
+    value, low, high = correlation_of(statistic, scores.mean(0))
+    if (seeds := len(scores)) < MIN_VALUES:
+        return Estimate(value, low, high)
+    without_one = statistic(np.nanmean(scores.sum(0) - scores, 1) / (seeds - 1))
+    by_seeds = np.nan_to_num(_reach(_mean((seeds - 1) * without_one)))
+    down, up = math.hypot(value - low, by_seeds), math.hypot(high - value, by_seeds)
+    return Estimate(value, max(value - down, -1), min(value + up, 1))
+
+
 def correlation_of(statistic: Callable[[np.ndarray], np.ndarray], rows: np.ndarray) -> Estimate:
     """A seeded bootstrap of a correlation between means over many rows. `statistic` gets a stack of such means.
 

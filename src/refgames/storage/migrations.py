@@ -18,10 +18,12 @@ _REVISED = {
     "temporal": {
         2: "table_3 controls T10",
         3: "table_[89] table_?? within_* between_* *snapshots *sweep* *controls T[!36] T??",
+        4: "table_3 *controls *snapshots T[!236] T??",
     },
     "pragmatic": {
         2: "table_5_[456] performance_*",
         3: "performance_* overall_tests pairs_* gains pragmatics claims_by_seats sweep* figures/sweep P[!1] P1?",
+        4: "claims_by_seats P*",
     },
     "recall": {3: "recall_controls accuracy_tests length_tests lag_word_share_tests *sweep* figures/words R?"},
 }
@@ -46,7 +48,7 @@ def upgraded_call(call: Mapping[str, Any], version: int) -> dict[str, Any]:
     }
 
 
-def upgraded_settings(settings: Mapping[str, Any], version: int) -> dict[str, Any]:
+def upgraded_settings(study: str, settings: Mapping[str, Any], version: int) -> dict[str, Any]:
     """Of a study, as they are saved with its aggregates."""
 
     def renamed(name: str) -> str:
@@ -55,6 +57,8 @@ def upgraded_settings(settings: Mapping[str, Any], version: int) -> dict[str, An
     found = dict(settings)
     if version <= 2 and "architectures" in found:
         found["architectures"] = [*map(renamed, found["architectures"])]
+    if version <= 3 and study == "temporal":  # the presets then had the other Attention
+        found["agents"] = {"attention": "causal", **found["agents"]}
     if version <= 2 and "decoders" in found:
         found["decoders"] = [each | {"decoder": renamed(each["decoder"])} for each in found["decoders"]]
     return found

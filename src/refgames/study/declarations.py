@@ -1,20 +1,23 @@
 """The names with which a study is written. The decorators only mark a function, and leave it as it is."""
 
+import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self, get_args
 
 from refgames.config.sections import Section
+from refgames.runtime.errors import UserError
 
-Basis = Literal["evidence", "construction", "implementation"]
-"""What a verdict rests on: what agents learnt, how the game or the agents are built, or how a program is written."""
+Basis = Literal["evidence", "construction", "implementation", "restatement", "untestable"]
+"""What a verdict rests on. Only those that rest on `evidence` about what agents learn are counted."""
 Prominence = Literal["example", "headline", "plain", "test"]
 """The page starts a study with its examples, opens a headline table, and folds the tables of tests away."""
 SUMMARY = ("index.html", "report.html", "claims.csv", "numbers.tex", "provenance.json")
 """The files of a results folder that cover all its studies."""
 _SENTENCE_END = re.compile(r"(?<!i\.e|e\.g| vs)\. ")
+_MOST_READINGS = 64
 FORMATS = {"table": ("csv", "md", "tex"), "figure": ("png", "pdf"), "page": ("html",)}
 EXHIBITS = tuple(FORMATS)
 
@@ -61,11 +64,39 @@ def page(function: Callable | None = None, *, name: str = "") -> Any:
 
 
 def claim(
-    id: str, text: str, published: str = "", evidence: str | Sequence[str] = "", basis: Basis = "evidence"
+    id: str,
+    text: str,
+    published: str = "",
+    evidence: str | Sequence[str] = "",
+    basis: Basis = "evidence",
+    *,
+    readings: Mapping[str, Sequence[Any] | Mapping[str, Any]] = {},
+    primary: bool = False,
 ) -> Any:
-    """It returns a `Finding`. Its docstring is the rule that decides it, and `evidence` names tables and figures."""
+    """The function returns a verdict. Its docstring is the rule, and `evidence` names tables and figures.
+
+    `readings` lists the fair values of each parameter that the claim leaves open, or gives them by their labels. The
+    claim is decided for every combination. A `primary` claim leads the page.
+    """
+    if basis not in get_args(Basis):
+        raise UserError(f"the claim {id} has the basis {basis!r}: use one of {', '.join(get_args(Basis))}")
+    options = {"id": id, "text": text, "published": published, "basis": basis, "primary": primary}
     named = evidence.split() if isinstance(evidence, str) else list(evidence)
-    return _marking("claim", None, id=id, text=text, published=published, evidence=named, basis=basis)
+    return _marking("claim", None, **options, evidence=named, readings=_labelled(id, readings))
+
+
+def _labelled(claim_id: str, readings: Any) -> dict[str, dict[str, Any]]:
+    """The values of each choice, by their labels."""
+    choices: Any = readings.values() if isinstance(readings, Mapping) else [None]
+    if not all(isinstance(values, list | tuple | range | Mapping) and values for values in choices):
+        example = 'readings={"measure": ["topsim", "posdis"]}'
+        raise UserError(f"the claim {claim_id} should list the values of each choice, as in {example}")
+    if (count := math.prod(map(len, choices))) > _MOST_READINGS:
+        raise UserError(f"the claim {claim_id} has {count:,} readings, and the limit is {_MOST_READINGS}: use fewer")
+    return {
+        name: dict(values) if isinstance(values, Mapping) else {str(value): value for value in values}
+        for name, values in readings.items()
+    }
 
 
 class Setup(NamedTuple):

@@ -146,5 +146,5 @@ class StudyJobs:
             yield writing
         claims = [each.reference for each in study.all("claim")]
         judging = job("judge_claims", study.name, "judge_claims", {"verdicts": "{key}/claims.json"}, claims, {})
-        judging.sources = {"rules": [[each.text, each.options] for each in study.all("claim")]}
+        judging.sources = {"rules": [claim.text for claim in study.all("claim")]}  # no hash of code has docstrings
         yield judging

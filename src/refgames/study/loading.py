@@ -111,7 +111,7 @@ class LoadedStudy:
         """The sweep that made its folder of results, and what else is saved with that."""
         saved, version = read_versioned(folder / SAVED_SETTINGS)
         with blaming(str(folder / SAVED_SETTINGS)):
-            settings = upgraded_settings(saved["settings"], version)
+            settings = upgraded_settings(self.name, saved["settings"], version)
             return restored(self.declared.settings, settings, saved.get("given", "")), saved
 
     def results(self, folder: Path, point: Point[Any] | None = None) -> Any:
@@ -224,6 +224,8 @@ def _check(study: LoadedStudy, module: str) -> None:
             raise each.fault("has no docstring: say there by which rule the claim is decided")
         if each.kind == "claim" and not re.fullmatch(r"[A-Za-z]\w*", str(each.options["id"]), re.ASCII):
             raise each.fault("needs an id of letters and digits, such as L1")
+        for choice in (choice for choice in each.options.get("readings", ()) if choice not in each.parameters):
+            raise each.fault(f"has readings of {choice}, but does not take it: add a parameter of that name")
 
 
 def _check_names(module: str) -> None:

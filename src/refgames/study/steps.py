@@ -48,7 +48,11 @@ def steps_of(study_reference: str) -> dict[str, Step]:
         steps[marked.name] = _step(study, marked, steps)
     offered = [*steps, *study.declared.settings.model_fields, "results", "quote"]
     for marked in study.all(*EXHIBITS, "claim") if steps else ():
-        for name in (name for name, default in marked.parameters.items() if not default and name not in offered):
+        needed = [name for name, default in marked.parameters.items() if not default]
+        choices = marked.options.get("readings", {})
+        for name in (name for name in choices if name in (*steps, "results", "quote")):
+            raise marked.fault(f"has readings of {name}, which already names what it reads: rename the choice")
+        for name in (name for name in needed if name not in (*offered, *choices)):
             mend = nearest(name, offered, "name one of those")
             raise marked.fault(f"takes {name}, which is no step or setting: {mend}")
     return steps

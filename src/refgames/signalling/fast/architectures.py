@@ -45,21 +45,22 @@ class TemporalR(Temporal):
 
 
 class Attention:
-    """Base, with both agents attending to the earlier rounds of a batch."""
+    """Base, with attention to the earlier rounds of a batch. As released, only the sender has that."""
 
     def meaning(self, pack: PackParts, attributes: int) -> nn.Module:
         return nn.Sequential(OneStepCell(pack, attributes), gated_by(CausalAttention(pack)))
 
     def summary(self, pack: PackParts) -> nn.Module:
-        return gated_by(CausalAttention(pack))
+        return gated_by(CausalAttention(pack, sees_past=pack.agents.attention == "causal"))
 
 
 class CausalAttention(nn.Module):
-    """A linear layer, sinusoidal positions, then `nn.MultiheadAttention` across rounds."""
+    """A linear layer, sinusoidal positions, then `nn.MultiheadAttention` across rounds, or on each round alone."""
 
-    def __init__(self, pack: PackParts) -> None:
+    def __init__(self, pack: PackParts, sees_past: bool = True) -> None:
         super().__init__()
         hidden = pack.hidden
+        self.sees_past, self.drops_inputs = sees_past, pack.agents.attention == "released"
         self.heads, self.dropout, self.noise = pack.agents.heads, pack.agents.dropout, pack.noise
         self.linear = Linear(pack, hidden, hidden)
         self.in_proj_weight = pack.parameter(3 * hidden, hidden, bound=math.sqrt(6 / (4 * hidden)))
@@ -68,23 +69,37 @@ class CausalAttention(nn.Module):
         nn.init.zeros_(self.out_proj.bias)
 
     def forward(self, inputs: Tensor) -> Tensor:
-        runs, hidden, rounds = inputs.shape
+        _, hidden, rounds = inputs.shape
         positions, mask = _constants(hidden, rounds, inputs.device, inputs.dtype)
-        projected = torch.baddbmm(self.in_proj_bias, self.in_proj_weight, self.linear(inputs) + positions)
+        placed = self.linear(inputs) + (positions if self.sees_past else positions[:, :1])
+        kept = 1 - self.dropout if self.training else 1
+        if self.drops_inputs:
+            placed = self._dropped(placed, hidden, rounds) / kept
+        if self.sees_past:
+            attended = self._across_rounds(placed, mask)
+        else:  # each head gives its one round the whole weight, whatever the query and the key
+            values = torch.baddbmm(self.in_proj_bias[:, -hidden:], self.in_proj_weight[:, -hidden:], placed)
+            attended = self._dropped(values.unflatten(1, (self.heads, -1)), self.heads, 1, rounds)
+        return self.out_proj(attended.view_as(inputs) / kept)
+
+    def _across_rounds(self, placed: Tensor, mask: Tensor) -> Tensor:
+        runs, _, rounds = placed.shape
+        projected = torch.baddbmm(self.in_proj_bias, self.in_proj_weight, placed)
         queries, keys, values = (part.reshape(runs * self.heads, -1, rounds) for part in projected.chunk(3, 1))
-        dropping = self.training and self.dropout > 0
-        size = _BLOCK_ROUNDS if inputs.is_cpu else rounds
+        size = _BLOCK_ROUNDS if placed.is_cpu else rounds
         attended = []
         for block, start in zip(queries.split(size, 2), range(0, rounds, size), strict=True):
             stop = start + block.shape[2]
             scores = torch.baddbmm(mask[start:stop, :stop], block.mT, keys[..., :stop], alpha=keys.shape[1] ** -0.5)
-            weights = scores.softmax(2)
-            if dropping:
-                kept = self.noise.below(1 - self.dropout, self.heads, stop - start, stop).flatten(0, 1)
-                weights = weights * kept.view(torch.uint8).to(weights.dtype)
-            attended.append(values[..., :stop] @ weights.mT)
-        joined = torch.cat(attended, 2).view_as(inputs)
-        return self.out_proj(joined / (1 - self.dropout) if dropping else joined)
+            weights = self._dropped(scores.softmax(2).unflatten(0, (runs, -1)), self.heads, stop - start, stop)
+            attended.append(values[..., :stop] @ weights.flatten(0, 1).mT)
+        return torch.cat(attended, 2)
+
+    def _dropped(self, values: Tensor, *shape: int) -> Tensor:
+        """In training, with a mask of that shape for each run. What is left is not yet scaled up."""
+        if not (self.training and self.dropout):
+            return values
+        return values * self.noise.below(1 - self.dropout, *shape).view(torch.uint8).to(values.dtype)
 
 
 @cache

@@ -22,7 +22,7 @@ from refgames.studies.pragmatic.settings import RELEASED_WEIGHT
 
 _NGRAMS = (1, 2, 3)
 _CELL = ["difficulty", "method"]
-_OF_A_CHOICE = ("won", "entropy", "surprisal")
+_OF_A_CHOICE = ("won", "listener_won", "entropy", "surprisal")
 # The thesis played this many games a cell, so its sums are given for as many.
 _PER_GAMES = 100
 _SAMPLE_GAMES_EACH = 2
@@ -82,7 +82,7 @@ def aggregate_cells(
     runtime = pd.DataFrame(seconds, columns=[*_CELL, "runtime_s", "decoding_s"]).groupby(_CELL).mean()
     with_captions = pd.concat(map(read_parquet, corpus_records)).groupby("difficulty")["won"].mean()
     cells = _cells(all_games, methods, runtime, with_captions)
-    kept = ["seed", *_CELL, "game", "won", "entropy", "surprisal", "candidate_surprisal"]
+    kept = ["seed", *_CELL, "game", *_OF_A_CHOICE, "candidate_surprisal"]
     kept += ["won_without_reranking", "surprisal_without_reranking", *(f"{name}_as_released" for name in _OF_A_CHOICE)]
     per_game = all_games[kept + [f"distinct_{n}" for n in _NGRAMS]]
     outcomes = per_game.astype(dict.fromkeys(per_game.select_dtypes(float), "float32"))
@@ -98,7 +98,7 @@ def _outcomes(record: pd.DataFrame, speaker_weight: float, length_alpha: float) 
     """A row per difficulty and game."""
     weights = speaker_weight, 1, RELEASED_WEIGHT
     chosen, likeliest, as_released = (rerank(record, weight, length_alpha) for weight in weights)
-    games = chosen[["difficulty", "game", "won", "listener_won", "entropy", "surprisal"]].assign(
+    games = chosen[["difficulty", "game", *_OF_A_CHOICE]].assign(
         won_without_reranking=likeliest["won"].to_numpy(),
         surprisal_without_reranking=likeliest["surprisal"].to_numpy(),
         won_in_hindsight=record.groupby(["difficulty", "game"], sort=False)["won"].any().to_numpy(),

@@ -4,8 +4,8 @@ from typing import Any
 
 import pandas as pd
 
-from refgames.report.ledger import Finding, Quotes, Undecidable, above, all_of, below
 from refgames.report.results import counted, where
+from refgames.report.rules import Finding, Quotes, Undecidable, above, all_of, below
 from refgames.report.table import Table
 from refgames.stats.intervals import Estimate, crossed_share
 from refgames.storage.frames import read_parquet
@@ -61,7 +61,7 @@ def agreement(results: Any) -> Table:
 
 
 class ByPeople:
-    """A reading for the ledger, with people as the judge. Each decoder has the one setting that they heard."""
+    """The claims on accuracy, with people as the judge. Each decoder has the one setting that they heard."""
 
     CLAIMS = ("P1", "P2", "P5", "P6")
 
@@ -76,12 +76,12 @@ class ByPeople:
             measured = f"The weakest is {lowest}: {quote.percent('weakest', shares[lowest])}"
             return Finding(all_of(above(share, 0.8) for share in shares.values()), measured)
         if self.claim == "P2":
-            gap = self._gap("difficulty", "hard", "easy")
-            return Finding(below(gap, -0.2), f"Against easy games, hard ones have {quote.points('gap', gap)}")
+            gap = self._gap("difficulty", "nearest", "easy")
+            return Finding(below(gap, -0.2), f"Against easy games, the nearest have {quote.points('gap', gap)}")
         if self.claim == "P6":
-            gap = self._gap("decoder", "diverse_beam", "multinomial", difficulty="hard")
+            gap = self._gap("decoder", "diverse_beam", "multinomial", difficulty="nearest")
             return Finding(above(gap, 0), f"It has {quote.points('gap', gap)} against multinomial")
-        gaps = {name: self._gap("decoder", name, "beam", difficulty=["easy", "hard"]) for name in _THESIS[::2]}
+        gaps = {name: self._gap("decoder", name, "beam", difficulty=["easy", "nearest"]) for name in _THESIS[::2]}
         said = (quote.points(name, gap) for name, gap in gaps.items())
         measured = "Against beam, multinomial has {}, and diverse beam {}".format(*said)
         return Finding(all_of(above(gap, 0) for gap in gaps.values()), measured)

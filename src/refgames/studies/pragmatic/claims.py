@@ -1,7 +1,7 @@
 """The thesis's claims, each with the rule that decides it. They are about its three decoders alone.
 
-Intervals are 95%, over games, which are paired. A bound is met when the whole interval meets it, and missed when none
-of it does. A verdict goes by the thesis's text, and the one by its released code follows it.
+Intervals are 95%, over agent seeds and games, which are paired. Hard games are the `nearest`, which made the published
+numbers. The first value of each choice is the one that is nearest to the thesis's own set-up.
 """
 
 from collections.abc import Callable, Sequence
@@ -12,78 +12,107 @@ import pandas as pd
 from scipy.stats import rankdata
 
 from refgames import claim
-from refgames.report.ledger import Finding, Quotes, Undecidable, above, all_of, below, weakest
-from refgames.stats.intervals import Estimate, change_of_share, correlation_of, mean_of, wilson
+from refgames.report.rules import Finding, Quotes, Undecidable, above, all_of, below, weakest
+from refgames.stats.intervals import Estimate, change_of_share, crossed_correlation, crossed_mean, mean_of, wilson
 from refgames.studies.pragmatic.grid import Method
 from refgames.studies.pragmatic.results import Results
 
-_DECODERS = ("multinomial", "beam", "diverse_beam")
-_DIFFICULTIES = ("easy", "hard")
+_SEARCHES = ("beam", "diverse_beam")
+_DIFFICULTIES = ("easy", "nearest")
+
+_SAMPLER = {"sampler": {"plain": "multinomial", "cooled": "cooled_multinomial"}}
+# A judge's label goes with a column of the outcomes, and a weight's with the ending of that column's name.
+_WEIGHT = {"weight": {"the code's": "_as_released", "the text's": ""}}
+_ACCURACY = {"judge": {"the listener": "listener_won", "another": "won"}, **_WEIGHT, **_SAMPLER}
+_TEXTS = {
+    "texts": {
+        "candidates": "candidate_surprisal",
+        "chosen with the code's weight": "surprisal_as_released",
+        "chosen with the text's weight": "surprisal",
+    }
+}
+
+Pairs = Sequence[tuple[Method, Method]]
 
 
 def _methods(results: Results, *decoders: str, samples: int | None = None) -> list[Method]:
-    plain = (each for each in results.methods if each.rationality is None)
-    return [each for each in plain if each.decoder in (decoders or _DECODERS) and samples in (None, each.samples)]
+    plain = [method for method in results.methods if method.rationality is None]
+    for decoder in (decoder for decoder in decoders if decoder not in {method.decoder for method in plain}):
+        raise Undecidable(f"the grid has no {decoder}")
+    return [method for method in plain if method.decoder in decoders and samples in (None, method.samples)]
 
 
-def _by_game(results: Results, metric: str, difficulties: Sequence[str] = _DIFFICULTIES) -> pd.DataFrame:
-    """Averaged over the difficulties."""
-    if results.as_released:
-        difficulties = ["nearest" if each == "hard" else each for each in difficulties]
-        if (metric := f"{metric}_as_released") not in results.outcomes:
-            raise Undecidable("these results hold no games with its λ")
-    if lacking := [each for each in difficulties if each not in results.settings.difficulties]:
+def _games(results: Results, metric: str, difficulties: Sequence[str] = _DIFFICULTIES) -> pd.DataFrame:
+    """A row per seed and game, and a column per method, averaged over the difficulties."""
+    if metric not in results.outcomes:
+        raise Undecidable(f"these results were made without the outcome {metric}")
+    if lacking := [name for name in difficulties if name not in results.settings.difficulties]:
         raise Undecidable(f"the grid has no {' or '.join(lacking)} games")
-    played = [results.by_game(metric, each) for each in difficulties]
+    played = [results.by_seed_and_game[metric, name] for name in difficulties]
     return sum(played[1:], played[0]) / len(played)
 
 
 def _bigrams(results: Results) -> pd.DataFrame:
     """One decoding serves every difficulty and every λ."""
-    return results.by_game("distinct_2", results.settings.difficulties[0])
+    return _games(results, "distinct_2", results.settings.difficulties[:1])
 
 
-def _gap(games: pd.DataFrame, pairs: Sequence[tuple[Method, Method]], estimate: Callable = mean_of) -> Estimate:
+def _mean(scores: pd.Series, over_games: Callable = mean_of) -> Estimate:
+    return crossed_mean(scores.unstack("game").to_numpy(), over_games)
+
+
+def _gap(games: pd.DataFrame, pairs: Pairs, over_games: Callable = mean_of) -> Estimate:
     """The first of a pair less the second, averaged over the pairs that the grid has."""
     gaps = [games[a.name] - games[b.name] for a, b in pairs if a.name in games and b.name in games]
     if not gaps:
         raise Undecidable("the grid lacks the decoders to compare")
-    return estimate(np.mean(gaps, axis=0))
+    return _mean(sum(gaps[1:], gaps[0]) / len(gaps), over_games)
 
 
-def _best_diverse_less(results: Results, rival: str, difficulties: Sequence[str]) -> Estimate:
+def _best_diverse_less(results: Results, won: pd.DataFrame, rival: str) -> Estimate:
     """At each B, the best diverse beam is picked on the even games, and meets its rival on the odd ones."""
-    won, pairs = _by_game(results, "won", difficulties), []
-    picking = won.iloc[::2].mean()
+    is_even = won.index.get_level_values("game") % 2 == 0
+    picking, pairs = won[is_even].mean(), []
     for other in _methods(results, rival):
         if diverse := _methods(results, "diverse_beam", samples=other.samples):
             pairs.append((max(diverse, key=lambda method: picking[method.name]), other))
-    return _gap(won.iloc[1::2], pairs, change_of_share)
+    return _gap(won[~is_even], pairs, change_of_share)
 
 
-def _against(results: Results, rival: str, *decoders: str) -> list[tuple[Method, Method]]:
+def _against(results: Results, rival: str, *decoders: str) -> Pairs:
     """Each of their settings with the rival at the same B, where the grid has that."""
-    pairs = [(method, Method(rival, method.samples)) for method in _methods(results, *decoders)]
-    return [pair for pair in pairs if pair[1] in results.methods]
+    rivals = _methods(results, rival)
+    return [(own, other) for own in _methods(results, *decoders) for other in rivals if other.samples == own.samples]
 
 
-@claim("P1", "Every decoder exceeds 80% on easy games.", "82% to 95%", "table_5_1 table_5_2 table_5_3")
-def easy_games_are_won(results: Results, quote: Quotes) -> Finding:
-    """In every easy cell, Wilson's interval of accuracy is above 80%."""
-    won = _by_game(results, "won", ["easy"])
-    means = {method: won[method.name].mean() for method in _methods(results)}
-    shares = {method: Estimate(mean, *map(float, wilson(mean, len(won)))) for method, mean in means.items()}
-    holds, lowest = weakest(shares, lambda share: above(share, 0.8))
-    share = quote.percent("weakest", shares[lowest])
-    return Finding(holds, f"The weakest is {lowest.label} at B = {lowest.samples}: {share}")
+@claim(
+    "P1", "Every decoder exceeds 80% on easy games.", "82% to 95%", "table_5_1 table_5_2 table_5_3", readings=_ACCURACY
+)
+def easy_games_are_won(results: Results, quote: Quotes, judge: str, weight: str, sampler: str) -> Finding:
+    """In every easy cell, accuracy is above 80%."""
+
+    def share(games: np.ndarray) -> Estimate:
+        return Estimate(games.mean(), *map(float, wilson(games.mean(), len(games))))
+
+    won = _games(results, judge + weight, ["easy"])
+    shares = {method: _mean(won[method.name], share) for method in _methods(results, sampler, *_SEARCHES)}
+    holds, lowest = weakest(shares, lambda estimate: above(estimate, 0.8))
+    said = quote.percent("weakest", shares[lowest])
+    return Finding(holds, f"The weakest is {lowest.label} at B = {lowest.samples}: {said}")
 
 
-@claim("P2", "Hard games are much harder.", "42% to 52%, against 82% to 95%", "accuracy_by_size table_5_2 table_5_5")
-def hard_games_are_harder(results: Results, quote: Quotes) -> Finding:
+@claim(
+    "P2",
+    "Hard games are much harder.",
+    "42% to 52%, against 82% to 95%",
+    "accuracy_by_size table_5_2 table_5_5",
+    readings=_ACCURACY,
+)
+def hard_games_are_harder(results: Results, quote: Quotes, judge: str, weight: str, sampler: str) -> Finding:
     """Over all cells, accuracy on hard games is lower than on easy ones by over 20 points: half the published gap."""
-    names = [method.name for method in _methods(results)]
-    easy, hard = (_by_game(results, "won", [each])[names].mean(axis=1) for each in _DIFFICULTIES)
-    gap = change_of_share(hard - easy)
+    names = [method.name for method in _methods(results, sampler, *_SEARCHES)]
+    easy, hard = (_games(results, judge + weight, [name])[names].mean(axis=1) for name in _DIFFICULTIES)
+    gap = _mean(hard - easy, change_of_share)
     measured = (
         f"{quote.percent('hard', hard.mean())} on hard games, "
         f"against {quote.percent('easy', easy.mean())} on easy ones: {quote.points('gap', gap)}"
@@ -129,13 +158,16 @@ def groups_add_diversity(results: Results, quote: Quotes) -> Finding:
     "P5",
     "Beam is less accurate than multinomial, and than the best diverse beam.",
     "By 0 to 8 points, and by 2 to 6",
-    "table_5_2 performance_hard_10 pairs_accuracy_easy pairs_accuracy_hard claims_by_seats",
+    "table_5_2 table_5_5 pairs_accuracy_easy pairs_accuracy_nearest claims_by_seats",
+    readings=_ACCURACY,
+    primary=True,
 )
-def beam_is_worst(results: Results, quote: Quotes) -> Finding:
+def beam_is_worst(results: Results, quote: Quotes, judge: str, weight: str, sampler: str) -> Finding:
     """Averaged over B and over easy and hard games, both beat beam. The best diverse beam is picked on half of the
     games, and tested on the other half."""
-    sampled = _gap(_by_game(results, "won"), _against(results, "beam", "multinomial"), change_of_share)
-    diverse = _best_diverse_less(results, "beam", _DIFFICULTIES)
+    won = _games(results, judge + weight)
+    sampled = _gap(won, _against(results, "beam", sampler), change_of_share)
+    diverse = _best_diverse_less(results, won, "beam")
     measured = (
         f"Against beam, multinomial has {quote.points('multinomial', sampled)}, "
         f"and the best diverse beam {quote.points('diverse', diverse)}"
@@ -147,31 +179,31 @@ def beam_is_worst(results: Results, quote: Quotes) -> Finding:
     "P6",
     "On hard games the best diverse beam beats multinomial.",
     "By 1 point",
-    "performance_hard_10 table_5_5 pairs_accuracy_hard pairs_accuracy_nearest claims_by_seats",
+    "table_5_5 pairs_accuracy_nearest claims_by_seats",
+    readings=_ACCURACY,
+    primary=True,
 )
-def diverse_wins_hard_games(results: Results, quote: Quotes) -> Finding:
-    """Averaged over B, it is more accurate. It is picked on half of the games, and tested on the other half. Its lead
-    over plain beam shows whether a gain is owed to its diversity."""
-    gap, over_beam = (_best_diverse_less(results, rival, ["hard"]) for rival in ("multinomial", "beam"))
-    measured = (
-        f"It has {quote.points('gap', gap)} against multinomial, and {quote.points('beam', over_beam)} against beam"
-    )
-    return Finding(above(gap, 0), measured)
+def diverse_wins_hard_games(results: Results, quote: Quotes, judge: str, weight: str, sampler: str) -> Finding:
+    """Averaged over B, it is more accurate. It is picked on half of the games, and tested on the other half."""
+    gap = _best_diverse_less(results, _games(results, judge + weight, ["nearest"]), sampler)
+    return Finding(above(gap, 0), f"It has {quote.points('gap', gap)} against multinomial")
 
 
 @claim(
     "P7",
     "Multinomial has the lowest entropy.",
     "0.42 to 0.54, against 0.66 to 1.41",
-    "table_5_2 pairs_entropy_easy pairs_entropy_hard",
+    "table_5_2 pairs_entropy_easy pairs_entropy_nearest",
+    basis="untestable",
 )
 def multinomial_is_confident(results: Results, quote: Quotes) -> Finding:
-    """Over easy and hard games, every other cell's entropy is higher than multinomial's at the same B."""
-    entropy = _by_game(results, "entropy")
-    gaps = {pair[0]: _gap(entropy, [pair]) for pair in _against(results, "multinomial", "beam", "diverse_beam")}
-    holds, lowest = weakest(gaps, lambda gap: above(gap, 0))
+    """No rule decides it. The row gives the lowest entropy of a search, less multinomial's at the same B."""
+    entropy = _games(results, "entropy_as_released")
+    gaps = {pair[0]: _gap(entropy, [pair]) for pair in _against(results, "multinomial", *_SEARCHES)}
+    _, lowest = weakest(gaps, lambda gap: True)
     gap = quote.number("gap", gaps[lowest], "+.2f")
-    return Finding(holds, f"Against multinomial, {lowest.label} at B = {lowest.samples} has {gap} nats")
+    unlike = "the thesis counts the steps after an utterance's end for multinomial alone, and we count them for none"
+    return Finding(None, f"Against multinomial, {lowest.label} at B = {lowest.samples} has {gap} nats", unlike)
 
 
 @claim(
@@ -179,20 +211,22 @@ def multinomial_is_confident(results: Results, quote: Quotes) -> Finding:
     "More diverse candidates give higher accuracy.",
     "Stated, without a figure",
     "accuracy_by_diversity claims_by_seats",
+    readings=_ACCURACY,
+    primary=True,
 )
-def diversity_helps(results: Results, quote: Quotes) -> Finding:
+def diversity_helps(results: Results, quote: Quotes, judge: str, weight: str, sampler: str) -> Finding:
     """Among the cells of one B, over easy and hard games, Spearman's correlation of distinct bigrams with accuracy is
     positive, averaged over B. It is also given without γ 0.8, whose candidates are less diverse than plain beam's."""
-    every = _methods(results)
-    estimate, without = (_correlation(results, own) for own in (every, [each for each in every if each.penalty != 0.8]))
+    won, every = _games(results, judge + weight), _methods(results, sampler, *_SEARCHES)
+    estimate = _correlation(results, won, every)
+    without = _correlation(results, won, [method for method in every if method.penalty != 0.8])
     said = quote.number("correlation", estimate, "+.2f"), quote.number("without", without, "+.2f")
     return Finding(above(estimate, 0), "The correlation is {}, and without γ 0.8 it is {}".format(*said))
 
 
-def _correlation(results: Results, methods: list[Method]) -> Estimate:
-    bigrams, won = _bigrams(results), _by_game(results, "won")
-    names = ([each.name for each in methods if each.samples == size] for size in results.sizes)
-    families = [won.columns.get_indexer(own) for own in names if len(own) >= 3]
+def _correlation(results: Results, won: pd.DataFrame, methods: list[Method]) -> Estimate:
+    names = ([method.name for method in methods if method.samples == size] for size in results.sizes)
+    families = [won.columns.get_indexer(family) for family in names if len(family) >= 3]
     if not families:
         return Estimate(np.nan)
 
@@ -203,7 +237,8 @@ def _correlation(results: Results, methods: list[Method]) -> Estimate:
             found.append((x * y).sum(1) / np.sqrt((x * x).sum(1) * (y * y).sum(1)).clip(min=1e-12))
         return np.mean(found, axis=0)
 
-    return correlation_of(correlation, np.stack([bigrams, won], 1))
+    scores = np.stack([_bigrams(results), won], 1)
+    return crossed_correlation(correlation, scores.reshape(len(won.index.unique("seed")), -1, *scores.shape[1:]))
 
 
 @claim(
@@ -232,29 +267,47 @@ def diverse_is_slow(results: Results, quote: Quotes) -> Finding:
     "P10",
     "Diverse beam is more fluent than multinomial.",
     "A conjecture",
-    "fluency_easy fluency_hard accuracy_by_fluency",
+    "fluency_easy fluency_nearest accuracy_by_fluency",
+    readings=_TEXTS | _SAMPLER,
+    primary=True,
 )
-def diverse_is_fluent(results: Results, quote: Quotes) -> Finding:
-    """Over its cells, and over easy and hard games, its chosen utterances have a lower perplexity than multinomial's at
-    the same B."""
-    return _more_fluent(results, quote, "multinomial")
+def diverse_is_fluent(results: Results, quote: Quotes, texts: str, sampler: str) -> Finding:
+    """Over its cells, and over easy and hard games, its texts have a lower perplexity than multinomial's at the same
+    B."""
+    ratio = _perplexity_against(results, texts, sampler)
+    return Finding(below(ratio, 1), f"Its perplexity is {quote.number('ratio', ratio, '.2f')} times multinomial's")
 
 
-@claim("P11", "Diverse beam is more fluent than plain beam.", "A conjecture", "fluency_easy fluency_hard")
-def diverse_is_more_fluent_than_beam(results: Results, quote: Quotes) -> Finding:
+@claim(
+    "P11",
+    "Diverse beam is more fluent than plain beam.",
+    "A conjecture",
+    "fluency_easy fluency_nearest",
+    readings=_TEXTS,
+    primary=True,
+)
+def diverse_is_more_fluent_than_beam(results: Results, quote: Quotes, texts: str) -> Finding:
     """As for P10, against beam."""
-    return _more_fluent(results, quote, "beam")
+    ratio = _perplexity_against(results, texts, "beam")
+    return Finding(below(ratio, 1), f"Its perplexity is {quote.number('ratio', ratio, '.2f')} times beam's")
 
 
-def _more_fluent(results: Results, quote: Quotes, rival: str) -> Finding:
-    ratio = Estimate(*np.exp(_gap(_by_game(results, "surprisal"), _against(results, rival, "diverse_beam"))))
-    return Finding(below(ratio, 1), f"Its perplexity is {quote.number('ratio', ratio, '.2f')} times {rival}'s")
+def _perplexity_against(results: Results, texts: str, rival: str) -> Estimate:
+    return Estimate(*np.exp(_gap(_games(results, texts), _against(results, rival, "diverse_beam"))))
 
 
-@claim("P12", "Multinomial is more diverse than beam.", "0.46 against 0.41 at B = 10", "table_5_7 table_5_8 table_5_9")
-def sampling_is_diverse(results: Results, quote: Quotes) -> Finding:
-    """Averaged over B, it has more normalised distinct bigrams."""
-    gap = _gap(_bigrams(results), _against(results, "beam", "multinomial"))
+@claim(
+    "P12",
+    "Multinomial is more diverse than beam.",
+    "0.46 against 0.41 at B = 10",
+    "table_5_7 table_5_8 table_5_9",
+    basis="untestable",
+    readings=_SAMPLER,
+)
+def sampling_is_diverse(results: Results, quote: Quotes, sampler: str) -> Finding:
+    """Averaged over B, it has more normalised distinct bigrams. We choose the cooled sampler's diversity, so this is
+    not counted."""
+    gap = _gap(_bigrams(results), _against(results, "beam", sampler))
     return Finding(above(gap, 0), f"The gap is {quote.number('gap', gap, '+.3f')}")
 
 
@@ -263,9 +316,11 @@ def sampling_is_diverse(results: Results, quote: Quotes) -> Finding:
     "Diverse beam at γ 0.01 is more diverse than multinomial.",
     "0.54 against 0.46 at B = G = 10",
     "table_5_7 table_5_8 table_5_9",
+    basis="untestable",
+    readings=_SAMPLER,
 )
-def search_is_most_diverse(results: Results, quote: Quotes) -> Finding:
-    """With G = B, and averaged over B, it has more normalised distinct bigrams."""
-    pairs = [(Method("diverse_beam", size, size, 0.01), Method("multinomial", size)) for size in results.sizes]
+def search_is_most_diverse(results: Results, quote: Quotes, sampler: str) -> Finding:
+    """With G = B, and averaged over B, it has more normalised distinct bigrams. As P12, it is not counted."""
+    pairs = [(Method("diverse_beam", own.samples, own.samples, 0.01), own) for own in _methods(results, sampler)]
     gap = _gap(_bigrams(results), pairs)
     return Finding(above(gap, 0), f"The gap is {quote.number('gap', gap, '+.3f')}")

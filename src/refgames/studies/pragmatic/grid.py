@@ -76,6 +76,8 @@ def shown_methods(settings: Pragmatic) -> list[Method]:
     """For the sample games: each decoder at the smallest beam size, in its most diverse setting."""
     grid = methods(settings)
     smallest = [method for method in grid if method.samples == grid[0].samples]
+    # It is there to check the claims. People's answers would be spread thinner by another sampler.
+    smallest = [method for method in smallest if method.decoder != "cooled_multinomial"] or smallest
 
     def diversity(method: Method) -> tuple[int, float]:
         return method.groups or 0, (method.penalty or 0) * (-1 if decoder_named(method.decoder).takes_gamma else 1)

@@ -388,6 +388,7 @@ class _Jobs:
 def _decoding(settings: Pragmatic, method: Method, seed: int) -> dict[str, Any]:
     decoder, own = decoder_named(method.decoder), asdict(method)
     values = {**dict(settings), **own, "groups": method.groups or method.samples}
+    values["top_k"] = settings.tokens_offered(method.samples)
     # The seed is shared by an agent seed's samplers, and is the same whatever else the grid holds.
     values["seed"] = seed_from(settings.game_seed, seed)
     options = {argument: values[source] for argument, source in decoder.options.items()}

@@ -1,6 +1,5 @@
 """A folder of results: its aggregates, as tables, figures and claims read them, and its trained agents."""
 
-from copy import copy
 from functools import cached_property
 from operator import attrgetter
 from pathlib import Path
@@ -14,6 +13,7 @@ from refgames.captioning.models import download_model, is_on_hub, model_folder
 from refgames.report.agreement import LEVEL, TOLERANCE, Agreement, are_identical, gaps
 from refgames.report.results import OpenFolder, Scores, StudyResults, counted, the_one
 from refgames.runtime.errors import UserError
+from refgames.stats.intervals import MIN_VALUES
 from refgames.storage.files import read_json
 from refgames.storage.frames import read_parquet
 from refgames.studies.pragmatic.by_people import ByPeople
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 # As many as the thesis played.
 MIN_GAMES = 100
+_BEAMS = 5
 _CELL = ["difficulty", "method"]
 # The columns of the cells that are tested, each with the column of the outcomes whose mean it is.
 _MEANS = {
@@ -59,8 +60,6 @@ class SpeakerVariant(NamedTuple):
 class Results(StudyResults[Pragmatic]):
     needs_published_grid = True
     """Whether a claim stays undecided unless the grid has all of the thesis's decoder settings."""
-    as_released = False
-    """Whether claims go by the thesis's released code, with its λ and its hard games, and not by its text."""
 
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
@@ -69,12 +68,10 @@ class Results(StudyResults[Pragmatic]):
         self.kinds = {method.name: method.kind for method in self.methods}
         self.cells = self.table("cells.csv").set_index(["difficulty", "method"])
 
-    def other_readings(self, claim: str) -> dict[str, Any]:
-        released = copy(self)
-        released.as_released = True
+    def other_judges(self, claim: str) -> dict[str, Any]:
         has_people = self.settings.people.answers and self.point is self.swept.main and claim in ByPeople.CLAIMS
         has_people = has_people and (self.aggregates / "candidates.parquet").is_file()
-        return {"released code": released} | ({"human listeners": ByPeople(self, claim)} if has_people else {})
+        return {"human listeners": ByPeople(self, claim)} if has_people else {}
 
     def judges(self) -> dict[str, pd.DataFrame]:
         """The shown games' candidates, with the picks of each judge that heard this speaker and listener."""
@@ -85,7 +82,7 @@ class Results(StudyResults[Pragmatic]):
 
     @property
     def sample(self) -> tuple[int, str]:
-        return self.settings.games, "games"
+        return len(self.settings.seeds), "agent seeds, and as many times more games"
 
     def seatings(self) -> list["Results"]:
         return [Results(self.study, self.folder, point) for point in seatings(self.swept)]
@@ -127,6 +124,11 @@ class Results(StudyResults[Pragmatic]):
         rows = self.outcomes[self.outcomes["difficulty"] == difficulty]
         rows = rows if seed is None else rows[rows["seed"] == seed]
         return rows[metric].astype(float).groupby([rows["game"], rows["method"]]).mean().unstack()
+
+    @cached_property
+    def by_seed_and_game(self) -> pd.DataFrame:
+        """A row per seed and game. The columns go by the metric, the difficulty and the method."""
+        return self.outcomes.set_index(["seed", "game", *_CELL]).astype(float).unstack(_CELL).sort_index(axis=1)
 
     def scores(self) -> Scores:
         games = read_parquet(self.aggregates / "outcomes.parquet")
@@ -171,7 +173,9 @@ class Results(StudyResults[Pragmatic]):
             return "the grid lacks some of the thesis's decoder settings"
         if self.settings.games > read_json(self.aggregates / "corpus.json")["images"]["dev"]:
             return "there are more games than development images, so targets repeat and intervals are too narrow"
-        return f"there are fewer than {MIN_GAMES} games" if self.settings.games < MIN_GAMES else None
+        if self.settings.games < MIN_GAMES:
+            return f"there are fewer than {MIN_GAMES} games"
+        return f"there are fewer than {MIN_VALUES} agent seeds" if len(self.settings.seeds) < MIN_VALUES else None
 
     @property
     def caveats(self) -> list[str]:
@@ -230,7 +234,8 @@ class Opened(OpenFolder):
         from refgames.captioning.trained import TrainedSpeaker
 
         settings, files = self._agent("speaker", coordinates)
-        search = {"max_length": settings.max_length, "alpha": settings.length_alpha, "top_k": settings.top_k}
+        search: dict[str, Any] = {"max_length": settings.max_length, "alpha": settings.length_alpha}
+        search |= {"samples": _BEAMS, "top_k": settings.tokens_offered(_BEAMS)}
         return TrainedSpeaker(*files, search)
 
     def listener(self, **coordinates: Any) -> "TrainedListener":

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Mapping
 from pathlib import PurePath
-from typing import Annotated, Any, NamedTuple, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import Field, SerializationInfo, model_serializer, model_validator
 
@@ -54,6 +54,11 @@ _DIVERSE = {**_SEARCH, "groups": "groups", "gamma": "penalty"}
 
 DECODERS = {
     "multinomial": Decoder("Multinomial", "refgames.decoding.sampling:multinomial", _SAMPLING),
+    "cooled_multinomial": Decoder(
+        "Cooled multinomial",
+        "refgames.decoding.sampling:multinomial",
+        _SAMPLING | {"temperature": "cooled_temperature"},
+    ),
     "beam": Decoder("Beam", "refgames.decoding.beam:beam_search", _SEARCH),
     "diverse_beam": Decoder("Diverse beam", "refgames.decoding.beam:diverse_beam_search", _DIVERSE, "γ"),
     "sampled_diverse_beam": Decoder(
@@ -195,6 +200,7 @@ _PAPER_DECODERS = [
     DecoderGrid(decoder="diverse_beam", samples=[5], groups=[5], penalty=_GAMMAS),
     DecoderGrid(decoder="diverse_beam", samples=[10], groups=[2, 5, 10], penalty=_GAMMAS),
     DecoderGrid(decoder="diverse_beam", samples=[25], groups=[2, 5, 25], penalty=_GAMMAS),
+    DecoderGrid(decoder="cooled_multinomial", samples=_SIZES),
     DecoderGrid(decoder="hamming_beam", samples=_SIZES, penalty=[0.2, 0.8]),
     DecoderGrid(decoder="nucleus", samples=_SIZES, top_p=[0.9]),
     DecoderGrid(decoder="stochastic_beam", samples=_SIZES),
@@ -236,7 +242,7 @@ class Pragmatic(WithPlugIns):
     speaker: Speaker = Speaker()
     listener: Listener = Listener()
     judge: Seat = Seat()
-    seeds: Axis[Seed] = [0, 1, 2]
+    seeds: Axis[Seed] = [0, 1, 2, 3, 4]
     """A speaker, a listener and a judge are trained for each."""
     agents_from: Location | None = None
     """A results folder whose agents play on this corpus, so that none is trained."""
@@ -260,10 +266,12 @@ class Pragmatic(WithPlugIns):
     """The most tokens in an utterance, its end token included."""
     length_alpha: NonNegative = 1.0
     """Beam decoders and re-ranking score an utterance by log P / length^alpha."""
-    top_k: Annotated[Count, Field(ge=2)] | None = None
-    """Cuts each beam to its best so many tokens, as the thesis does. Without it, search is exact."""
+    top_k: Annotated[Count, Field(ge=2)] | Literal["samples"] | None = "samples"
+    """Cuts each beam to its best so many tokens. `samples` is B, as in the thesis. With null, search is exact."""
     temperature: Positive = 1.0
     """The temperature of `multinomial`, `nucleus`, and the diverse beams that draw their extensions."""
+    cooled_temperature: Positive = 0.5
+    """The temperature of `cooled_multinomial`. At the default, `reduced`'s samples are as diverse as the thesis's."""
     speaker_weight: Share = 0.5
     """λ: re-ranking picks the largest λ·log S + (1 − λ)·log L."""
     weight_sweep: Axis[Share] = [0, 0.001, 0.1, 0.5, 0.9, 1]
@@ -284,6 +292,10 @@ class Pragmatic(WithPlugIns):
     def training(self, role: str) -> Agent:
         section = self.speaker if role == "speaker" else self.listener
         return Agent(**section.model_dump(include=set(Agent.model_fields)))
+
+    def tokens_offered(self, samples: int) -> int | None:
+        """The top-K of a search with so many beams. A lone token could be the end, which would leave no beam."""
+        return max(samples, 2) if isinstance(self.top_k, str) else self.top_k
 
     def encoder_of(self, role: str) -> str:
         return self.images.judge_encoder if role == "judge" else self.images.encoder

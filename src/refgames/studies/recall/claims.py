@@ -3,8 +3,8 @@
 import pandas as pd
 
 from refgames import claim
-from refgames.report.ledger import Finding, Holds, Quotes, Undecidable, above, all_of, any_of, below
 from refgames.report.results import where
+from refgames.report.rules import Finding, Holds, Quotes, Undecidable, above, all_of, any_of, below
 from refgames.stats import intervals
 from refgames.studies.recall.results import Results, share_of_runs
 from refgames.studies.recall.settings import COORDINATES
@@ -49,13 +49,14 @@ def _savings(results: Results, quote: Quotes, least: float) -> tuple[list[Holds]
     "R1",
     "With episodic memory and lures, most runs invent lag words that pass every control.",
     evidence="words recall_controls",
+    primary=True,
 )
 def invented(results: Results, quote: Quotes) -> Finding:
     """Of the runs with episodic memory and lures, with any channel, more than half pass every control."""
     return _most(quote, _runs(results, "episodic")["passes_controls"], "pass")
 
 
-@claim("R2", "Those words work on objects never seen.", evidence="recall_controls", basis="construction")
+@claim("R2", "Those words work on objects never seen.", evidence="recall_controls", basis="restatement")
 def general(results: Results, quote: Quotes) -> Finding:
     """In the runs of R1 that win 90% of repeats and say a lag word on half, neither figure falls by 2 points or more on
     unseen objects."""
@@ -65,7 +66,7 @@ def general(results: Results, quote: Quotes) -> Finding:
     return Finding(
         all_of([above(accuracy, -0.02), above(share, -0.02)]),
         f"Accuracy differs by {quote.points('accuracy', accuracy)}, and the share of lag words by "
-        f"{quote.points('share', share)}. This all but holds by construction: the memory matches any object to itself",
+        f"{quote.points('share', share)}. This all but follows from R1, since the memory matches any object to itself",
     )
 
 
@@ -121,7 +122,7 @@ def whole(results: Results, quote: Quotes) -> Finding:
     return _most(quote, _runs(results, "episodic").eval(reached), "do")
 
 
-@claim("R7", "Episodic memory can save a quarter of the symbols.", evidence="economy cells")
+@claim("R7", "Episodic memory can save a quarter of the symbols.", evidence="economy cells", basis="restatement")
 def quarter(results: Results, quote: Quotes) -> Finding:
     """As for R3, with a saving above 25%, at one cost or more."""
     holds, said = _savings(results, quote, 0.25)

@@ -135,8 +135,8 @@ def _figures(settings: Temporal) -> Iterator[Exhibit]:
     yield _figure(
         "controls",
         "Runs that meet the paper's criterion, and that pass each control. “Criterion” is the paper's test for a word "
-        "for “as before”, and “Passes” and “Any lag” are ours. A high “Untrained” speaks against the paper's test. The "
-        "thin lines are exact 95% intervals, from five runs on, and a line without a bar marks 0% of runs.",
+        "for “as before”, and the checks from “Passes” on are ours. A high “Untrained” speaks against the paper's "
+        "test. The thin lines are exact 95% intervals, from five runs on. A line without a bar marks 0% of runs.",
         "controls",
     )
     caption = (

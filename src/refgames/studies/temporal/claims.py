@@ -1,25 +1,30 @@
 """The paper's claims, each with the rule that decides it.
 
 Intervals are 95%, over the seeds of each cell. A bound is met when the whole interval meets it, and missed when none
-of it does.
+of it does. Hard games are the walks, which made the published numbers.
 """
 
 import math
 from itertools import combinations, pairwise, product
+from typing import Any
 
 import pandas as pd
 from scipy.stats import poisson
 
 from refgames import claim
-from refgames.metrics.repetition import Talk, huffman_length
-from refgames.report.ledger import Finding, Holds, Open, Quotes, Undecidable, above, all_of, below, weakest, within
 from refgames.report.results import where
-from refgames.signalling.environments import draw_rounds
+from refgames.report.rules import Finding, Holds, Open, Quotes, Undecidable, above, all_of, below, weakest, within
 from refgames.signalling.settings import COORDINATES
-from refgames.stats.intervals import MIN_VALUES, SHARE, Estimate, difference_of_means, mean_of, share_of
+from refgames.stats.intervals import SHARE, Estimate, difference_of_means, mean_of, share_of
 from refgames.stats.significance import kruskal
-from refgames.studies.temporal.published import ARCHITECTURES, HEADLINE_LAG, REMEMBERING, REPEATING_ENVS
-from refgames.studies.temporal.results import Results, checks_by_run, emergence
+from refgames.studies.temporal.published import ARCHITECTURES, AS_PLAYED, HEADLINE_LAG, REMEMBERING
+from refgames.studies.temporal.results import WORD_CHECKS, Results, checks_by_run, emergence
+
+_ARCHITECTURES = {"architectures": {"the main text's": ARCHITECTURES[:3], "all four": ARCHITECTURES}}
+_RIVALS = {"rivals": {"all other runs": {}, "the regular loss on TRG": {"train_env": "trg"}}}
+_ALIKE: dict[str, Any] = {**_ARCHITECTURES, "test": ["significance", "margin"]}
+
+Names = tuple[str, ...]
 
 
 def _runs(results: Results, **wanted: object) -> pd.DataFrame:
@@ -45,14 +50,18 @@ def _lag(results: Results) -> int:
 
 def _emergence(results: Results, **wanted: object) -> Estimate:
     _runs(results, **wanted)
-    shares = emergence(results, _lag(results), **wanted)
+    shares = emergence(results, _lag(results), AS_PLAYED, **wanted)
     return share_of(shares.mean(), len(shares))
 
 
-def _effect_of_pressure(results: Results, metric: str) -> Estimate:
-    """On RG: the runs with the temporal loss and TRG training, less the others."""
+def _with_a_memory(architectures: Names) -> Names:
+    return tuple(name for name in architectures if name in REMEMBERING)
+
+
+def _effect_of_pressure(results: Results, metric: str, rivals: dict[str, str]) -> Estimate:
+    """On RG: the runs with the temporal loss and TRG training, less the others among the `rivals`."""
     pressed = _scores(results, metric, eval_env="rg", loss="temporal", train_env="trg")
-    return difference_of_means(pressed, _scores(results, metric, eval_env="rg").drop(pressed.index))
+    return difference_of_means(pressed, _scores(results, metric, eval_env="rg", **rivals).drop(pressed.index))
 
 
 def _by_chance(results: Results, shares: pd.Series) -> dict[tuple[str, float, float], Estimate]:
@@ -65,42 +74,26 @@ def _by_chance(results: Results, shares: pd.Series) -> dict[tuple[str, float, fl
     }
 
 
-def _as_drawn(results: Results, architecture: object) -> pd.DataFrame:
-    """By run, on TRG and TRG Hard at lag 4: the `share` of messages whose M is above 0, and their mean `m`."""
-    _runs(results, architecture=architecture)
-    usage = where(results.usage_by_run, architecture=architecture, eval_env=("trg", "trg_hard"), lag=_lag(results))
-    usage = usage.assign(m=usage["m"] * usage["messages"] / 100, marking=(usage["m"] > 0) * usage["messages"])
-    sums = usage.groupby(COORDINATES)[["m", "marking", "messages"]].sum()
-    return pd.DataFrame({"m": sums["m"] / sums["marking"], "share": sums["marking"] / sums["messages"]})
-
-
-def _without_agents(results: Results, chance: float) -> float:
-    """That mean M, if each target of TRG is simply its own message."""
-    logs = (draw_rounds("trg", results.settings.eval_rounds, results.settings.game, chance, seed) for seed in range(20))
-    m = pd.concat(pd.Series(Talk(each.targets, each.targets).m(_lag(results))) for each in logs)
-    return m[m > 0].mean() / 100
-
-
-def _alike(results: Results, quote: Quotes, metric: str) -> Finding:
-    scores = _scores(results, metric, eval_env="rg")
+def _alike(results: Results, quote: Quotes, metric: str, architectures: Names, test: str) -> Finding:
+    scores = _scores(results, metric, eval_env="rg", architecture=architectures)
     margin, groups = 0.2 * scores.mean(), dict(iter(scores.groupby("architecture", sort=False)))
+    if test == "significance":
+        if math.isnan(p := kruskal(groups).p):
+            raise Undecidable("too few runs or architectures for the paper's test")
+        return Finding(bool(p >= 0.05), f"Kruskal–Wallis gives p = {quote.number('p', p, '.2g')}")
     gaps = {(a, b): difference_of_means(groups[a], groups[b]) for a, b in combinations(groups, 2)}
-    if gaps and min(map(len, groups.values())) < MIN_VALUES:
-        widest, p = max(abs(gap.value) for gap in gaps.values()), kruskal(groups).p
-        test = "" if math.isnan(p) else f", and the paper's Kruskal–Wallis test gives p = {p:.2f}"
-        raise Undecidable(
-            f"too few runs for an interval. The widest gap is {widest:.4f}, the margin {margin:.4f}{test}"
-        )
     holds, pair = weakest(gaps, lambda gap: within(gap, -margin, margin), lambda gap: -abs(gap.value))
     gap, allowed = quote.number("gap", gaps[pair], "+.4f"), quote.number("margin", margin, ".4f")
     names = " less ".join(results.architectures[name] for name in pair)
     return Finding(holds, f"The gap that decides is {names}: {gap}, against a margin of {allowed}")
 
 
-@claim("T1", "Every kind of agent exceeds 95% on RG.", "Over 95%", "figure_8 accuracy snapshots")
-def accurate(results: Results, quote: Quotes) -> Finding:
+@claim(
+    "T1", "Every kind of agent exceeds 95% on RG.", "Over 95%", "figure_8 accuracy snapshots", readings=_ARCHITECTURES
+)
+def accurate(results: Results, quote: Quotes, architectures: Names) -> Finding:
     """For each architecture, loss and training environment, mean accuracy on RG is above 95%."""
-    kinds = _scores(results, "accuracy", eval_env="rg").groupby(COORDINATES[:3])
+    kinds = _scores(results, "accuracy", eval_env="rg", architecture=architectures).groupby(COORDINATES[:3])
     means = {kind: mean_of(accuracy, SHARE) for kind, accuracy in kinds}
     holds, lowest = weakest(means, lambda mean: above(mean, 0.95))
     architecture, loss, train_env = lowest
@@ -138,6 +131,7 @@ def hard_is_harder(results: Results, quote: Quotes) -> Finding:
     "60% on Always Same, 85% on TRG",
     "table_1 figure_10",
     basis="construction",
+    primary=True,
 )
 def base_never_emerges(results: Results, quote: Quotes) -> Finding:
     """No Base run has M = 100% at any lag, and the largest on Always Same at lag 4 is 60%. Both are maxima, so they
@@ -155,13 +149,16 @@ def base_never_emerges(results: Results, quote: Quotes) -> Finding:
 
 @claim(
     "T4",
-    "Over 95% of Temporal, TemporalR and Attention runs have a 100% message.",
+    "Over 95% of the runs with a memory have a 100% message.",
     "97% to 100%",
     "table_2 table_7 snapshots",
+    readings=_ARCHITECTURES,
+    primary=True,
 )
-def references_emerge(results: Results, quote: Quotes) -> Finding:
-    """The share of Table 2, over those three architectures, is above 95%. Its interval counts each run once."""
-    share = _emergence(results, architecture=REMEMBERING)
+def references_emerge(results: Results, quote: Quotes, architectures: Names) -> Finding:
+    """The share that has one at lag 4, averaged over Always Same, TRG and TRG Hard, is above 95%. Its interval counts
+    each run once."""
+    share = _emergence(results, architecture=_with_a_memory(architectures))
     return Finding(above(share, 0.95), f"{quote.percent('share', share)} at lag 4")
 
 
@@ -170,15 +167,16 @@ def references_emerge(results: Results, quote: Quotes) -> Finding:
     "The temporal loss is neither needed nor enough for that.",
     "Over 98% without it; 0% for Base with it",
     "table_2",
+    basis="restatement",
+    primary=True,
 )
 def loss_is_irrelevant(results: Results, quote: Quotes) -> Finding:
-    """The share of Table 2 is above half for those architectures without the loss. That half of the claim is the
-    evidence. The other half, a share below half for Base with the loss, holds by construction, as T3 does."""
+    """T4's share is above half without the loss, which restates T4. It is below half for Base with the loss, which
+    restates T3."""
     without = _emergence(results, architecture=REMEMBERING, loss="regular")
     base = _emergence(results, architecture="base", loss="temporal")
     measured = (
-        f"{quote.percent('without', without)} without it, so it is not needed. "
-        f"That it is not enough holds by construction: Base has {quote.percent('base', base.value)} with it"
+        f"{quote.percent('without', without)} without it, and {quote.percent('base', base.value)} for Base with it"
     )
     return Finding(all_of([above(without, 0.5), below(base, 0.5)]), measured)
 
@@ -214,14 +212,15 @@ def silent_without_repeats(results: Results, quote: Quotes) -> Finding:
     "Agents with a memory are no more accurate on TRG or TRG Hard.",
     "No increase",
     "table_52 table_53 figure_8",
+    readings=_ARCHITECTURES,
 )
-def no_gain(results: Results, quote: Quotes) -> Finding:
-    """On both, the mean accuracy of Temporal, TemporalR and Attention exceeds Base's by less than 1 point."""
-    gains = {}
-    for name in ("trg", "trg_hard"):
-        sides = (_scores(results, "accuracy", eval_env=name, architecture=side) for side in (REMEMBERING, "base"))
-        gains[name] = difference_of_means(*sides)
-    trg, hard = quote.points("trg", gains["trg"]), quote.points("hard", gains["trg_hard"])
+def no_gain(results: Results, quote: Quotes, architectures: Names) -> Finding:
+    """On both, their mean accuracy exceeds Base's by less than 1 point."""
+    gains, sides = {}, (_with_a_memory(architectures), "base")
+    for name in ("trg", "trg_hard_walk"):
+        scores = (_scores(results, "accuracy", eval_env=name, architecture=side) for side in sides)
+        gains[name] = difference_of_means(*scores)
+    trg, hard = quote.points("trg", gains["trg"]), quote.points("hard", gains["trg_hard_walk"])
     measured = f"Against Base, they have {trg} on TRG, and {hard} on TRG Hard"
     return Finding(all_of(below(gain, 0.01) for gain in gains.values()), measured)
 
@@ -231,11 +230,12 @@ def no_gain(results: Results, quote: Quotes) -> Finding:
     "The temporal loss with TRG training costs about one point of accuracy.",
     "About −1 point",
     "table_11 table_20 figure_8",
+    readings=_RIVALS,
 )
-def pressure_costs_accuracy(results: Results, quote: Quotes) -> Finding:
-    """On RG, those runs are less accurate than the others, by between 0 and 2 points."""
-    effect = _effect_of_pressure(results, "accuracy")
-    return Finding(within(effect, -0.02, 0), f"Against the other runs, those have {quote.points('effect', effect)}")
+def pressure_costs_accuracy(results: Results, quote: Quotes, rivals: dict[str, str]) -> Finding:
+    """On RG, those runs are less accurate than their rivals, by between 0 and 2 points."""
+    effect = _effect_of_pressure(results, "accuracy", rivals)
+    return Finding(within(effect, -0.02, 0), f"They differ by {quote.points('effect', effect)}")
 
 
 @claim(
@@ -243,10 +243,11 @@ def pressure_costs_accuracy(results: Results, quote: Quotes) -> Finding:
     "topsim lies between 0.1 and 0.2, with a memory or without.",
     "0.1 to 0.2",
     "figure_9 table_54 snapshots",
+    readings=_ARCHITECTURES,
 )
-def topsim_in_range(results: Results, quote: Quotes) -> Finding:
+def topsim_in_range(results: Results, quote: Quotes, architectures: Names) -> Finding:
     """Each architecture's mean topsim on RG is between 0.1 and 0.2."""
-    groups = _scores(results, "topsim", eval_env="rg").groupby("architecture", sort=False)
+    groups = _scores(results, "topsim", eval_env="rg", architecture=architectures).groupby("architecture", sort=False)
     means = {name: mean_of(topsim) for name, topsim in groups}
     measured = "; ".join(f"{results.architectures[name]} {quote.number(name, mean)}" for name, mean in means.items())
     return Finding(all_of(within(mean, 0.1, 0.2) for mean in means.values()), measured)
@@ -254,32 +255,35 @@ def topsim_in_range(results: Results, quote: Quotes) -> Finding:
 
 @claim(
     "T10",
-    "The mean M rises with the repetition chance.",
+    "The use of messages for repeats rises with the repetition chance.",
     "Rises for all agents",
     "figure_17 figure_18 figure_19 figure_20",
-    basis="construction",
+    readings={
+        "measure": {
+            "the share of messages with an M above 0": "marking / messages",
+            "the mean M": "m / messages",
+            "the mean of each M above 0": "m / marking",
+        }
+    },
 )
-def m_rises(results: Results, quote: Quotes) -> Finding:
-    """For each architecture, a run's mean M at lag 4, over TRG and TRG Hard, rises with each step of the chance. As in
-    the paper's figures, messages whose M is 0 are left out."""
-    rises, shares = (_by_chance(results, own) for _, own in _as_drawn(results, ARCHITECTURES).items())
+def m_rises(results: Results, quote: Quotes, measure: str) -> Finding:
+    """For each architecture, the measure rises with each step of the chance, at lag 4 over TRG and TRG Hard. The
+    paper's text speaks of a share of messages, and its figures leave out those whose M is 0."""
+    _runs(results)
+    usage = where(results.usage_by_run, architecture=ARCHITECTURES, eval_env=AS_PLAYED[1:], lag=_lag(results))
+    usage = usage.assign(m=usage["m"] * usage["messages"] / 100, marking=(usage["m"] > 0) * usage["messages"])
+    rises = _by_chance(results, usage.groupby(COORDINATES)[["m", "marking", "messages"]].sum().eval(measure))
     holds, step = weakest(rises, lambda rise: above(rise, 0))
     name, low, high = step
-    simulated = Estimate(_without_agents(results, high) - _without_agents(results, low))
-    measured = (
-        f"The weakest step is {results.architectures[name]} from {low:g} to {high:g}: "
-        f"{quote.points('step', rises[step])}. The measure gives {quote.points('simulated', simulated)} without any "
-        "agents. The paper's text speaks of the share of messages that mark a repeat, whose weakest step is "
-        f"{quote.points('share', min(shares.values()))}"
-    )
-    return Finding(holds, measured)
+    said = f"{results.architectures[name]} from {low:g} to {high:g}: {quote.points('step', rises[step])}"
+    return Finding(holds, f"The weakest step is {said}")
 
 
 @claim("T11", "The 100% messages are mostly over 90% correct.", "Most above 90%", "figure_14 figure_15 figure_16")
 def references_are_understood(results: Results, quote: Quotes) -> Finding:
     """Of a run's 100% messages at lag 4 on Always Same, TRG and TRG Hard, on average over half are over 90% correct."""
     counts = results.aggregate("correctness")
-    counts = where(counts, architecture=REMEMBERING, lag=_lag(results), eval_env=REPEATING_ENVS)
+    counts = where(counts, architecture=REMEMBERING, lag=_lag(results), eval_env=AS_PLAYED)
     counts = counts.assign(understood=counts["messages"] * (10 * counts["right"] > 9 * counts["uses"]))
 
     def share(rows: pd.DataFrame) -> Estimate:
@@ -292,18 +296,29 @@ def references_are_understood(results: Results, quote: Quotes) -> Finding:
     return Finding(above(overall, 0.5), f"{quote.percent('share', overall)} of them are: {', '.join(parts)}")
 
 
-@claim("T12", "posdis does not differ between architectures.", "No significant difference", "table_55 posdis")
-def posdis_alike(results: Results, quote: Quotes) -> Finding:
-    """On RG, every two architectures' means differ by less than a fifth of the overall mean."""
-    return _alike(results, quote, "posdis")
+@claim(
+    "T12",
+    "posdis does not differ between architectures.",
+    "No significant difference",
+    "table_55 posdis",
+    readings=_ALIKE,
+)
+def posdis_alike(results: Results, quote: Quotes, architectures: Names, test: str) -> Finding:
+    """On RG, the paper's test finds no difference at the level 0.05. Since few runs would pass that, every two
+    architectures' means must also differ by less than a margin, a fifth of the overall mean."""
+    return _alike(results, quote, "posdis", architectures, test)
 
 
 @claim(
-    "T13", "bosdis does not differ between architectures.", "None in §5.7, though Table 56 shows one", "table_56 bosdis"
+    "T13",
+    "bosdis does not differ between architectures.",
+    "None in §5.7, though Table 56 shows one",
+    "table_56 bosdis",
+    readings=_ALIKE,
 )
-def bosdis_alike(results: Results, quote: Quotes) -> Finding:
-    """On RG, every two architectures' means differ by less than a fifth of the overall mean."""
-    return _alike(results, quote, "bosdis")
+def bosdis_alike(results: Results, quote: Quotes, architectures: Names, test: str) -> Finding:
+    """As for T12."""
+    return _alike(results, quote, "bosdis", architectures, test)
 
 
 @claim(
@@ -311,11 +326,12 @@ def bosdis_alike(results: Results, quote: Quotes) -> Finding:
     "The temporal loss with TRG training lowers topsim.",
     "Significantly lower",
     "table_36 table_37 table_38 table_39 figure_9",
+    readings=_RIVALS,
 )
-def pressure_lowers_topsim(results: Results, quote: Quotes) -> Finding:
-    """On RG, those runs have a lower mean topsim than the others."""
-    effect = _effect_of_pressure(results, "topsim")
-    return Finding(below(effect, 0), f"Against the other runs, those have {quote.number('effect', effect, '+.4f')}")
+def pressure_lowers_topsim(results: Results, quote: Quotes, rivals: dict[str, str]) -> Finding:
+    """On RG, those runs have a lower mean topsim than their rivals."""
+    effect = _effect_of_pressure(results, "topsim", rivals)
+    return Finding(below(effect, 0), f"They differ by {quote.number('effect', effect, '+.4f')}")
 
 
 @claim(
@@ -323,21 +339,25 @@ def pressure_lowers_topsim(results: Results, quote: Quotes) -> Finding:
     "The 100% messages refer to the past.",
     "Taken to follow from M = 100%",
     "controls temporal_messages snapshots",
+    primary=True,
 )
 def references_are_real(results: Results, quote: Quotes) -> Finding:
-    """Over half of the Temporal, TemporalR and Attention runs pass the controls on Always Same, TRG or TRG Hard: with a
-    word for some lag, or with one that names none."""
-    _runs(results, architecture=REMEMBERING)
-    met = checks_by_run(results, architecture=REMEMBERING)
-    either, untrained = (
-        share_of(own.mean(), len(met)) for own in (met[["Passes", "Any lag"]].any(axis=1), met["Untrained"])
+    """Over half of the Temporal and TemporalR runs have a word for the past, by any of our controls, on Always Same,
+    TRG or TRG Hard. Attention is left out, since its released receiver has no past to refer to."""
+    runs = {"architecture": REMEMBERING[:2]}
+    _runs(results, **runs)
+    met = checks_by_run(results, **runs)
+    passing = share_of(met[WORD_CHECKS].any(axis=1).mean(), len(met))
+    untrained, trained = (
+        where(results.aggregate(name), lag=_lag(results), **runs)["messages"].mean()
+        for name in ("untrained", "controls")
     )
     measured = (
-        f"{quote.percent('passes', either)} pass: {quote.percent('at a lag', met['Passes'].mean())} at some lag, and "
-        f"{quote.percent('any lag', met['Any lag'].mean())} without one. "
-        f"{quote.percent('untrained', untrained)} meet the paper's criterion untrained"
+        f"{quote.percent('passes', passing)} pass. {quote.percent('untrained', met['Untrained'].mean())} meet the "
+        f"paper's criterion untrained, though a log then has {quote.number('messages untrained', untrained, '.2f')} "
+        f"such messages at lag 4, against {quote.count('messages trained', trained)} when trained"
     )
-    return Finding(above(either, 0.5), measured)
+    return Finding(above(passing, 0.5), measured)
 
 
 @claim(
@@ -363,14 +383,24 @@ def one_message_serves_many(results: Results, quote: Quotes) -> Finding:
 
 
 @claim(
-    "T17", "Base's mean M equals the repetition chance.", "75% at a chance of 0.75", "figure_17", basis="construction"
+    "T17",
+    "Base's messages fall on repeats as often as the repetition chance.",
+    "75% at a chance of 0.75",
+    "figure_6 figure_17",
+    basis="construction",
 )
 def base_follows_chance(results: Results, quote: Quotes) -> Finding:
-    """At each chance, Base's mean M, as T10 takes it, is within 10 points of that chance."""
-    means = {chance: mean_of(m, SHARE) for chance, m in _as_drawn(results, "base")["m"].groupby("repeat_chance")}
-    holds = all_of(within(mean, chance - 0.1, chance + 0.1) for chance, mean in means.items())
-    said = (f"{quote.percent(f'at {chance:g}', mean)} at {chance:g}" for chance, mean in means.items())
-    return Finding(holds, f"It is {', '.join(said)}")
+    """On TRG, the share of Base's uses that fall on a repeat, at any lag, is within 10 points of the chance. In a game
+    of few objects, the repeats that luck gives are added to that."""
+    game, rounds = results.settings.game, results.settings.eval_rounds
+    objects, holds, said = game.values**game.attributes, [], []
+    repeats = _scores(results, "repeated_targets", architecture="base", eval_env="trg")
+    for chance, shares in repeats.groupby("repeat_chance"):
+        distinct = -objects * math.expm1(-(1 - chance) * rounds / objects)
+        share, expected = mean_of(shares, SHARE), 1 - distinct / rounds
+        holds.append(within(share, expected - 0.1, expected + 0.1))
+        said.append(f"{quote.percent(f'at {chance:g}', share)} at {chance:g}")
+    return Finding(all_of(holds), f"It is {', '.join(said)}")
 
 
 @claim("T18", "100% messages explain the low compositionality scores.", "A conjecture, in §7", "figure_9 posdis bosdis")
@@ -388,42 +418,37 @@ def references_hide_structure(results: Results, quote: Quotes) -> Finding:
 
 @claim(
     "T19",
-    "100% messages are frequent, so a Huffman code makes such a language shorter.",
+    "Temporal references bring a language closer to an optimal code.",
     "A conjecture, from Zipf's law",
     "figure_22 figure_23 figure_24",
+    basis="untestable",
 )
 def references_save_bits(results: Results, quote: Quotes) -> Finding:
-    """On TRG, the messages with M = 100% at lag 4 are used more often than the others. And the best code of bits for a
-    run's own messages is shorter for the agents with a memory than for Base."""
-    for side in ("base", REMEMBERING):
-        _runs(results, architecture=side)
-    usage = where(results.usage_by_run, architecture=ARCHITECTURES, eval_env="trg", lag=_lag(results))
-    bits = usage.groupby(COORDINATES).apply(lambda own: huffman_length(own["uses"].repeat(own["messages"])))
-    is_base = bits.index.get_level_values("architecture") == "base"
-    longer = difference_of_means(bits[~is_base], bits[is_base])
-    counted = where(usage, architecture=REMEMBERING).eval("rounds = uses * messages")
-    sums = (
-        own.groupby(COORDINATES)[["rounds", "messages"]].sum() for own in map(counted.query, ("m == 100", "m < 100"))
-    )
-    temporal, others = (own["rounds"] / own["messages"] for own in sums)
+    """No rule decides it. The row says how often the messages with M = 100% at lag 4 are used on TRG, since only a
+    frequent message gains from a short form."""
+    _runs(results, architecture=REMEMBERING)
+    usage = where(results.usage_by_run, architecture=REMEMBERING, eval_env="trg", lag=_lag(results))
+    sums = usage.eval("rounds = uses * messages").groupby(usage["m"] == 100)[["rounds", "messages"]].sum()
+    uses = (sums["rounds"] / sums["messages"]).reindex([True, False])
     measured = (
-        f"Each is used {quote.number('uses', temporal.mean(), '.2f')} times, and any other message "
-        f"{quote.number('other uses', others.mean(), '.2f')}. Against Base's "
-        f"{quote.number('base', bits[is_base].mean(), '.2f')} bits a round, the code takes "
-        f"{quote.number('bits', longer, '+.2f')}"
+        f"A 100% message is used {quote.number('uses', uses[True], '.2f')} times, and any other "
+        f"{quote.number('other uses', uses[False], '.2f')}"
     )
-    return Finding(all_of([above(mean_of(temporal - others), 0), below(longer, 0)]), measured)
+    return Finding(None, measured, "the paper expects it under a pressure to be brief, which its agents do not have")
 
 
-@claim("T20", "Agents with a memory have 100% messages on TRG Hard too.", "A largest M of 100%", "table_1")
+@claim(
+    "T20",
+    "Agents with a memory have 100% messages on TRG Hard too.",
+    "A largest M of 100%",
+    "table_1",
+    basis="restatement",
+)
 def references_on_hard(results: Results, quote: Quotes) -> Finding:
-    """Over half of their runs have one at lag 4, on TRG Hard as the text defines it, and on its walk."""
-    shares = {}
-    for name in ("trg_hard", "trg_hard_walk"):
-        largest = _scores(results, f"max_m_{_lag(results)}", architecture=REMEMBERING, eval_env=name)
-        shares[name] = share_of((largest == 100).mean(), len(largest))
-    measured = "{} of runs do, and {} on the walk".format(*(quote.percent(*each) for each in shares.items()))
-    return Finding(all_of(above(share, 0.5) for share in shares.values()), measured)
+    """T4's share is above half on TRG Hard alone."""
+    largest = _scores(results, f"max_m_{_lag(results)}", architecture=REMEMBERING, eval_env="trg_hard_walk")
+    share = share_of((largest == 100).mean(), len(largest))
+    return Finding(above(share, 0.5), f"{quote.percent('trg_hard_walk', share)} of runs do")
 
 
 @claim(
@@ -449,14 +474,22 @@ def hard_gain_is_not_from_references(results: Results, quote: Quotes) -> Finding
     return Finding(all_of([above(base, 0), within(gap, -0.02, 0.02)]), measured)
 
 
-@claim("T22", "100% messages emerge even if no target repeats in training.", "They do", "table_1 table_2")
+@claim(
+    "T22",
+    "100% messages emerge even if no target repeats in training.",
+    "They do",
+    "table_1 table_2",
+    basis="restatement",
+)
 def training_is_irrelevant(results: Results, quote: Quotes) -> Finding:
-    """The share of Table 2 is above half for the agents with a memory that trained on RG."""
+    """T4's share is above half for the agents with a memory that trained on RG."""
     share = _emergence(results, architecture=REMEMBERING, train_env="rg")
     return Finding(above(share, 0.5), f"{quote.percent('share', share)} of those runs have one")
 
 
-@claim("T23", "The temporal loss does little to improve the language.", "Nothing, by §8", "figure_8 figure_9")
+@claim(
+    "T23", "The temporal loss does little to improve the language.", "Nothing, by §8", "figure_8 figure_9", primary=True
+)
 def loss_does_not_help(results: Results, quote: Quotes) -> Finding:
     """On RG, the runs with that loss lead the others by less than T7's 1 point of accuracy, and by less than T18's 0.01
     of topsim."""

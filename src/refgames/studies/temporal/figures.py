@@ -46,14 +46,15 @@ def repeats(results: Results) -> Figure:
 def controls(results: Results) -> Figure:
     architectures = results.settings.architectures
     met = checks(results).melt(["architecture", "eval_env"], [*CHECKS], "check", "met").dropna()
+    shown = [check for check in CHECKS if check in set(met["check"])] or [*CHECKS]
     met["percent"] = 100 * met["met"].astype(float)
     figure, grid = panels([results.environments[name] for name in published.REPEATING_ENVS], 1, 1.4, "", "Runs, %")
     estimate = MEASURES["passes"].estimate
     look = {"errorbar": lambda percents: estimate(percents)[1:], "err_kws": {"linewidth": 0.6}, "saturation": 1}
     for axes, environment in zip(grid, published.REPEATING_ENVS, strict=True):
         own = where(met, eval_env=environment)
-        plot(seaborn.barplot, axes, own, "architecture", architectures, x="check", y="percent", order=[*CHECKS], **look)
-        label_places(axes, [f"{check}:\n{fill(asked, 13)}" for check, asked in CHECKS.items()])
+        plot(seaborn.barplot, axes, own, "architecture", architectures, x="check", y="percent", order=shown, **look)
+        label_places(axes, [f"{check}:\n{fill(CHECKS[check], 12)}" for check in shown])
         axes.set_ylim(0, 104)
     legend(figure, [*results.architectures.values()])
     return figure

@@ -9,13 +9,15 @@ from refgames.signalling.settings import BUILT_IN
 
 ARCHITECTURES = ("base", "temporal", "temporal_r", "attention")
 REMEMBERING = ARCHITECTURES[1:]
-"""The three that can see earlier rounds."""
+"""The three whose sender can see earlier rounds."""
 LOSSES = {"regular": "Regular", "temporal": "Temporal"}
 ENVIRONMENTS = {name: environment.label for name, environment in environments.ENVIRONMENTS.items()}
 TEXT_ENVS = ("always_same", "never_same", "rg", "rg_hard", "trg", "trg_hard")
 """The six that the paper's text defines."""
 REPEATING_ENVS = ("always_same", "trg", "trg_hard")
 """The three on which it looks for temporal references."""
+AS_PLAYED = ("always_same", "trg", "trg_hard_walk")
+"""The same three as they made its numbers."""
 HEADLINE_LAG = 4
 """The lag of the paper's main tables."""
 

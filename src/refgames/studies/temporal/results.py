@@ -20,7 +20,7 @@ from refgames.stats.intervals import MIN_VALUES, Estimate, change_of_share, mean
 from refgames.storage.frames import read_csv
 from refgames.studies.temporal import published
 from refgames.studies.temporal.differences import CELL, differences
-from refgames.studies.temporal.measures import KEYS, TABLES
+from refgames.studies.temporal.measures import CONTROLS, KEYS, TABLES
 from refgames.studies.temporal.settings import Temporal
 
 # By then, the paper's agents have all but stopped improving.
@@ -33,8 +33,13 @@ CHECKS = {
     "Ablation": "the receiver needs its past",
     "Passes": "the last three at once",
     "Any lag": "or a word for “seen before” passes",
+    "Any part": "or a part of a message does",
 }
 """Each check, and what it asks."""
+WORD_CHECKS = ["Passes", "Any lag", "Any part"]
+"""A run that meets one of these has a word for the past."""
+# Tables that earlier versions did not measure.
+_NEWER = ("any_lag", "any_part", "descriptions", "snapshot_any_lag", "snapshot_any_part")
 
 
 def with_regimes(table: pd.DataFrame) -> pd.DataFrame:
@@ -61,9 +66,10 @@ class Results(StudyResults[Temporal]):
         self.diverged = [Run(*coordinates).name for coordinates in failed.itertuples(index=False)]
 
     def aggregate(self, name: str) -> pd.DataFrame:
-        """Two are empty in results that were measured without them."""
-        is_lacking = name in ("any_lag", "descriptions") and not (self.aggregates / f"{name}.parquet").is_file()
-        table = pd.DataFrame(columns=[*KEYS, *TABLES[name]]) if is_lacking else super().aggregate(name)
+        """It is empty in results that were measured without it."""
+        if name in _NEWER and not (self.aggregates / f"{name}.parquet").is_file():
+            return pd.DataFrame(columns=[*KEYS, *TABLES[name.removeprefix("snapshot_")]])
+        table = super().aggregate(name)
         return where(table, **{column: values for column, values in self._shown.items() if column in table})
 
     def for_claims(self) -> Self:
@@ -123,7 +129,7 @@ class Results(StudyResults[Temporal]):
         if where(self.runs, architecture=published.REMEMBERING).empty:
             return "This run has none of the paper's agents with a memory."
         runs = checks_by_run(self, architecture=published.REMEMBERING)
-        passing = runs[["Passes", "Any lag"]].any(axis=1).sum()
+        passing = runs[WORD_CHECKS].any(axis=1).sum()
         return (
             f"Of {counted(len(runs), 'pair')} with a memory, {runs['Criterion'].sum():.0f} met the paper's test for "
             f"such a word, and {passing} passed our stricter checks that a word is real."
@@ -132,8 +138,12 @@ class Results(StudyResults[Temporal]):
     @property
     def shortfall(self) -> str | None:
         sizes = {"game", "agents", "train_rounds", "eval_rounds", "batch_size", "learning_rate"}
-        if self.settings.model_dump(include=sizes) != Temporal().model_dump(include=sizes):
+        ours, theirs = (settings.model_dump(include=sizes) for settings in (self.settings, Temporal()))
+        is_as_released = ours["agents"].pop("attention") == theirs["agents"].pop("attention")
+        if ours != theirs:
             return "the game or the agents are not of the published size"
+        if not is_as_released:
+            return "the Attention agents are not built as in the paper's released code"
         for axis in ("architectures", "losses", "train_envs"):
             if lacking := [value for value in getattr(Temporal(), axis) if value not in getattr(self.settings, axis)]:
                 return f"the grid's {axis} lack {', '.join(lacking)}"
@@ -148,9 +158,9 @@ class Results(StudyResults[Temporal]):
         return found + [f"Run {name} diverged, and is left out." for name in self.diverged]
 
 
-def emergence(results: Results, lag: int, **wanted: object) -> pd.Series:
-    """For each run, the share of the three repeating environments in which it has a message with M = 100%."""
-    runs = where(results.runs, eval_env=published.REPEATING_ENVS, **wanted)
+def emergence(results: Results, lag: int, eval_env: object = published.REPEATING_ENVS, **wanted: object) -> pd.Series:
+    """For each run, the share of these environments in which it has a message with M = 100%."""
+    runs = where(results.runs, eval_env=eval_env, **wanted)
     return (runs[f"max_m_{lag}"] == 100).groupby([runs[name] for name in COORDINATES]).mean()
 
 
@@ -160,11 +170,13 @@ def checks(results: Results) -> pd.DataFrame:
     rows = results.aggregate("controls")
     if rows.empty:
         return pd.DataFrame(columns=[*KEYS, *CHECKS])
-    any_lag = results.aggregate("any_lag").rename(columns={"passes": "any_lag"})[[*KEYS, "any_lag"]]
-    rows = rows.merge(untrained, on=[*KEYS, "lag"]).merge(any_lag.astype(rows[KEYS].dtypes), "left", KEYS)
+    rows = rows.merge(untrained, on=[*KEYS, "lag"])
+    for name in ("any_lag", "any_part"):
+        passing = results.aggregate(name).rename(columns={"passes": name})[[*KEYS, name]]
+        rows = rows.merge(passing.astype(rows[KEYS].dtypes), "left", KEYS)
     level = ALPHA / len(results.lags)
     met = [rows[name] > 0 for name in ("messages", "untrained", "supported")]
-    met += [rows["held_out_p"] < level, rows["ablation_p"] < level, rows["passes"], rows["any_lag"]]
+    met += [rows["held_out_p"] < level, rows["ablation_p"] < level, rows["passes"], rows["any_lag"], rows["any_part"]]
     named = {name: own.astype(float) for name, own in zip(CHECKS, met, strict=True)}
     return rows[KEYS].assign(**named).groupby(KEYS, as_index=False).max()
 
@@ -199,11 +211,14 @@ MEASURES = {
 def over_training(results: Results) -> pd.DataFrame:
     """A row for each run and epoch, with a column for each of `MEASURES`."""
     last, keys = results.settings.epochs, [*COORDINATES, "epoch"]
-    early = (results.table("snapshots.csv").query("not diverged"), results.aggregate("snapshot_controls"))
-    runs, controls = (
-        pd.concat([before[before["epoch"] != last], after.assign(epoch=last)]).set_index(keys)
-        for before, after in zip(early, (results.runs, results.aggregate("controls")), strict=True)
-    )
+
+    def at_every_epoch(before: pd.DataFrame, after: pd.DataFrame) -> pd.DataFrame:
+        return pd.concat([before[before["epoch"] != last], after.assign(epoch=last)]).set_index(keys)
+
+    runs = at_every_epoch(results.table("snapshots.csv").query("not diverged"), results.runs)
+    snapshots = {name: results.aggregate(f"snapshot_{name}") for name in CONTROLS}
+    measured = (name for name in CONTROLS if name == "controls" or not snapshots[name].empty)
+    controls = pd.concat(at_every_epoch(snapshots[name], results.aggregate(name)) for name in measured)
     on_rg, repeating = where(runs, eval_env="rg"), where(runs, eval_env=published.REPEATING_ENVS)
     columns = {
         "accuracy": 100 * on_rg["accuracy"],

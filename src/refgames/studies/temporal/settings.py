@@ -66,7 +66,7 @@ class Temporal(WithPlugIns):
     tf32: bool = False
     """On a GPU, whether training may round the factors of matrix products to TF32, which is faster."""
     game: Game = Game()
-    agents: Agents = Agents()
+    agents: Agents = Agents(attention="released")
 
     def with_short_names(self) -> Self:
         """With each plug-in as results name it."""

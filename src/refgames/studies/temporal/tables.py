@@ -93,11 +93,12 @@ def controls(results: Results) -> Table:
             row[name] = 100 * sums[part] / sums[whole] if sums[whole] else None
         rows.append(row)
     note = (
-        "Seven columns are shares of runs. Criterion: some message has M = 100%. Untrained: one did before "
+        "Eight columns are shares of runs. Criterion: some message has M = 100%. Untrained: one did before "
         "training. Support: one is used at least 5 times, for at least 3 objects. Held out: those from the first half "
         "of a log keep marking repeats in the second. Ablation: the receiver does worse on them when the rounds are "
         "shuffled. Passes: the last three hold at one lag. Any lag: they hold for words that mark a repeat but need "
-        "not name its lag. The other columns are about the messages with M = 100% at lag "
+        "not name its lag. Any part: a part of a message marks repeats, and the receiver needs its past to read it. "
+        "The other columns are about the messages with M = 100% at lag "
         f"{results.headline_lag}: how many were used once, and how often the receiver was right on them, as played and "
         "shuffled. In the environment “Any”, a run counts if it does on one of the three."
     )
@@ -194,8 +195,8 @@ def snapshots(results: Results) -> Table:
     note = (
         f"The later change is from that epoch to epoch {last}, within each run, and p is from Wilcoxon's signed-rank "
         "test of it, uncorrected. Intervals are 95%, and need five runs. The criterion is counted at lag "
-        f"{results.headline_lag} alone, as in Table 2. A run passes the controls if it does so at any lag, on Always "
-        "Same, TRG or TRG Hard."
+        f"{results.headline_lag} alone, as in Table 2. A run passes the controls if it has any word for the past, on "
+        "Always Same, TRG or TRG Hard."
     )
     return Table(rows, {"*": ".3f", "p": p_value}, note)
 
