@@ -114,6 +114,18 @@ def test_its_weights_are_never_lost_and_are_taken_only_if_asked_and_described(
     assert shelf.matching(Wanted.by(job), any_code=True) == [kept] * settings_were_saved
 
 
+def test_its_attention_is_not_taken_for_the_released_one(tmp_path, monkeypatch):
+    released = load_config(["upgraded.yaml"], {"temporal": {"agents": {"attention": "released"}}})
+    old, new = (jobs_of(config)["train_pack"] for config in (CONFIG, released))
+    shutil.copytree(FOLDER, tmp_path / FOLDER)
+    monkeypatch.chdir(tmp_path)
+    write_json(FOLDER / "work/receipts/save_settings/temporal.json", {"finished": "2100", "outputs": [], "inputs": []})
+    UnshelvedWeights(CONFIG).shelve_all("train_pack", [])
+    shelf = Shelf(FOLDER, "train_pack")
+    assert [len(shelf.matching(Wanted.by(jobs[PACKS[1]]), any_code=True)) for jobs in (old, new)] == [1, 0]
+    assert [old[pack].settings == new[pack].settings for pack in PACKS] == [True, False, True]
+
+
 @pytest.mark.parametrize(
     ("ask", "message"),
     [

@@ -32,6 +32,7 @@ def test_what_the_first_release_wrote_still_opens_and_runs(cache, tmp_path):
     (project / "own.py").write_text(f"{lab_source()}\nclass one_back(OneBack): pass")
     config = (ROOT / "tests/released/released.yaml").read_text()
     config = re.sub("one_back|top_five", r'"own:\g<0>"', config)
+    config = config.replace("agents: {", "agents: {attention: causal, ")
     (project / "upgraded.yaml").write_text(f"{config}name: released\nonly: [temporal, pragmatic]\n")
     (project / "cache").symlink_to(cache)
     done = run(

@@ -133,8 +133,8 @@ class Architecture(NamedTuple):
     """A function from `game` and `agents` to a sender and a receiver."""
     packed: str | None = None
     """A class with a `meaning` and a `summary` in the pack's layout."""
-    ignores: tuple[str, ...] = ()
-    """Settings of `agents` that it is known never to read."""
+    ignores: tuple[str, ...] = ("attention",)
+    """Settings of `agents` that it gets at their defaults. That of the built-in Attention must not sway a plug-in."""
 
     def unread(self, estimator: str) -> list[str]:
         if estimator != "reinforce":

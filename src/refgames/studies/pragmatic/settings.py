@@ -270,7 +270,7 @@ class Pragmatic(WithPlugIns):
     """Cuts each beam to its best so many tokens. `samples` is B, as in the thesis. With null, search is exact."""
     temperature: Positive = 1.0
     """The temperature of `multinomial`, `nucleus`, and the diverse beams that draw their extensions."""
-    cooled_temperature: Positive = 0.5
+    cooled_temperature: Positive = 0.55
     """The temperature of `cooled_multinomial`. At the default, `reduced`'s samples are as diverse as the thesis's."""
     speaker_weight: Share = 0.5
     """λ: re-ranking picks the largest λ·log S + (1 − λ)·log L."""
