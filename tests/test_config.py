@@ -75,7 +75,7 @@ def test_a_file_as_people_type_it(load):
 
 def test_an_empty_section_and_none_set_nothing(load):
     typed = load("temporal:\npragmatic: {top_k: none, corpus: {path: None}, games: 1e3}")
-    assert typed.model_dump() == load("").model_dump()
+    assert typed.model_dump() == load("pragmatic: {top_k: null}").model_dump()
 
 
 def test_names_as_the_papers_spell_them(load):
@@ -103,7 +103,8 @@ def test_names_as_the_papers_spell_them(load):
         ("temporal:\n\tepochs: 3", "line 2: indent with spaces"),
         (f"temporal: {{seeds: {list(range(500))}}}", "temporal.seeds: the grid has 24,000 runs, and the limit is"),
         (f"temporal: {{seeds: {list(range(1001))}}}", "temporal.seeds: has 1,001 values, and the limit is 1,000"),
-        (f"pragmatic: {{seeds: {list(range(200))}}}", "pragmatic.decoders: with the seeds, these make 7,800"),
+        (f"pragmatic: {{seeds: {list(range(200))}}}", "pragmatic.decoders: with the seeds, these make 8,400"),
+        ("pragmatic: {top_k: B}", "pragmatic.top_k: should be a whole number from 2, samples or null, not 'B'"),
         ("temporal: {epocs: 3}", "temporal.epocs: unknown key: did you mean epochs?"),
         ("temporal: {epochs: many}", "temporal.epochs: should be a valid integer"),
         ("temporal: {epochs: true}", "temporal.epochs: should be a number"),
@@ -171,7 +172,7 @@ def test_every_preset_has_the_54_published_cells(preset):
     ]
     theirs = csv.DictReader((BUNDLE / "src/refgames/studies/pragmatic/published.csv").read_text().splitlines())
     assert sorted(filter(None, ours)) == sorted(float(row["accuracy"]) for row in theirs)
-    assert (sum(map(bool, ours)), len(ours)) == (54, 117)
+    assert (sum(map(bool, ours)), len(ours)) == (54, 126)
 
 
 def test_the_schema_file_is_current():

@@ -101,7 +101,7 @@ def test_people_are_a_judge_in_the_tables_and_the_ledger(tmp_path):
 def test_an_empty_folder_decides_nothing(tmp_path):
     read = results(tmp_path, {})
     assert (
-        "there is no answer for the decoder multinomial and the difficulty easy or hard"
+        "there is no answer for the decoder multinomial and the difficulty easy or nearest"
         in row_of(read, "P5")["measured"]
     )
     assert by_people.accuracies(read).rows == by_people.agreement(read).rows == []

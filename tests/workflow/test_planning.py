@@ -23,8 +23,8 @@ def project(tmp_path):
 
 def test_the_paper_preset_plans_every_run_and_cell(project):
     planned = jobs(snakemake(project, "-n", config="config/paper.yaml"))
-    # 12 packs of 40 runs, and 39 decoder settings for each of 3 seeds.
-    assert (planned["train_pack"], planned["play_games"], planned["download_coco"]) == (12, 117, 3)
+    # 12 packs of 40 runs, and 42 decoder settings for each of 5 seeds.
+    assert (planned["train_pack"], planned["play_games"], planned["download_coco"]) == (12, 210, 3)
 
 
 def test_status_prices_the_paper_preset_at_once(project):

@@ -5,9 +5,11 @@ import re
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Self, TypeVar, get_origin
+from types import NoneType, UnionType
+from typing import Annotated, Any, Self, TypeVar, Union, get_args, get_origin
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic.fields import FieldInfo
 from pydantic_core import CoreSchema, core_schema
 
 from refgames.config.plugins import REFERENCE, is_plug_in, short_name
@@ -47,7 +49,7 @@ class Section(BaseModel):
             return {} if given is None else given
         lists = [name for name, field in cls.model_fields.items() if get_origin(field.annotation) is list]
         given = given | {name: [given[name]] for name in lists if isinstance(given.get(name), int | float)}
-        optional = [name for name, field in cls.model_fields.items() if field.default is None]
+        optional = [name for name, field in cls.model_fields.items() if _can_be_unset(field)]
         return given | {name: None for name in optional if str(given.get(name)).casefold() == "none" and name in given}
 
     @classmethod
@@ -78,6 +80,12 @@ class Section(BaseModel):
 
     def check_size(self, points: int) -> None:
         """Raise a `Conflict` if a sweep with so many points like this one would be too large."""
+
+
+def _can_be_unset(field: FieldInfo) -> bool:
+    """Unless its default says so, a key that takes any text keeps the word."""
+    kinds = get_args(field.annotation) if get_origin(field.annotation) in (Union, UnionType) else ()
+    return field.default is None or (NoneType in kinds and str not in kinds)
 
 
 def _over(default: Any, changes: Any) -> Any:

@@ -74,7 +74,7 @@ class CausalAttention(nn.Module):
         placed = self.linear(inputs) + (positions if self.sees_past else positions[:, :1])
         kept = 1 - self.dropout if self.training else 1
         if self.drops_inputs:
-            placed = self._dropped(placed, hidden, rounds) / kept
+            placed = self._dropped(placed, hidden, rounds, scale=1 / kept)
         if self.sees_past:
             attended = self._across_rounds(placed, mask)
         else:  # each head gives its one round the whole weight, whatever the query and the key
@@ -95,11 +95,12 @@ class CausalAttention(nn.Module):
             attended.append(values[..., :stop] @ weights.flatten(0, 1).mT)
         return torch.cat(attended, 2)
 
-    def _dropped(self, values: Tensor, *shape: int) -> Tensor:
-        """In training, with a mask of that shape for each run. What is left is not yet scaled up."""
+    def _dropped(self, values: Tensor, *shape: int, scale: float = 1) -> Tensor:
+        """In training, with a mask of that shape for each run. What is left is multiplied by `scale`."""
         if not (self.training and self.dropout):
             return values
-        return values * self.noise.below(1 - self.dropout, *shape).view(torch.uint8).to(values.dtype)
+        mask = self.noise.below(1 - self.dropout, *shape).view(torch.uint8)
+        return values * (mask.to(values.dtype) if scale == 1 else mask * scale)
 
 
 @cache

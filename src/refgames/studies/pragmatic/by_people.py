@@ -66,7 +66,8 @@ class ByPeople:
     CLAIMS = ("P1", "P2", "P5", "P6")
 
     def __init__(self, results: Any, claim: str) -> None:
-        self.trials, self.claim, self.shortfall = where(_trials(results), decoder=_THESIS), claim, results.shortfall
+        self.trials, self.claim = where(_trials(results), decoder=_THESIS), claim
+        self.shortfall = results.shortfall_of_games  # they hear one seed's speaker, however many there are
         self.sample = self.trials["person"].nunique(), "listeners, and as many times more games"
 
     def call(self, _: str, quote: Quotes) -> Finding:

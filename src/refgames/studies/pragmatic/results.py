@@ -167,15 +167,19 @@ class Results(StudyResults[Pragmatic]):
 
     @property
     def shortfall(self) -> str | None:
+        has_few_seeds = len(self.settings.seeds) < MIN_VALUES
+        return self.shortfall_of_games or (f"there are fewer than {MIN_VALUES} agent seeds" if has_few_seeds else None)
+
+    @property
+    def shortfall_of_games(self) -> str | None:
+        """Why the games cannot speak for the thesis, whatever the seeds."""
         if self.settings.corpus.synthetic:
             return "the scenes and their captions are synthetic"
         if self.needs_published_grid and any(method not in self.methods for _, method in published()):
             return "the grid lacks some of the thesis's decoder settings"
         if self.settings.games > read_json(self.aggregates / "corpus.json")["images"]["dev"]:
             return "there are more games than development images, so targets repeat and intervals are too narrow"
-        if self.settings.games < MIN_GAMES:
-            return f"there are fewer than {MIN_GAMES} games"
-        return f"there are fewer than {MIN_VALUES} agent seeds" if len(self.settings.seeds) < MIN_VALUES else None
+        return f"there are fewer than {MIN_GAMES} games" if self.settings.games < MIN_GAMES else None
 
     @property
     def caveats(self) -> list[str]:

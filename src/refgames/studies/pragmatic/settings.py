@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from pathlib import PurePath
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from pydantic import Field, SerializationInfo, model_serializer, model_validator
+from pydantic import BeforeValidator, Field, SerializationInfo, model_serializer, model_validator
 
 from refgames.captioning.corpus.options import CorpusOptions
 from refgames.captioning.settings import Agent, Difficulty, Seat, SpeakerSeat, check_split
@@ -235,6 +235,12 @@ class Listener(Agent, Seat):
     """Who takes the seat, and how our listener and our judge are trained."""
 
 
+def _known_top_k(given: Any) -> Any:
+    if given in (None, "samples") or (isinstance(given, int) and given >= 2):
+        return given
+    raise ValueError(f"should be a whole number from 2, samples or null, not {given!r}")
+
+
 class Pragmatic(WithPlugIns):
     corpus: Corpus = Corpus()
     images: Images = Images()
@@ -266,7 +272,7 @@ class Pragmatic(WithPlugIns):
     """The most tokens in an utterance, its end token included."""
     length_alpha: NonNegative = 1.0
     """Beam decoders and re-ranking score an utterance by log P / length^alpha."""
-    top_k: Annotated[Count, Field(ge=2)] | Literal["samples"] | None = "samples"
+    top_k: Annotated[int | Literal["samples"] | None, BeforeValidator(_known_top_k)] = "samples"
     """Cuts each beam to its best so many tokens. `samples` is B, as in the thesis. With null, search is exact."""
     temperature: Positive = 1.0
     """The temperature of `multinomial`, `nucleus`, and the diverse beams that draw their extensions."""
