@@ -70,7 +70,7 @@ def compare(settings: Temporal, runs: list[Run]) -> tuple[float, float]:
 if __name__ == "__main__":
     like_a_job()
     for preset, sizes, target in (("paper", "published", 2.5), ("reduced", "published", 2.5), ("demo", "demo's", 5)):
-        settings = load_config([preset_file(preset)]).temporal
+        settings = load_config([preset_file(preset)], {"temporal": {"agents": {"attention": "causal"}}}).temporal
         ratios = [compare(settings, runs) for runs in one_pack_each(settings)]
         stock, strongest = map(statistics.geometric_mean, zip(*ratios, strict=True))
         report(f"Training at the {sizes} sizes, as in `{preset}`", stock, "×", at_least=target)
