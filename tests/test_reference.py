@@ -11,12 +11,12 @@ import pandas as pd
 import pytest
 from documents import blocks
 from plans import results_of
-from projects import ROOT
+from projects import ROOT, copy_project, snakemake
 from twins import code_of
 
 from refgames.commands.cli import main
 from refgames.commands.configuration import config_model, load_config
-from refgames.report.ledger import OWN_VERDICTS, VERDICTS, read_ledger
+from refgames.report.ledger import DEPENDS, OWN_VERDICTS, UNCOUNTED, VERDICTS
 from refgames.report.results import where
 from refgames.signalling.settings import COORDINATES
 from refgames.signalling.stages import train_pack
@@ -25,14 +25,14 @@ from refgames.storage.files import checksum, read_json
 from refgames.storage.frames import read_parquet
 from refgames.studies.recall.settings import FeedbackRun
 from refgames.studies.recall.stages import RecallPair
-from refgames.studies.temporal.results import checks, over_training
+from refgames.studies.temporal.results import checks_by_run, over_training
 from refgames.studies.temporal.study import packs
 from refgames.study.loading import OURS, load_study, studies_in
 
 REFERENCE = ROOT / "results" / "reference"
 FOLDERS = {"reduced": REFERENCE} | {file.parent.name: file.parent for file in REFERENCE.glob("*/provenance.json")}
 NUMBER = r"\d+(?:\.\d+)?"
-LEDGER = read_ledger(REFERENCE / "claims.csv")
+CLAIMS = [claim for study in OURS for claim in read_json(REFERENCE / study / "claims.json")["claims"]]
 
 
 @pytest.fixture(scope="module")
@@ -101,7 +101,7 @@ def test_the_readme_checks_one_figure_and_then_every_table_and_claim(tmp_path, m
         f"{name} tables": len([*REFERENCE.glob(f"{name}/tables/*.csv")]) - len(load_study(name).declared.timings.tables)
         for name in OURS
     }
-    expected = {**tables, "temporal figures": 1, "claims": len(LEDGER) - 1}
+    expected = {**tables, "temporal figures": 1, "claims": len(CLAIMS) - 1}
     assert {part: int(count) for part, count in compared[3].items()} == expected
 
 
@@ -149,44 +149,59 @@ def test_todays_code_takes_the_first_steps_of_a_recall_run_again(memory):
 
 
 def test_the_manual_quotes_the_ledger():
+    """Its last column has some of a claim's figures, and no others."""
     findings = (ROOT / "docs/findings.md").read_text(encoding="utf-8")
-    shown = dict(re.findall(r"^\| ([TPR]\d+) (\|.*)", findings, re.M))
-    assert list(shown) == [row["id"] for row in LEDGER]
-    for row in LEDGER:
-        assert f"**{row['verdict']}**" in shown[row["id"]], row
-        assert set(re.findall(NUMBER, row["measured"])) <= set(re.findall(NUMBER, shown[row["id"]])), row
+    shown = dict(re.findall(r"^\| \**([TPR]\d+)\** (\|.*)", findings, re.M))
+    assert list(shown) == [claim["id"] for claim in CLAIMS]
+    for claim in CLAIMS:
+        row = shown[claim["id"]]
+        assert (f"**{claim['verdict']}**" in row, f"| **{claim['id']}** |" in findings) == (True, claim["primary"]), row
+        assert [mark for mark in UNCOUNTED.values() if mark in row] == [*filter(None, [UNCOUNTED.get(claim["basis"])])]
+        measured = " ".join([claim["measured"], *(said for _, _, said in claim["readings"])])
+        quoted = set(re.findall(NUMBER, row.split("|")[-2]))
+        assert quoted, row
+        assert quoted <= set(re.findall(NUMBER, f"{measured} {claim['rule']} {claim['claim']}")), row
 
 
 @pytest.mark.parametrize("study", OURS)
-def test_the_readme_counts_the_verdicts_on_evidence_apart(study):
-    own = [row for row in LEDGER if row["study"] == study]
-    tally = Counter(row["verdict"] for row in own if row["basis"] == "evidence")
-    (line,) = re.findall(rf"^\| {study.title()} \|(.*)", (ROOT / "README.md").read_text(encoding="utf-8"), re.M)
+def test_the_readme_gives_the_primary_claims_and_counts_the_verdicts_on_evidence_apart(study):
+    own, readme = (
+        [claim for claim in CLAIMS if claim["study"] == study],
+        (ROOT / "README.md").read_text(encoding="utf-8"),
+    )
+    for claim in (claim for claim in own if claim["primary"]):
+        assert re.search(rf"^\| {claim['id']} \|.*\*\*{claim['verdict']}\*\*", readme, re.M), claim["id"]
+    tally = Counter(claim["verdict"] for claim in own if claim["basis"] == "evidence")
+    counts = [sum(tally[word] for word in {VERDICTS[holds], OWN_VERDICTS[holds]}) for holds in VERDICTS]
+    (line,) = re.findall(rf"^\| {study.title()} \|(.*)", readme, re.M)
     assert re.findall(r"\b[TPR]?\d+\b", line) == [
-        *(str(sum(tally[word] for word in {VERDICTS[holds], OWN_VERDICTS[holds]})) for holds in VERDICTS),
-        *(row["id"] for row in own if row["basis"] != "evidence"),
+        *map(str, [*counts, tally[DEPENDS]]),
+        *(claim["id"] for claim in own if claim["basis"] != "evidence"),
     ]
 
 
+@pytest.mark.slow
+def test_the_demo_decides_alike_what_holds_by_construction(tmp_path):
+    built_in = [claim for claim in CLAIMS if claim["basis"] == "construction"]
+    files = sorted({f"results/demo/{claim['study']}/claims.json" for claim in built_in})
+    snakemake(project := copy_project(tmp_path / "project"), *files, config=None)
+    verdicts = {claim["id"]: claim["verdict"] for file in files for claim in read_json(project / file)["claims"]}
+    assert [verdicts[claim["id"]] for claim in built_in] == [claim["verdict"] for claim in built_in]
+    assert "inconclusive" not in [claim["verdict"] for claim in built_in]
+
+
 def test_the_manual_quotes_the_controls(temporal):
-    met = (
-        checks(temporal)
-        .query("architecture != 'base'")
-        .groupby(COORDINATES)[["Criterion", "Passes", "Untrained"]]
-        .any()
-    )
-    criterion, passes, untrained = met.sum()
-    sums = where(temporal.aggregate("controls"), eval_env="trg", lag=4).sum(numeric_only=True)
-    at_first = temporal.aggregate("untrained").query("architecture != 'base' and lag == 4")["messages"] > 0
-    assert not lacking("README.md", f"{passes} of {len(met)}", untrained)
+    runs = {"architecture": ("temporal", "temporal_r")}
+    met = checks_by_run(temporal, **runs)
+    sums = where(temporal.aggregate("controls"), eval_env="trg", lag=4, **runs).sum(numeric_only=True)
+    assert not lacking("README.md", f"{met['Passes'].sum():.0f} of {len(met)}")
     assert not lacking(
         "docs/findings.md",
-        criterion,
+        f"All {met['Criterion'].sum():.0f}",
+        f"{met['Untrained'].sum():.0f} of the {len(met)}",
+        f"{met['Ablation'].sum():.0f} runs",
         f"{sums['used_once'] / sums['messages']:.0%}",
         *(f"{sums[right] / sums['rounds']:.1%}" for right in ("right", "right_shuffled")),
-        f"{untrained} of the {len(met)}",
-        met.loc["temporal", "Untrained"].sum(),
-        f"{at_first.mean():.1%}",
     )
 
 
