@@ -75,7 +75,8 @@ def _over_readings(readings: list[_Reading]) -> tuple[str, str]:
     for reading in tested:
         by_verdict.setdefault(reading.verdict, []).append(reading)
     if len(by_verdict) > 1:
-        said = [f"It depends on the choice of {' and '.join(_choices_that_matter(tested))}."]
+        *earlier, last = _choices_that_matter(tested)
+        said = [f"It depends on the choice of {', '.join(earlier)}{' and ' if earlier else ''}{last}."]
         for verdict, (first, *others) in by_verdict.items():
             more = f", and in {len(others)} more of the {len(readings)} readings" if others else ""
             said.append(f"It is {verdict} with {label_of(first.labels)}{more}. {first.measured}")

@@ -82,7 +82,7 @@ class Results(StudyResults[Pragmatic]):
 
     @property
     def sample(self) -> tuple[int, str]:
-        return len(self.settings.seeds), "agent seeds, and as many times more games"
+        return len(self.settings.seeds), "agent seeds (and games in proportion)"
 
     def seatings(self) -> list["Results"]:
         return [Results(self.study, self.folder, point) for point in seatings(self.swept)]
