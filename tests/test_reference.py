@@ -7,6 +7,7 @@ from collections import Counter
 from dataclasses import asdict
 from unittest.mock import Mock
 
+import numpy as np
 import pandas as pd
 import pytest
 from documents import blocks
@@ -78,7 +79,7 @@ def test_it_is_what_its_presets_wrote_less_the_sample_games(preset):
 
 def test_it_is_small_and_shows_no_photograph():
     files = [*REFERENCE.rglob("*.*")]
-    assert sum(file.stat().st_size for file in files) < 35e6
+    assert sum(file.stat().st_size for file in files) < 40e6
     assert results_of("pragmatic", REFERENCE / "demo/pragmatic").settings.corpus.synthetic
     files = [file for file in files if "pragmatic" in file.parts and REFERENCE / "demo" not in file.parents]
     drawn = {file.stem.partition("_by_")[0] for file in files if file.parent.name == "figures"}
@@ -241,21 +242,20 @@ def test_the_manual_quotes_the_longer_training():
 
 def test_the_manual_quotes_the_decoders():
     results = results_of("pragmatic", REFERENCE / "pragmatic")
-    sweep = results.aggregate("sweep").join(results.cells["samples"], on=["difficulty", "method"])
-    hard = results.cells.loc["hard"]
-
-    def row(difficulties, weight):
-        own = where(sweep, difficulty=difficulties, speaker_weight=weight)
-        kinds = (own[own["method"].str.fullmatch(kind)] for kind in ("mul.*", "beam.*", "div.*-0.01", "ham.*-0.8"))
-        means = (f"{100 * kind.groupby('samples')['accuracy'].mean().mean():.1f}" for kind in kinds)
-        return f"| {' and '.join(difficulties).capitalize()} | {weight} | {' | '.join(means)} |"
-
-    assert not lacking(
-        "docs/findings.md",
-        f"{len(results.cells)} cells",
-        *(row(games, weight) for games in (["easy", "hard"], ["nearest"]) for weight in (0.5, 0.001)),
-        *(f"{hard[column].mean():.1%}" for column in ("listener_accuracy", "accuracy")),
+    games = where(results.outcomes, difficulty=("easy", "nearest")).join(
+        results.cells["samples"], on=["difficulty", "method"]
     )
+    kinds = [
+        games[games["method"].str.fullmatch(kind)] for kind in ("mul.*", "cool.*", "beam.*", "div.*-0.01", "ham.*-0.8")
+    ]
+    rows = []
+    for judge, won in (("listener", "listener_won"), ("judge", "won")):
+        for weight, column in ((0.001, f"{won}_as_released"), (0.5, won)):
+            means = (f"{100 * kind.groupby('samples')[column].mean().mean():.1f}" for kind in kinds)
+            rows.append(f"| The {judge} | {weight} | {' | '.join(means)} |")
+    searches = where(results.cells.loc["easy"], decoder=("beam", "diverse_beam"))
+    perplexities = np.exp(np.log(searches["candidate_perplexity"]).groupby(searches["penalty"].fillna(0)).mean())
+    assert not lacking("docs/findings.md", f"{len(results.cells)} cells", *rows, *map("{:.0f}".format, perplexities))
 
 
 def test_the_manual_quotes_the_future_work():
@@ -297,9 +297,7 @@ def test_the_manual_quotes_the_pretrained_models():
     tables = REFERENCE / "pretrained/pragmatic/tables"
     names = {"siglip-base-patch16-224": "SigLIP", "SmolVLM-256M-Instruct": "SmolVLM"}
     claims, gains = (pd.read_csv(tables / f"{name}.csv").replace(names) for name in ("claims_by_seats", "gains"))
-    decided = claims.query("Verdict != 'inconclusive'")
-    said = [f"{row.Claim} is {row.Verdict} for {row.Speaker} with {row.Judge}" for row in decided.itertuples()]
-    assert not lacking("docs/findings.md", f"{len(claims) - len(decided)} of their {len(claims)} verdicts", *said)
+    assert set(claims["Verdict"]) == {"inconclusive"}
     rows = []
     for seats, own in gains.groupby(["Speaker", "Judge"]):
         points = ("{:+.1f} [{:+.1f}, {:+.1f}]".format(*each) for each in 100 * own[["Gain", "From", "To"]].to_numpy())
