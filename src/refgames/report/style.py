@@ -93,7 +93,8 @@ def colour(index: int) -> str:
 
 
 def marker(index: int) -> str:
-    return _MARKERS[index % len(_MARKERS)]
+    """They shift by a place in each round, so that a colour which comes again has another marker."""
+    return _MARKERS[sum(divmod(index, len(_MARKERS))) % len(_MARKERS)]
 
 
 class _PlainLogLabels(LogFormatter):

@@ -54,11 +54,6 @@ _DIVERSE = {**_SEARCH, "groups": "groups", "gamma": "penalty"}
 
 DECODERS = {
     "multinomial": Decoder("Multinomial", "refgames.decoding.sampling:multinomial", _SAMPLING),
-    "cooled_multinomial": Decoder(
-        "Cooled multinomial",
-        "refgames.decoding.sampling:multinomial",
-        _SAMPLING | {"temperature": "cooled_temperature"},
-    ),
     "beam": Decoder("Beam", "refgames.decoding.beam:beam_search", _SEARCH),
     "diverse_beam": Decoder("Diverse beam", "refgames.decoding.beam:diverse_beam_search", _DIVERSE, "γ"),
     "sampled_diverse_beam": Decoder(
@@ -78,6 +73,11 @@ DECODERS = {
     "nucleus": Decoder("Nucleus", "refgames.decoding.sampling:nucleus", {**_SAMPLING, "top_p": "top_p"}),
     "stochastic_beam": Decoder(
         "Stochastic beam", "refgames.decoding.sampling:stochastic_beam_search", {"seed": "seed"}
+    ),
+    "cooled_multinomial": Decoder(
+        "Cooled multinomial",
+        "refgames.decoding.sampling:multinomial",
+        _SAMPLING | {"temperature": "cooled_temperature"},
     ),
 }
 
