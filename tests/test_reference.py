@@ -235,8 +235,7 @@ def test_the_manual_quotes_the_longer_training():
         f"{sums['used_once'] / sums['messages']:.0%} of",
         *(f"{sums[right] / sums['rounds']:.1%}" for right in ("right", "right_shuffled")),
     )
-    (run,) = runs_of(REFERENCE / "long")
-    hours = sum(job["cpu_seconds"] for job in run["jobs"].values()) / 3600
+    hours = sum(job["cpu_seconds"] for run in runs_of(REFERENCE / "long") for job in run["jobs"].values()) / 3600
     assert not lacking("docs/reproducing.md", f"{hours:.1f} core-hours")
 
 
