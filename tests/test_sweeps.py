@@ -18,7 +18,7 @@ GRID = {"architectures": ["base", "attention"], "repeat_chances": 0.5}
 OTHER_VALUES = {
     "agents.cell": "gru", "agents.estimator": "reinforce", "corpus.builtin": "scenes", "similarity": "text",
     "top_k": 5, "tf32": True, "text.whole_vocabulary": True, "agents.length_penalty": 0.1, "images.crop_pct": 0.5,
-    "speaker.split_images": True, "agents.baseline": "batch", "agents.noise": 0.1,
+    "speaker.split_images": True, "agents.baseline": "batch", "agents.noise": 0.1, "agents.attention": "causal",
 }  # fmt: skip
 NEEDS = {"agents.symbol_cost": {"agents.end_symbol": True}}
 
