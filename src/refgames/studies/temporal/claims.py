@@ -17,10 +17,10 @@ from refgames.report.rules import Finding, Holds, Open, Quotes, Undecidable, abo
 from refgames.signalling.settings import COORDINATES
 from refgames.stats.intervals import SHARE, Estimate, difference_of_means, mean_of, share_of
 from refgames.stats.significance import kruskal
-from refgames.studies.temporal.published import ARCHITECTURES, AS_PLAYED, HEADLINE_LAG, REMEMBERING
+from refgames.studies.temporal.published import ARCHITECTURES, AS_PLAYED, HEADLINE_LAG, IN_THE_MAIN_TEXT, REMEMBERING
 from refgames.studies.temporal.results import WORD_CHECKS, Results, checks_by_run, emergence
 
-_ARCHITECTURES = {"architectures": {"the main text's": ARCHITECTURES[:3], "all four": ARCHITECTURES}}
+_ARCHITECTURES = {"architectures": {"the main text's": IN_THE_MAIN_TEXT, "all four": ARCHITECTURES}}
 _RIVALS = {"rivals": {"all other runs": {}, "the regular loss on TRG": {"train_env": "trg"}}}
 _ALIKE: dict[str, Any] = {**_ARCHITECTURES, "test": ["significance", "margin"]}
 
@@ -344,7 +344,7 @@ def pressure_lowers_topsim(results: Results, quote: Quotes, rivals: dict[str, st
 def references_are_real(results: Results, quote: Quotes) -> Finding:
     """Over half of the Temporal and TemporalR runs have a word for the past, by any of our controls, on Always Same,
     TRG or TRG Hard. Attention is left out, since its released receiver has no past to refer to."""
-    runs = {"architecture": REMEMBERING[:2]}
+    runs = {"architecture": _with_a_memory(IN_THE_MAIN_TEXT)}
     _runs(results, **runs)
     met = checks_by_run(results, **runs)
     passing = share_of(met[WORD_CHECKS].any(axis=1).mean(), len(met))

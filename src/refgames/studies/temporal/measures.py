@@ -21,6 +21,7 @@ from refgames.signalling.records import Log, read_logs
 from refgames.signalling.settings import COORDINATES, Agents, Game, Run
 from refgames.storage.files import read_json, write_json
 from refgames.storage.frames import read_parquet, stacked, write_parquet, write_parquets
+from refgames.studies.temporal.settings import CONTROLS
 
 logger = logging.getLogger(__name__)
 
@@ -41,8 +42,6 @@ TABLES = {
     "transcripts": ["transcript"],
     "sample_rounds": ["round", "target", "message", "correct"],
 }
-CONTROLS = ("controls", "any_lag", "any_part")
-"""The tables that say whether a run `passes` with a word for some lag, for none, or within a message."""
 
 
 def measure_pack(horizon: int, records: Path, measures: Path, metrics: Sequence[str] = ()) -> None:

@@ -8,6 +8,7 @@ from refgames.signalling import environments
 from refgames.signalling.settings import BUILT_IN
 
 ARCHITECTURES = ("base", "temporal", "temporal_r", "attention")
+IN_THE_MAIN_TEXT = ("base", "temporal", "temporal_r")
 REMEMBERING = ARCHITECTURES[1:]
 """The three whose sender can see earlier rounds."""
 LOSSES = {"regular": "Regular", "temporal": "Temporal"}

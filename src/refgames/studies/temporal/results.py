@@ -20,8 +20,8 @@ from refgames.stats.intervals import MIN_VALUES, Estimate, change_of_share, mean
 from refgames.storage.frames import read_csv
 from refgames.studies.temporal import published
 from refgames.studies.temporal.differences import CELL, differences
-from refgames.studies.temporal.measures import CONTROLS, KEYS, TABLES
-from refgames.studies.temporal.settings import Temporal
+from refgames.studies.temporal.measures import KEYS, TABLES
+from refgames.studies.temporal.settings import CONTROLS, Temporal
 
 # By then, the paper's agents have all but stopped improving.
 MIN_EPOCHS = 30

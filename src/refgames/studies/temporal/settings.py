@@ -23,6 +23,8 @@ from refgames.signalling.settings import BUILT_IN, COORDINATES, Agents, Game
 from refgames.studies.temporal.published import ENVIRONMENTS, HEADLINE_LAG, LOSSES
 
 MAX_RUNS = 20_000
+CONTROLS = ("controls", "any_lag", "any_part")
+"""The tables that say whether a run `passes` with a word for some lag, for none, or within a message."""
 
 Architecture = Annotated[str, OneOf("architecture", tuple(BUILT_IN), plug_ins=True)]
 Loss = Annotated[str, OneOf("loss", tuple(LOSSES))]

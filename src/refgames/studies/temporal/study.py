@@ -11,7 +11,7 @@ from refgames.jobs.job import Trial
 from refgames.signalling.settings import BUILT_IN, Agents, Run, architecture_named
 from refgames.studies.temporal.catalogue import catalogue
 from refgames.studies.temporal.published import REPEATING_ENVS
-from refgames.studies.temporal.settings import Temporal, score_columns
+from refgames.studies.temporal.settings import CONTROLS, Temporal, score_columns
 
 _TABLES = (
     "curves usage correctness controls any_lag any_part descriptions untrained top_messages sample_rounds transcripts"
@@ -20,7 +20,7 @@ _STAGES, _MEASURES = "refgames.signalling.stages", "refgames.studies.temporal.me
 
 
 def joined(settings: Temporal) -> list[str]:
-    controls = [f"aggregates/snapshot_{name}.parquet" for name in ("controls", "any_lag", "any_part")]
+    controls = [f"aggregates/snapshot_{name}.parquet" for name in CONTROLS]
     snapshots = ["snapshots.csv", *controls] if settings.snapshots else []
     return ["runs.csv", *(f"aggregates/{name}.parquet" for name in _TABLES.split()), *snapshots]
 
