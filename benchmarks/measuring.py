@@ -8,7 +8,6 @@ from functools import cache
 from refgames.jobs.runner import keep_freed_memory
 from refgames.signalling.settings import Run
 from refgames.studies.temporal.settings import Temporal
-from refgames.studies.temporal.study import packs
 
 
 def like_a_job() -> None:
@@ -22,7 +21,7 @@ def like_a_job() -> None:
 
 
 def one_pack_each(settings: Temporal) -> list[list[Run]]:
-    return list({runs[0].architecture: runs for runs in packs(settings).values()}.values())
+    return list({runs[0].architecture: runs for runs in settings.packs}.values())
 
 
 def seconds(work: Callable[[], object]) -> float:

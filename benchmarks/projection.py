@@ -8,7 +8,6 @@ from measuring import one_pack_each, report
 from torch.utils._pytree import tree_leaves
 
 from refgames.studies.temporal.settings import Temporal
-from refgames.studies.temporal.study import packs
 
 # Assumed, not measured. The rates are about half of the H100 SXM's 3.35 TB/s and a third of its 67 TFLOP/s in float32.
 LAUNCH_SECONDS = 2e-6
@@ -34,5 +33,5 @@ if __name__ == "__main__":
         counted = count_step(paper, runs)
         steps.append(sum(seconds(launch, paper.batch_size) for launch in counted.by_torch + counted.by_triton))
         report(f"  {runs[0].architecture}, a step of {len(runs)} runs, projected", steps[-1] * 1e3, " ms")
-    count = len(packs(paper)) * paper.epochs * -(-paper.train_rounds // paper.batch_size)
+    count = len(paper.packs) * paper.epochs * -(-paper.train_rounds // paper.batch_size)
     report("The paper grid on an H100, projected", count * statistics.mean(steps) / 3600, " h")

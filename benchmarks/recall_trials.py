@@ -12,9 +12,9 @@ from typing import Any
 from measuring import like_a_job
 
 from refgames.signalling.records import read_logs
-from refgames.studies.recall.measures import measure
+from refgames.studies.recall.measures import measure_run
 from refgames.studies.recall.settings import FeedbackRun, Recall
-from refgames.studies.recall.stages import evaluate_runs, train_run
+from refgames.studies.recall.stages import evaluate, train
 
 USUAL = FeedbackRun(memory="episodic", lures=4, message_length=5, symbol_cost=0.05, seed=100)
 TAKING_AWAY = (
@@ -48,9 +48,9 @@ def trial(memory: str, change: dict[str, Any]) -> None:
     settings = Recall.model_validate({section: {key: value} for (section, key), value in nested.items()})
     with tempfile.TemporaryDirectory() as scratch:
         weights, curves, records = (Path(scratch, name) for name in ("weights", "curves", "records"))
-        train_run(run, settings.game, settings.agents, settings.training, weights, curves)
-        evaluate_runs(settings.eval_rounds, [weights], records, own=[{}])
-        row = measure(settings.game, *read_logs(records, FeedbackRun))["runs"].iloc[0]
+        train(run, settings.game, settings.agents, settings.training, weights, curves)
+        evaluate(settings.eval_rounds, [weights], records, own=[{}])
+        row = measure_run(settings.game, *read_logs(records, FeedbackRun))["runs"].iloc[0]
     print(
         f"{memory:10} {change or ''!s:42} new {row.accuracy_new:6.1%}, repeats {row.accuracy_repeats:6.1%}, "
         f"symbols {row.length_new:.2f} and {row.length_repeats:.2f}, lag words {row.lag_word_share:6.1%}, "

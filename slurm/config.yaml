@@ -19,20 +19,6 @@ resources:
   mem_mb: 64000
   runtime: 1440 # minutes
 
-# Short jobs share a submission, and run in it one after another.
-groups:
-  play_games: play
-  measure_pack: measure
-  train_recall: recall
-  draw_figure: draw
-  draw_page: pages
-group-components:
-  play: 13
-  measure: 4
-  recall: 10
-  draw: 16
-  pages: 8
-
 retries: 4 # training resumes from its checkpoint
 keep-going: true
 latency-wait: 60 # seconds for a node's files to show on the login node

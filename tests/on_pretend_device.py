@@ -42,7 +42,8 @@ from refgames.storage.checkpoints import Checkpoints
 from refgames.storage.frames import read_parquet
 from refgames.storage.tensors import read_tensors
 from refgames.studies.recall.settings import FeedbackGame, FeedbackRun, Schedule
-from refgames.studies.recall.stages import evaluate_runs, train_run
+from refgames.studies.recall.stages import evaluate
+from refgames.studies.recall.stages import train as train_run
 
 GAME = Game(attributes=2, values=4, distractors=2, horizon=2)
 AGENTS = Agents(hidden=4, vocabulary=3, message_length=2, heads=2)
@@ -99,7 +100,7 @@ def assert_plays_as_on_the_cpu(folder, pack):
 
 
 def train(folder, architecture, epochs=1, checkpoints=None, estimator="gumbel"):
-    files = {"weights": folder / "weights", "curves": folder / "curves"}
+    files = {"weights": folder / "weights", "training_curves": folder / "curves"}
     schedule = {"epochs": epochs, "train_rounds": 7, "learning_rate": 0.01}
     return train_pack(**pack(architecture, estimator), **schedule, **files, device=DEVICE, checkpoints=checkpoints)
 
@@ -122,11 +123,11 @@ def test_plain_agents_train_resume_and_play(tmp_path):
 @pytest.mark.parametrize("memory", ["recurrent", "episodic"])
 def test_a_recall_pair_trains_and_plays_as_on_the_cpu(memory, tmp_path):
     game, agents = FeedbackGame(attributes=3, values=3, distractors=2, horizon=2), RememberingAgents(hidden=4)
-    files = {"weights": tmp_path / "weights", "curves": tmp_path / "curves"}
+    files = {"weights": tmp_path / "weights", "training_curves": tmp_path / "curves"}
     schedule = Schedule(steps=2, rounds=9, batch_size=3)
     train_run(FeedbackRun(memory, 1, 2, 0.1, 0), game, agents, schedule, **files, device=DEVICE)
     for device in ("cpu", DEVICE):
-        evaluate_runs(4, [files["weights"]], tmp_path / device, [{}], device)
+        evaluate(4, [files["weights"]], tmp_path / device, [{}], device)
     assert (tmp_path / DEVICE).read_bytes() == (tmp_path / "cpu").read_bytes()
 
 
@@ -252,7 +253,7 @@ def test_the_pragmatic_stages_give_what_they_give_on_the_cpu(work):
         records = [own / f"record-{index}" for index in range(len(jobs))]
         for job, record in zip(jobs, records, strict=True):
             agents = {role: own / role for role in ("speaker", "listener")}
-            play_games(**job.settings, **job.unchecked | ours, **agents, record=record, timing=own / "timing")
+            play_games(**job.settings | ours, **agents, record=record, timing=own / "timing")
         judged = {"records": records, "verdicts": own / "verdicts", "on_captions": own / "on_captions"}
         judge_games(Seat(), 0, judge=own / "listener", **judged, **ours)
         score_fluency(records, work / "text", 3, 1, 0, [0.5], 1, own / "fluency", own / "samples", device)

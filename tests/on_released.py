@@ -86,7 +86,7 @@ def test_its_configuration_gives_the_same_tables_and_trains_alike(tmp_path):
     tried = jobs["try_plug_ins"][""]
     pkgutil.resolve_name(tried.function)(**tried.settings, passed=tmp_path / "passed")
     for pack in PACKS:
-        job, files = jobs["train_pack"][pack], {"weights": tmp_path / "weights", "curves": tmp_path / "curves"}
+        job, files = jobs["train_pack"][pack], {"weights": tmp_path / "weights", "training_curves": tmp_path / "curves"}
         pkgutil.resolve_name(job.function)(**job.arguments | {"epochs": 1} | files)
         expected = read_parquet(FOLDER / "work/packs" / pack / "curves.parquet").query("epoch == 1")["train_loss"]
         assert read_parquet(files["curves"])["train_loss"].tolist() == pytest.approx(expected.tolist(), rel=1e-3)

@@ -1,25 +1,22 @@
 """Plans and results without Snakemake."""
 
 import importlib
-import pkgutil
 import uuid
 from pathlib import Path
-
-from pydantic_core import to_jsonable_python
 
 from refgames.commands.configuration import config_model
 from refgames.commands.plan import Plan
 from refgames.config.changes import changes
-from refgames.config.plugins import with_settings
 from refgames.config.values import plain
 from refgames.jobs import fingerprint, modules, reach, statements
 from refgames.jobs.job import with_earlier
 from refgames.jobs.receipts import receipt_file
-from refgames.jobs.runner import call_stage
+from refgames.report.agreement import compare_runs
 from refgames.report.ledger import decide
+from refgames.report.results import Results
 from refgames.report.stages import save_settings
 from refgames.storage.files import write_json
-from refgames.study import loading, steps
+from refgames.study import loading
 
 STUDY = """from refgames import Section, Study, claim, difference, figure, mean, share, step, table
 {}
@@ -66,7 +63,12 @@ def save(study, folder, settings, axes={}):  # noqa: B006
 
 
 def results_of(study, folder):
-    return loading.load_study(study).results(folder)
+    return Results.of(loading.load_study(study), folder)
+
+
+def agreement(first, second):
+    """Of the one table that a study compares."""
+    return compare_runs(*first.compared.values(), *second.compared.values())
 
 
 def claims_of(study):
@@ -92,7 +94,6 @@ def forget_code():
         fingerprint._installed_files,
         fingerprint._other_files,
         loading.load_study,
-        steps.steps_of,
         config_model,
     ):
         cached.cache_clear()
@@ -110,5 +111,4 @@ def run_without_snakemake(config, *studies):
     plan = Plan(config)
     for job in with_earlier([*plan.prechecks, *(job for study in studies for job in plan.jobs_of(study))]):
         if job.step != "tally_compute":
-            with with_settings(job.plug_ins):
-                call_stage(pkgutil.resolve_name(job.function), to_jsonable_python(job.arguments))
+            job.run()

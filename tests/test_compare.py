@@ -7,18 +7,19 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
+from plans import results_of
 from plans import save as save_settings
 from projects import ROOT
 
 from refgames.commands.cli import main
-from refgames.report.agreement import compare_runs
+from refgames.report.agreement import Compared, compare_runs
 from refgames.report.style import save, styled
 from refgames.signalling.settings import COORDINATES
 from refgames.storage.files import checksum, write_json, write_text
-from refgames.storage.frames import read_csv, write_csv, write_parquet
-from refgames.studies.temporal.differences import CELL, differences
+from refgames.storage.frames import read_parquet, write_csv, write_parquet
 
 SCORES = {"accuracy": 0.95, "topsim": 0.15, "posdis": 0.05, "bosdis": 0.08, "mean_m_4": 0.2}
+OUTCOMES = "pragmatic/aggregates/outcomes.parquet"
 MEANS = ["entropy", "distinct_1", "distinct_2", "distinct_3"]
 
 
@@ -64,7 +65,10 @@ def compare(capsys):
 
 
 def rewrite(file, change):
-    change(pd.read_csv(file)).to_csv(file, index=False)
+    if file.suffix == ".parquet":
+        write_parquet(file, change(read_parquet(file)))
+    else:
+        change(pd.read_csv(file)).to_csv(file, index=False)
 
 
 def replace(file, old, new):
@@ -89,7 +93,7 @@ def test_one_seed_is_identical_to_its_share_of_the_whole(original, copy, compare
     assert status == 0
     assert out.splitlines() == [
         "The temporal tables and claims are not compared, since the cells are not all the same.",
-        "temporal: identical (48 cells, with 24 runs in common)",
+        "temporal: identical (48 cells, with 48 runs in common)",
         "The results are identical, timing aside.",
     ]
 
@@ -107,26 +111,31 @@ def test_other_seeds_are_within_the_spread_if_a_side_shows_one(copy, compare, tm
 
 def test_one_agent_seed_on_each_side_cannot_tell_other_agents_from_a_fault(copy, compare, tmp_path):
     save_settings("pragmatic", copy / "pragmatic", {"seeds": 0})
+    rewrite(copy / OUTCOMES, lambda games: games.query("seed == 0"))
     other = shutil.copytree(copy, tmp_path / "other")
-    rewrite(other / "pragmatic/cells.csv", lambda cells: cells.eval("accuracy = accuracy - 0.15"))
+    rewrite(other / OUTCOMES, lambda games: games.eval("won = won - 0.15"))
     status, out = compare(copy, other)
     assert (status, "pragmatic: too few seeds to tell" in out) == (0, True)
 
 
 def test_a_users_single_runs_cannot_either():
     first, second = (pd.DataFrame({"seed": [0], "accuracy": [accuracy]}) for accuracy in (0.7, 0.4))
-    assert compare_runs(first, second, ["seed"]).verdict == "too few seeds to tell"
+    assert compare_runs(Compared(first, []), Compared(second, [])).verdict == "too few seeds to tell"
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("sizes", [(1, 1), (1, 2), (1, 9), (1, 5), (3, 3), (5, 5)])
-def test_splits_of_the_references_seeds_seldom_raise_a_false_alarm(sizes):
-    runs = read_csv(ROOT / "results/reference/temporal/runs.csv").set_index([*CELL, "seed"]).sort_index()
-    seeds, rng, alarms = runs.index.get_level_values("seed"), np.random.default_rng(0), 0
-    for _ in range(50):
-        first, second, _ = np.split(rng.permutation(10), np.cumsum(sizes))
-        alarms += bool(differences(runs[seeds.isin(first)], runs[seeds.isin(second)], [*range(1, 9)], []))
-    assert alarms <= 1
+@pytest.mark.parametrize("study", ["temporal", "pragmatic"])
+def test_splits_of_the_references_seeds_seldom_raise_a_false_alarm(study, sizes):
+    (compared,) = results_of(study, ROOT / "results/reference" / study).compared.values()
+    rows, rng, alarms = compared.rows, np.random.default_rng(0), 0
+    if study == "pragmatic":  # which has five seeds, and many rows
+        rows, sizes = rows.query("game < 200"), np.minimum(sizes, (2, 5 - min(sizes[0], 2)))
+    for _ in range(25 if study == "temporal" else 3):
+        *sides, _ = np.split(rng.permutation(rows["seed"].unique()), np.cumsum(sizes))
+        found = compare_runs(*(compared._replace(rows=rows[rows["seed"].isin(seeds)]) for seeds in sides))
+        alarms += bool(found.differences)
+    assert alarms <= (study == "temporal")
 
 
 @pytest.mark.parametrize("seed", range(1, 6))
@@ -138,17 +147,29 @@ def test_a_rerun_that_rounds_otherwise_is_within_the_spread(original, compare, t
 @pytest.mark.parametrize(
     ("file", "rows", "column", "change", "place"),
     [
-        ("temporal/runs.csv", "architecture == 'base'", "accuracy", -0.03, "accuracy of base on rg, over all its"),
+        (
+            "temporal/runs.csv",
+            "architecture == 'base'",
+            "accuracy",
+            -0.03,
+            "accuracy, architecture base, eval_env rg, over all its",
+        ),
         (
             "temporal/runs.csv",
             "architecture == 'temporal' and eval_env == 'trg'",
             "mean_m_4",
             0.05,
-            "of temporal on trg",
+            "mean_m_4, architecture temporal, eval_env trg",
         ),
-        ("temporal/runs.csv", "index == 2", "accuracy", -0.3, "accuracy of base-regular-rg-p0.25 on rg:"),
-        ("pragmatic/cells.csv", "method == 'beam-b10'", "accuracy", -0.15, "accuracy of beam-b10 on easy games"),
-        ("pragmatic/cells.csv", "method == 'beam-b5'", "distinct_2", 0.05, "distinct_2 of beam-b5 on hard games"),
+        (
+            "temporal/runs.csv",
+            "index == 2",
+            "accuracy",
+            -0.3,
+            "accuracy, architecture base, loss regular, train_env rg",
+        ),
+        (OUTCOMES, "method == 'beam-b10'", "won", -0.15, "accuracy, difficulty easy, method beam-b10"),
+        (OUTCOMES, "method == 'beam-b5'", "distinct_2", 0.05, "distinct bigrams, difficulty hard, method beam-b5"),
         ("temporal/tables/table_2.csv", "index == 1", "Percent", -1, "table_2.csv, row 2, Percent"),
     ],
 )
@@ -160,9 +181,9 @@ def test_a_real_change_is_caught_and_placed(original, copy, compare, file, rows,
 
 def test_a_run_that_diverged_or_a_score_that_went_missing_is_caught(original, copy, compare):
     rewrite(copy / "temporal/runs.csv", lambda runs: runs.assign(diverged=runs.index < 2))
-    rewrite(copy / "pragmatic/cells.csv", lambda cells: cells.assign(entropy=cells["entropy"].where(cells.index > 0)))
+    rewrite(copy / OUTCOMES, lambda games: games.assign(entropy=games["entropy"].where(games["method"] != "beam-b5")))
     status, out = compare(original, copy)
-    assert (status, "base-regular-rg-p0.25-s0 diverged on one side alone" in out, "against nan" in out) == (
+    assert (status, "diverged, architecture base, loss regular, train_env rg" in out, "against nan" in out) == (
         1,
         True,
         True,
@@ -252,7 +273,7 @@ def test_what_cannot_be_compared_is_an_error(original, copy, compare, tmp_path):
     rewrite(copy / "temporal/runs.csv", lambda runs: runs.eval("repeat_chance = repeat_chance + 0.01"))
     status, out = compare(original, copy)
     assert (status, f"{original} and {copy} share no cell" in out) == (2, True)
-    rewrite(copy / "temporal/runs.csv", lambda runs: runs.drop(columns="seed"))
+    rewrite(copy / "temporal/runs.csv", lambda runs: runs.drop(columns="loss"))
     status, out = compare(original, copy)
     assert (status, "holds a damaged file" in out) == (2, True)
 

@@ -44,7 +44,7 @@ def runs(train): return dict(x=1)
 def test_any_other_use_of_the_length_makes_it_train_afresh(tmp_path, monkeypatch, body, goes_on):
     monkeypatch.chdir(tmp_path)
     jobs = Plan(own_study(SOURCE.format(body))).studies["mine"]
-    assert jobs.computing[0].training.length == ("settings.plan.steps" if goes_on else None)
+    assert jobs.computing[0].training.length == ("plan.steps" if goes_on else None)
     assert ["in spite of `longer`" in warning for warning in jobs.warnings] == ([] if goes_on else [True])
 
 

@@ -14,7 +14,6 @@ from refgames.runtime.errors import UserError
 from refgames.signalling.environments import draw_rounds
 from refgames.signalling.packs import PlainPack
 from refgames.signalling.settings import Agents, Game, Run
-from refgames.study.rehearsal import try_plug_ins
 
 LAB = lab_source()
 SENT, HEARD = "self.channel(self.output(states))", "(self.look(candidates) * heard[:, None]).sum(2)"
@@ -44,7 +43,7 @@ def tried(module, folder, decoder=(), **changes):
     }  # fmt: skip
     decoders = [{"decoder": f"{module}:top_five", "samples": 3, **dict(decoder)}]
     job = plan_of(temporal=temporal | changes, pragmatic={"decoders": decoders})["try_plug_ins"][""]
-    try_plug_ins(job.settings["checks"], folder / "passed")
+    job.run(passed=folder / "passed")
 
 
 @pytest.mark.parametrize("estimator", ["gumbel", "straight_through", "reinforce"])
@@ -203,9 +202,9 @@ def colour_listener("""
 def test_a_seats_plug_in_is_tried(lab, tmp_path, seat, name, old, new, message):
     file = tmp_path / f"{(module := lab('def colour_listener(', SPEAKER))}.py"
     file.write_text(file.read_text().replace(old, new))
-    checks = plan_of(pragmatic={seat: {"model": f"{module}:{name}"}})["try_plug_ins"][""].settings["checks"]
+    job = plan_of(pragmatic={seat: {"model": f"{module}:{name}"}})["try_plug_ins"][""]
     with pytest.raises(UserError, match=message) if message else nullcontext():
-        try_plug_ins(checks, tmp_path / "passed")
+        job.run(passed=tmp_path / "passed")
     assert (tmp_path / "passed").is_file() == (message is None)
 
 

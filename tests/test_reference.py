@@ -1,6 +1,5 @@
 """The committed results: whole, fit to pass on, rebuilt by today's code, and quoted truly by the manual."""
 
-import copy
 import re
 import shlex
 from collections import Counter
@@ -17,9 +16,10 @@ from twins import code_of
 
 from refgames.commands.cli import main
 from refgames.commands.configuration import config_model, load_config
+from refgames.report.agreement import compare_runs
 from refgames.report.ledger import DEPENDS, OWN_VERDICTS, UNCOUNTED, VERDICTS
 from refgames.report.results import where
-from refgames.signalling.settings import COORDINATES
+from refgames.signalling.settings import COORDINATES, Run
 from refgames.signalling.stages import train_pack
 from refgames.storage.checkpoints import Checkpoints
 from refgames.storage.files import checksum, read_json
@@ -27,7 +27,6 @@ from refgames.storage.frames import read_parquet
 from refgames.studies.recall.settings import FeedbackRun
 from refgames.studies.recall.stages import RecallPair
 from refgames.studies.temporal.results import checks_by_run, over_training
-from refgames.studies.temporal.study import packs
 from refgames.study.loading import OURS, load_study, studies_in
 
 REFERENCE = ROOT / "results" / "reference"
@@ -107,16 +106,16 @@ def test_the_readme_checks_one_figure_and_then_every_table_and_claim(tmp_path, m
 
 
 def test_one_seed_trains_the_same_packs():
-    part, whole = (packs(load_config([ROOT / f"config/{name}.yaml"]).temporal) for name in ("one_seed", "reduced"))
+    part, whole = (load_config([ROOT / f"config/{name}.yaml"]).temporal.packs for name in ("one_seed", "reduced"))
     assert len(part) == len(whole) / 10
-    assert all(runs == whole[name] for name, runs in part.items())
+    assert all(runs in whole for runs in part)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("architecture", ["base", "temporal", "temporal_r", "attention"])
 def test_todays_code_trains_its_first_epoch_again(temporal, architecture, tmp_path):
     """Another processor's rounding can move a run by 1% in one epoch. A change of method would move them all."""
-    runs = packs(temporal.settings)[f"{architecture}-p0.5-block0"]
+    runs = next(runs for runs in temporal.packs if Run(architecture, "regular", "rg", 0.5, 0) in runs)
     seen = {key: getattr(temporal.settings, key) for key in ("game", "agents", "train_rounds", "batch_size")}
     train_pack(
         code_of(runs),
@@ -125,20 +124,19 @@ def test_todays_code_trains_its_first_epoch_again(temporal, architecture, tmp_pa
         epochs=1,
         learning_rate=0.001,
         weights=tmp_path / "weights",
-        curves=tmp_path / "curves",
+        training_curves=tmp_path / "curves",
     )
-    both = read_parquet(tmp_path / "curves").merge(temporal.aggregate("curves"), on=[*COORDINATES, "epoch"])
+    both = read_parquet(tmp_path / "curves").merge(temporal.table("curves"), on=[*COORDINATES, "epoch"])
     gaps = (both["train_loss_x"] / both["train_loss_y"] - 1).abs()
     assert (len(gaps), gaps.min() < 1e-4, gaps.max() < 0.05) == (4, True, True), gaps
 
 
 @pytest.mark.parametrize("seed", range(10))
 def test_a_real_seed_is_within_the_spread_of_the_others_until_it_loses_two_points(temporal, seed):
-    own, others, is_own = copy.copy(temporal), copy.copy(temporal), temporal.runs["seed"] == seed
-    own.runs, others.runs = temporal.runs[is_own], temporal.runs[~is_own]
-    assert own.agreement(others).verdict == "equal within the spread"
-    own.runs = own.runs.eval("accuracy = accuracy - 0.02")
-    assert own.agreement(others).verdict == "different"
+    compared = temporal.compared["runs"]
+    own, others = (compared._replace(rows=compared.rows.query(f"seed {sign} {seed}")) for sign in ("==", "!="))
+    assert compare_runs(own, others).verdict == "equal within the spread"
+    assert compare_runs(own._replace(rows=own.rows.eval("accuracy = accuracy - 0.02")), others).verdict == "different"
 
 
 @pytest.mark.parametrize("memory", ["none", "recurrent", "attention", "episodic"])
@@ -146,7 +144,7 @@ def test_todays_code_takes_the_first_steps_of_a_recall_run_again(memory):
     recall, run = results_of("recall", REFERENCE / "recall"), FeedbackRun(memory, 4, 5, 0.05, 0)
     pair = RecallPair(run, recall.settings.game, recall.settings.agents, recall.settings.training)
     loss = pair.fit(checkpoints=Mock(spec=Checkpoints, count=lambda *_: range(100)))["loss"].item()
-    assert loss == pytest.approx(where(recall.aggregate("curves"), **asdict(run))["loss"].iloc[0], rel=2e-3)
+    assert loss == pytest.approx(where(recall.table("curves"), **asdict(run))["loss"].iloc[0], rel=2e-3)
 
 
 def test_the_manual_quotes_the_ledger():
@@ -194,7 +192,7 @@ def test_the_demo_decides_alike_what_holds_by_construction(tmp_path):
 def test_the_manual_quotes_the_controls(temporal):
     runs = {"architecture": ("temporal", "temporal_r")}
     met = checks_by_run(temporal, **runs)
-    sums = where(temporal.aggregate("controls"), eval_env="trg", lag=4, **runs).sum(numeric_only=True)
+    sums = where(temporal.table("controls"), eval_env="trg", lag=4, **runs).sum(numeric_only=True)
     assert not lacking("README.md", f"{met['Passes'].sum():.0f} of {len(met)}")
     assert not lacking(
         "docs/findings.md",
@@ -223,7 +221,7 @@ def test_the_manual_quotes_the_longer_training():
         rows.append(f"| {measure} | {' | '.join(cells)} |")
     runs = over_training(results).groupby(["architecture", "epoch"])
     accuracy, topsim = runs["accuracy"].mean(), runs["topsim"].mean()
-    sums = where(results.aggregate("controls"), eval_env="trg", lag=4).sum(numeric_only=True)
+    sums = where(results.table("controls"), eval_env="trg", lag=4).sum(numeric_only=True)
     assert not lacking(
         "docs/findings.md",
         *rows,

@@ -36,7 +36,7 @@ AT = {"seed": 3}
     ],
 )
 def test_every_column_and_index_is_kept(returned, expected):
-    rows = rows_of(returned, AT, False)
+    rows = rows_of(returned, AT)
     assert list(rows.to_dict("list").items()) == [("seed", [3] * len(rows)), *expected.items()]
 
 
@@ -48,7 +48,6 @@ def test_every_column_and_index_is_kept(returned, expected):
         ({1: 1, "1": 2}, "two columns named 1"),
         (pd.DataFrame({"a": [1]}, pd.Index([2], name="a")), "its index and a column are both named a"),
         ({"format_version": 9}, "a column format_version, and the results have their own"),
-        ({"point": 9}, "a column point, and the results have their own"),
         ({"a": [1, 2], "b": [1]}, r"differ in length \(a has 2, b has 1\)"),
         ([{"a": 1}, {"a": "n/a"}], "its column a holds a value of the type int and a value of the type str"),
         ({"a": 1, "net": torch.nn.ReLU()}, "its column net holds a value of the type ReLU"),
@@ -57,7 +56,7 @@ def test_every_column_and_index_is_kept(returned, expected):
 )
 def test_what_could_not_be_kept_is_named(returned, message):
     with pytest.raises(UserError, match=message):
-        rows_of(returned, AT, True)
+        rows_of(returned, AT)
 
 
 def test_a_table_keeps_its_index_unless_a_column_names_its_rows():

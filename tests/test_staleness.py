@@ -103,7 +103,7 @@ def test_a_default_of_ours_counts_for_the_code_that_takes_it(package):
     ("change", "counts"),
     [
         ({"temporal": {"seeds": [2, 0]}}, [2, 2, 0, 0, 0]),
-        ({"temporal": {"seeds": [0, 1]}}, [2, 0, 0, 0, 0]),
+        ({"temporal": {"seeds": [0, 1]}}, [2, 2, 0, 0, 0]),
         ({"temporal": {"repeat_chances": [0.25, 0.5]}}, [2, 2, 0, 0, 0]),
         ({"pragmatic": {"decoders": [*PRAGMATIC["decoders"], {"decoder": "beam", "samples": 4}]}}, [0, 0, 0, 1, 1]),
         ({"pragmatic": {"speaker": {"hidden": 8}}}, [0, 0, 1, 0, 0]),

@@ -1,7 +1,6 @@
 """The manual's study in one file: what it plans, what an edit outdates, and the line that each mistake gets."""
 
 import logging
-import pkgutil
 import random
 import re
 import uuid
@@ -13,18 +12,16 @@ import pytest
 import torch
 from documents import blocks
 from plans import config_of, forget_code, plan_of, receipts, stale
-from pydantic_core import to_jsonable_python
 
 from refgames import open_results
 from refgames.commands import weights
 from refgames.commands.cli import main
 from refgames.jobs.freshness import JobState
 from refgames.jobs.job import with_earlier
-from refgames.jobs.runner import call_stage, write_order
+from refgames.jobs.runner import write_order
 from refgames.runtime.errors import UserError
 from refgames.storage.checkpoints import Checkpoints
 from refgames.storage.files import read_json
-from refgames.study.rehearsal import try_plug_ins
 
 SOURCE = blocks("docs/studies.md", "python")[0]
 STEPS = ("noisy_train", "noisy_runs", "draw_figure", "write_noisy_tables", "judge_claims")
@@ -165,9 +162,7 @@ def test_a_new_value_of_a_reading_decides_the_claims_again(planned):
 )
 def test_a_mistake_gets_one_line_before_any_long_job(planned, tmp_path, old, new, message):
     with pytest.raises(UserError, match=message) as caught:
-        try_plug_ins(
-            planned(old, new, steps=10**9, seeds=0)["try_plug_ins"][""].settings["checks"], tmp_path / "passed"
-        )
+        planned(old, new, steps=10**9, seeds=0)["try_plug_ins"][""].run(passed=tmp_path / "passed")
     assert "\n" not in str(caught.value)
 
 
@@ -189,7 +184,7 @@ def test_a_mistake_gets_one_line_before_any_long_job(planned, tmp_path, old, new
 def test_a_failure_that_the_rehearsal_itself_may_have_caused_is_only_a_warning(planned, tmp_path, old, new):
     logging.getLogger("refgames").addHandler(handler := logging.FileHandler(tmp_path / "log"))
     try:
-        try_plug_ins(planned(old, new, steps=10**9)["try_plug_ins"][""].settings["checks"], tmp_path / "passed")
+        planned(old, new, steps=10**9)["try_plug_ins"][""].run(passed=tmp_path / "passed")
     finally:
         logging.getLogger("refgames").removeHandler(handler)
     assert re.search(r"line \d+\)\. That was in a rehearsal", (tmp_path / "log").read_text())
@@ -199,7 +194,7 @@ def test_a_training_that_never_ends_alike_is_not_blamed_for_resuming(planned, tm
     jobs = planned(
         "    return pair\n", "    import time\n    pair.sender[0].bias.data[0] = time.time() % 1\n    return pair\n"
     )
-    try_plug_ins(jobs["try_plug_ins"][""].settings["checks"], tmp_path / "passed")
+    jobs["try_plug_ins"][""].run(passed=tmp_path / "passed")
     assert (tmp_path / "passed").exists()
 
 
@@ -239,7 +234,7 @@ def test_an_attribute_of_a_class_is_no_undefined_name(planned):
 def test_a_training_can_take_a_section_whose_default_comes_from_a_factory(planned, tmp_path):
     job = planned("class Settings(Section):", SIZED)["noisy_wide"]["all"]
     *_, defaults = read_json(write_order(tmp_path, job, job.folder))["training"]
-    assert defaults["settings"]["settings"] == {"size": {"sides": []}}
+    assert defaults["settings"] == {"size": {"sides": []}}
 
 
 def test_clean_passes_over_a_step_that_has_ceased_to_be_a_training(planned, tmp_path, monkeypatch):
@@ -265,7 +260,7 @@ def test_a_sweep_with_a_gathering_step_is_drawn_opened_and_compared(planned, tmp
     jobs = planned("\nstudy = ", GATHERING, steps=2, seeds=[0, 1], noises=0.5, vocabulary=[4, 8])
     last = [job for step in ("draw_figure", "write_noisy_tables", "judge_claims") for job in jobs[step].values()]
     for job in with_earlier(last):
-        call_stage(pkgutil.resolve_name(job.function), to_jsonable_python(job.arguments))
+        job.run()
     results = open_results("results/paper")
     assert results.table("noisy", "meeting")[["vocabulary", "name"]].to_numpy().tolist() == [
         [size, f"={seed}"] for size in (4, 8) for seed in (0, 1)
@@ -276,7 +271,7 @@ def test_a_sweep_with_a_gathering_step_is_drawn_opened_and_compared(planned, tmp
     assert len(pd.read_csv("results/paper/noisy/tables/sweep.csv")) == 2
     assert main(["redraw", "results/paper", "--out", "drawn"]) == main(["compare", "results/paper", "drawn"]) == 0
     assert main(["compare", "results/paper", "results/paper"]) == 0
-    assert "noisy at vocabulary = 4: identical (runs: 1 cells, with 2 runs" in capsys.readouterr().out
+    assert "noisy runs at vocabulary = 4: identical (1 cells, with 2 runs" in capsys.readouterr().out
 
 
 def test_a_loop_that_is_broken_off_or_lengthened_ends_as_an_unbroken_one(tmp_path):

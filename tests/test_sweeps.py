@@ -12,7 +12,6 @@ from refgames.report.stages import join_points
 from refgames.storage.frames import write_parquets
 from refgames.studies.pragmatic.settings import Pragmatic
 from refgames.studies.temporal.settings import Temporal
-from refgames.studies.temporal.study import packs
 
 GRID = {"architectures": ["base", "attention"], "repeat_chances": 0.5}
 OTHER_VALUES = {
@@ -119,7 +118,7 @@ def results(tmp_path):
     }
     sweep = config_of(temporal=given | {"agents": {"vocabulary": [5, 10], "message_length": [2, 5]}}).sweeps["temporal"]
     for number, point in enumerate(sweep.points):
-        runs = pd.DataFrame([asdict(run) for pack in packs(point.settings).values() for run in pack])
+        runs = pd.DataFrame([asdict(run) for pack in point.settings.packs for run in pack])
         runs = runs.assign(eval_env="rg", topsim=0.2, posdis=0.1, bosdis=0.1, diverged=False)
         runs["accuracy"] = point.values["agents.vocabulary"] / 50 + runs["seed"] / 100
         write_parquets(tmp_path / str(number), {"runs": runs})

@@ -1,39 +1,39 @@
 """Studies of referential games, run by one workflow. These are the names with which one is written."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from refgames.runtime.exports import exports
 
 if TYPE_CHECKING:
     from refgames.captioning.corpus.reading import read_corpus
+    from refgames.captioning.sources import Corpus, Model
+    from refgames.commands.one_job import run_job
     from refgames.config.sections import Section
-    from refgames.jobs.job import Job, Training
+    from refgames.jobs.job import Job, Training, Trial
     from refgames.logs.analysis import analyse
+    from refgames.report.agreement import Compared
     from refgames.report.explorer import explorer
-    from refgames.report.results import open_results
+    from refgames.report.opened import open_results
+    from refgames.report.results import Results, Scores, counted, where
+    from refgames.report.table import Table, p_value
     from refgames.report.verdicts import difference, mean, share, trend
     from refgames.runtime.errors import UserError
-    from refgames.study.declarations import Exhibit, Precheck, Setup, Study, Timings, claim, figure, page, step, table
+    from refgames.runtime.progress import progress
+    from refgames.runtime.seeds import seed_from
+    from refgames.study.declarations import (
+        Input,
+        Setup,
+        Study,
+        Timings,
+        claim,
+        derived,
+        figure,
+        method,
+        page,
+        precheck,
+        step,
+        table,
+    )
 
 __version__ = "0.3.0"
-__all__ = [
-    "Exhibit", "Job", "Precheck", "Section", "Setup", "Study", "Timings", "Training", "UserError",
-    "analyse", "claim", "difference", "explorer", "figure", "mean", "open_results", "page", "read_corpus", "share",
-    "step", "table", "trend",
-]  # fmt: skip
-_MODULES = {
-    "Section": "config.sections",
-    "UserError": "runtime.errors",
-    "analyse": "logs.analysis",
-    "explorer": "report.explorer",
-    "open_results": "report.results",
-    "read_corpus": "captioning.corpus.reading",
-    **dict.fromkeys(["Job", "Training"], "jobs.job"),
-    **dict.fromkeys(["difference", "mean", "share", "trend"], "report.verdicts"),
-}
-
-
-def __getattr__(name: str) -> Any:
-    """Each is imported when it is first used, since planning needs no pandas, and some jobs need next to nothing."""
-    if name not in __all__:
-        raise AttributeError(f"refgames has no {name}")
-    return getattr(import_module(f"refgames.{_MODULES.get(name, 'study.declarations')}"), name)
+__all__, __getattr__ = exports(__file__)

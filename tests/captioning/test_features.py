@@ -12,12 +12,11 @@ from projects import ROOT
 from safetensors.torch import load_file, save_file
 
 from refgames import Setup
-from refgames.captioning.features import extract_features
 from refgames.runtime.errors import UserError
 from refgames.storage.files import read_json, write_json
 from refgames.storage.frames import write_parquet
 from refgames.studies.pragmatic.settings import Pragmatic
-from refgames.studies.pragmatic.sources import Lender
+from refgames.studies.pragmatic.sources import lent
 
 
 # 64 / 0.9 is 71.1, and 64 / 0.88 is 72.7.
@@ -32,7 +31,8 @@ def test_the_resnet_sees_the_centre_of_the_scaled_image(tmp_path, chosen, side):
     write_parquet(tmp_path / "corpus", pd.DataFrame({"image": ["photo.png"]}))
 
     job, _ = plan_of(pragmatic={"images": {"size": 64, "shards": 1, **chosen}})["extract_features"].values()
-    extract_features(tmp_path, tmp_path / "corpus", tmp_path, features=tmp_path / "features", **job.settings)
+    files = {"root": tmp_path, "corpus": tmp_path / "corpus", "model": tmp_path, "features": tmp_path / "features"}
+    job.stage(**job.settings, **files)
 
     top, left = round((side - 64) / 2), side - 32
     seen = np.array(photo.resize((2 * side, side), Image.Resampling.BICUBIC))[top : top + 64, left : left + 64]
@@ -47,8 +47,7 @@ def test_agents_whose_settings_name_no_crop_were_trained_on_the_whole_side(tmp_p
     write_json(tmp_path / "pragmatic/aggregates/settings.json", saved)
     (tmp_path / "work/agents").mkdir(parents=True)
     settings = saved["settings"] | {"agents_from": str(tmp_path)}
-    Lender(Pragmatic(**settings), Setup(Path("mine"))).file("index_corpus", "corpus")
+    assert lent(Pragmatic(**settings), Setup(Path("mine")), "index_corpus", "corpus").files().name == "corpus.parquet"
+    cropped = Pragmatic(**settings | {"images": {"crop_pct": 0.95}})
     with pytest.raises(UserError, match=r"pragmatic.images.crop_pct: the agents of .* were trained with 1.0: set"):
-        Lender(Pragmatic(**settings | {"images": {"crop_pct": 0.95}}), Setup(Path("mine"))).file(
-            "index_corpus", "corpus"
-        )
+        lent(cropped, Setup(Path("mine")), "index_corpus", "corpus").files()

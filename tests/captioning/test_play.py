@@ -15,7 +15,7 @@ from refgames.captioning.seats import Candidates
 from refgames.captioning.vocabulary import BOS, EOS, PAD, UNKNOWN, Vocabulary
 from refgames.decoding import multinomial
 from refgames.storage.files import write_json
-from refgames.storage.frames import read_parquet, write_parquet
+from refgames.storage.frames import write_parquet
 from refgames.studies.pragmatic.aggregate import aggregate_cells
 from refgames.studies.pragmatic.grid import Method
 
@@ -146,8 +146,8 @@ def test_a_cell_by_hand(tmp_path):
     whose = {"seed": 0, "method": "beam-b3"}
     inputs = {
         "records": RECORD.drop(columns="won").assign(**whose),
-        "verdicts": RECORD[["difficulty", "game", "candidate", "won"]][::-1].assign(**whose),
-        "corpus_records": pd.DataFrame({"difficulty": "easy", "game": [0, 1], "won": True}),
+        "verdicts": RECORD[["difficulty", "game", "candidate", "won"]][::-1].assign(**whose, choice=0),
+        "on_captions": pd.DataFrame({"difficulty": "easy", "game": [0, 1], "won": True}),
         "fluency": pd.DataFrame({"text": ["a dog", "A red dog .", "red", "a cat"], "surprisal": [1.0, 2, 3, 4]}),
         "fluency_samples": pd.DataFrame({"game": [0, 1], "text": ["a dog", "a cat"], **whose}),
     }
@@ -155,14 +155,13 @@ def test_a_cell_by_hand(tmp_path):
         write_parquet(tmp_path / name, frame)
     write_json(tmp_path / "timings", {**whose, "seconds": {"easy": {"speaking": 0.3, "listening": 0.2}}})
     files = {name: [tmp_path / name] for name in [*inputs, "timings"]}
-    aggregate_cells([0], [Method("beam", 3)], 0.5, [0, 1], 1, fluency_games=2, **files, tables=tmp_path)
+    shown = {"shown_methods": ["beam-b3"], "shown_difficulties": ["easy"]}
+    tables = aggregate_cells([0], [Method("beam", 3)], 0.5, [0, 1], 1, fluency_games=2, **files, **shown)
     expected = {
         "accuracy": 0.5, "listener_accuracy": 1, "accuracy_without_reranking": 0, "accuracy_in_hindsight": 0.5,
         "accuracy_with_captions": 1, "entropy": 3, "runtime_s": 25, "distinct_1": (3 / 6 + 2 / 4) / 2,
         "distinct_2": (3 / 6 + 1 / 4) / 2, "absolute_2": 200, "absolute_3": 50, "perplexity": math.exp(3),
         "candidate_perplexity": math.exp(2.5), "decoding_s": 15,
     }  # fmt: skip
-    assert read_parquet(tmp_path / "cells.parquet").iloc[0][list(expected)].to_dict() == pytest.approx(expected)
-    assert read_parquet(tmp_path / "sweep.parquet")["perplexity"].tolist() == pytest.approx(
-        [math.exp(3.5), math.exp(2.5)]
-    )
+    assert tables["cells"].iloc[0][list(expected)].to_dict() == pytest.approx(expected)
+    assert tables["sweep"]["perplexity"].tolist() == pytest.approx([math.exp(3.5), math.exp(2.5)])

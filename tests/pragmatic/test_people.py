@@ -53,7 +53,7 @@ def judged(folder, files):
     write_json(aggregates / "samples.json", {"shown": GAMES})
     write_parquet(aggregates / "candidates.parquet", CANDIDATES)
     judge_by_people(
-        SETTINGS.people, folder / "answers", aggregates / "samples.json", aggregates, aggregates / "people.parquet"
+        SETTINGS.people, folder / "answers", aggregates / "samples.json", CANDIDATES, aggregates / "people.parquet"
     )
     return read_parquet(aggregates / "people.parquet")
 
@@ -90,7 +90,7 @@ def test_people_are_a_judge_in_the_tables_and_the_ledger(tmp_path):
         for claim in ("P1", "P2", "P6", "P8")
     }
     assert [each.partition(".")[0] for each in said.values()] == ["reproduced", "reproduced", "not reproduced", ""]
-    table, (agreement,) = by_people.accuracies(read), by_people.agreement(read).rows
+    table, (agreement,) = by_people.people_accuracies(read), by_people.people_agreement(read).rows
     row = next(row for row in table.rows if (row["Games"], row["Decoder"]) == ("hard", "Multinomial"))
     assert (row["Answers"], row["From"] < 0.9 < row["To"], row["Judge LSTM"]) == (144, True, 1)
     assert "36 listeners passed the attention checks, and 1 did not" in table.note
@@ -104,7 +104,7 @@ def test_an_empty_folder_decides_nothing(tmp_path):
         "there is no answer for the decoder multinomial and the difficulty easy or nearest"
         in row_of(read, "P5")["measured"]
     )
-    assert by_people.accuracies(read).rows == by_people.agreement(read).rows == []
+    assert by_people.people_accuracies(read).rows == by_people.people_agreement(read).rows == []
 
 
 def test_a_copy_counts_once_however_a_mail_program_saved_it(tmp_path):

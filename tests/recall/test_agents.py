@@ -13,7 +13,8 @@ from refgames.signalling.training import PlainLearner
 from refgames.signalling.worlds import World
 from refgames.storage.checkpoints import Checkpoints
 from refgames.studies.recall.settings import FeedbackGame, FeedbackRun, Schedule
-from refgames.studies.recall.stages import Objects, RecallPair, train_run
+from refgames.studies.recall.stages import Objects, RecallPair
+from refgames.studies.recall.stages import train as train_run
 
 GAME = FeedbackGame(attributes=4, values=5, distractors=5, horizon=4)
 AGENTS = RememberingAgents(hidden=8, vocabulary=5)

@@ -9,9 +9,9 @@ from refgames.commands.configuration import load_config
 from refgames.metrics.repetition import Talk
 from refgames.signalling.playing import CONTROLS, evaluate
 from refgames.signalling.worlds import World
-from refgames.studies.recall.measures import measure
+from refgames.studies.recall.measures import measure_run
 from refgames.studies.recall.settings import FeedbackGame, FeedbackRun
-from refgames.studies.recall.stages import Objects, RecallPair, train_run
+from refgames.studies.recall.stages import Objects, RecallPair, train
 
 GAME = FeedbackGame()
 
@@ -70,7 +70,7 @@ def measured(players, lures, game=GAME, rounds=3000):
         )
         for held_out in (False, True)
     )
-    tables = measure(game, usual, unseen, usual)
+    tables = measure_run(game, usual, unseen, usual)
     return tables["runs"].iloc[0], tables["lexicons"]
 
 
@@ -167,6 +167,6 @@ def test_a_lag_word_needs_ten_uses_three_objects_and_nineteen_in_twenty(objects,
 def test_the_demos_pair_invents_a_word_for_every_lag(tmp_path):
     demo = load_config().recall
     run = FeedbackRun("episodic", max(demo.lures), *demo.message_lengths, *demo.symbol_costs, *demo.seeds)
-    train_run(run, demo.game, demo.agents, demo.training, tmp_path / "weights", tmp_path / "curves")
+    train(run, demo.game, demo.agents, demo.training, tmp_path / "weights", tmp_path / "curves")
     scores, _ = measured(RecallPair.load(tmp_path / "weights"), run.lures, demo.game)
     assert (scores["lags_named"], scores["lag_word_share"] > 0.9, scores["accuracy_new"] > 0.8) == (4, True, True)

@@ -9,7 +9,6 @@ from plans import config_of, plan_of, results_of, run_without_snakemake
 
 import refgames
 from refgames.signalling import read_logs
-from refgames.study.rehearsal import try_plug_ins
 
 SMALL = {
     "lures": 2, "message_lengths": 2, "symbol_costs": 0.05, "seeds": 0, "eval_rounds": 100,
@@ -74,4 +73,4 @@ def test_the_tables_and_figures_are_drawn_even_if_every_run_diverges(lab):
 )
 def test_a_fault_is_named_before_any_training(lab, tmp_path, old, new, message):
     with pytest.raises(refgames.UserError, match=message):
-        try_plug_ins(plan_of(recall=lab(old, new))["try_plug_ins"][""].settings["checks"], tmp_path / "passed")
+        plan_of(recall=lab(old, new))["try_plug_ins"][""].run(passed=tmp_path / "passed")

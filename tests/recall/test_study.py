@@ -1,15 +1,17 @@
 """The recall study's settings, verdicts and comparison."""
 
+import shutil
+import tempfile
 from itertools import product
+from pathlib import Path
 
 import pandas as pd
 import pytest
-from plans import claims_of, plan_of, receipts, stale
+from plans import agreement, claims_of, plan_of, receipts, results_of, save, stale
 
 from refgames.commands.configuration import load_config
 from refgames.report.ledger import decide
 from refgames.runtime.errors import UserError
-from refgames.studies.recall.results import Results
 from refgames.studies.recall.settings import COORDINATES, MEMORIES, Recall
 
 
@@ -75,8 +77,11 @@ def results(*edits, seeds=5):
     runs[["accuracy_unseen", "lag_word_share_unseen"]] -= runs[["seed", "seed"]].to_numpy() / 10_000
     for query, column, value in edits:
         runs.loc[runs.eval(query), column] = value
-    found = Results.__new__(Results)
-    vars(found).update(runs=runs, settings=settings, steps={})
+    folder = Path(tempfile.mkdtemp(), "recall")
+    save("recall", folder, {})
+    found = results_of("recall", folder)
+    found.runs = runs
+    shutil.rmtree(folder.parent)
     return found
 
 
@@ -113,9 +118,9 @@ def test_two_seeds_decide_nothing():
 
 
 def test_a_comparison_tells_rounding_from_a_lost_language():
-    lost = results().agreement(results(("memory == 'episodic' and lures == 4", "lag_word_share", 0.1)))
+    lost = agreement(results(), results(("memory == 'episodic' and lures == 4", "lag_word_share", 0.1)))
     assert [each.partition(", message")[0] for each in lost.differences] == [
         "lag_word_share, memory episodic, lures 4"
     ] * 2
-    assert results().agreement(results(("seed == 0", "accuracy_new", 0.98))).verdict == "equal within the spread"
-    assert results().agreement(results(seeds=2)).verdict == "identical"
+    assert agreement(results(), results(("seed == 0", "accuracy_new", 0.98))).verdict == "equal within the spread"
+    assert agreement(results(), results(seeds=2)).verdict == "identical"

@@ -5,7 +5,6 @@ from refgames.signalling.environments import draw_rounds, temporal_labels
 from refgames.signalling.settings import Game, Run
 from refgames.studies.temporal.published import ENVIRONMENTS
 from refgames.studies.temporal.settings import Temporal
-from refgames.studies.temporal.study import packs
 
 GAME = Game()
 
@@ -93,13 +92,13 @@ def test_always_same_and_never_same_even_when_objects_are_scarce():
 
 
 def test_every_run_of_the_paper_grid_has_streams_of_its_own():
-    runs = [run for pack in packs(Temporal()).values() for run in pack]
+    runs = [run for pack in Temporal().packs for run in pack]
     assert len(runs) == 480
     # A CPU generator reads only the low 32 bits of a seed.
     assert len({run.stream(purpose) % 2**32 for run in runs for purpose in ("training", "weights", "noise")}) == 1440
 
 
 def test_a_new_seed_changes_only_its_own_block():
-    before, after = (packs(Temporal(seeds=seeds, seeds_per_pack=2)) for seeds in ([0, 1, 2], [3, 2, 1, 0]))
-    assert before["base-p0.5-block0"] == after["base-p0.5-block0"]
-    assert Run("base", "regular", "rg", 0.5, 3) in after["base-p0.5-block1"]
+    before, after = (Temporal(seeds=seeds, seeds_per_pack=2).packs for seeds in ([0, 1, 2], [3, 2, 1, 0]))
+    assert {run.seed for pack in after if pack not in before for run in pack} == {2, 3}
+    assert [Run("base", "regular", "rg", 0.5, 3) in pack for pack in after].count(True) == 1

@@ -12,7 +12,6 @@ from refgames.signalling.settings import COORDINATES
 from refgames.storage.frames import write_csv, write_parquet
 from refgames.studies.temporal.published import ENVIRONMENTS
 from refgames.studies.temporal.settings import Temporal
-from refgames.studies.temporal.study import packs
 
 PRESSED = "loss == 'temporal' and train_env == 'trg'"
 
@@ -20,7 +19,7 @@ CLAIMS = list(claims_of("temporal"))
 
 
 def as_published(settings):
-    grid = pd.DataFrame([asdict(run) for pack in packs(settings).values() for run in pack])
+    grid = pd.DataFrame([asdict(run) for pack in settings.packs for run in pack])
     runs = grid.merge(pd.Series(list(ENVIRONMENTS), name="eval_env"), how="cross")
     noise = np.random.default_rng(0).normal(0, 0.001, len(runs))
     pressed, repeating = runs.eval(PRESSED), runs["eval_env"].str.contains("trg|always")

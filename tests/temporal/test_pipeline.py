@@ -14,12 +14,11 @@ from refgames.signalling.environments import draw_rounds
 from refgames.signalling.records import read_logs
 from refgames.signalling.settings import Run
 from refgames.signalling.stages import evaluate_pack, train_pack
-from refgames.storage.frames import read_csv, read_parquet
+from refgames.storage.frames import read_csv, read_parquet, write_parquets
 from refgames.storage.tensors import read_tensors, write_tensors
 from refgames.studies.temporal.measures import aggregate_runs, measure_pack, tally_compute
 from refgames.studies.temporal.published import ENVIRONMENTS, REPEATING_ENVS
 from refgames.studies.temporal.settings import Temporal, score_columns
-from refgames.studies.temporal.study import joined, packs
 
 SETTINGS = Temporal(
     architectures="temporal_r",
@@ -34,7 +33,7 @@ SETTINGS = Temporal(
     game={"attributes": 3, "values": 5, "distractors": 2, "horizon": 4},
     agents={"hidden": 16, "vocabulary": 6, "message_length": 3},
 )
-(RUNS,) = packs(SETTINGS).values()
+(RUNS,) = SETTINGS.packs
 WHERE = {"environments": list(ENVIRONMENTS), "controlled": list(REPEATING_ENVS)}
 PAIRS = {
     "code": code_of(RUNS),
@@ -49,21 +48,20 @@ PAIRS = {
 def trained(tmp_path_factory):
     folder = tmp_path_factory.mktemp("pack")
     schedule = SETTINGS.model_dump(include={"epochs", "train_rounds", "learning_rate"})
-    train_pack(**PAIRS, **schedule, weights=folder / "weights", curves=folder / "curves")
+    train_pack(**PAIRS, **schedule, weights=folder / "weights", training_curves=folder / "curves")
     return folder
 
 
 def analyse(weights, curves, folder):
     study = folder / "temporal"
     evaluate_pack(**PAIRS, **WHERE, eval_rounds=SETTINGS.eval_rounds, weights=weights, records=folder / "records")
-    measure_pack(4, folder / "records", folder / "measures")
-    tables = [study / file for file in joined(SETTINGS)]
-    aggregate_runs(
-        list(ENVIRONMENTS), score_columns(4), [folder / "measures"], [curves], point := folder / "work/points/temporal"
-    )
-    join_points([{}], [point], tables)
+    measure_pack(4, folder / "records", folder / "measures", [])
+    returned = aggregate_runs(list(ENVIRONMENTS), score_columns(4), [8], [], [folder / "measures"], [curves])
+    write_parquets(point := folder / "work/tables", returned)
+    kept = ["runs.csv" if name == "runs" else f"aggregates/{name}.parquet" for name in returned]
+    join_points([{}], [point], [study / file for file in kept])
     save("temporal", study, SETTINGS.model_dump())
-    tally_compute(point, study / "aggregates" / "compute.json")
+    tally_compute([point], folder, study / "aggregates" / "compute.json")
     return results_of("temporal", study)
 
 
@@ -73,7 +71,7 @@ def test_the_smallest_game_can_be_trained_and_measured(tmp_path):
     settings = Temporal(losses="temporal", train_envs="trg", repeat_chances=0.5, seeds=0, agents=agents)
     shared = {"game": settings.game.model_copy(update={"distractors": 1}), "agents": settings.agents, "batch_size": 8}
     weights, records = tmp_path / "weights", tmp_path / "records"
-    for runs in packs(settings).values():
+    for runs in settings.packs:
         train_pack(
             code_of(runs),
             runs,
@@ -82,10 +80,10 @@ def test_the_smallest_game_can_be_trained_and_measured(tmp_path):
             train_rounds=9,
             learning_rate=0.01,
             weights=weights,
-            curves=tmp_path / "c",
+            training_curves=tmp_path / "c",
         )
         evaluate_pack(code_of(runs), runs, **shared, **WHERE, eval_rounds=9, weights=weights, records=records)
-        measure_pack(2, records, tmp_path)
+        measure_pack(2, records, tmp_path, [])
         scores = read_parquet(tmp_path / "scores.parquet")
         assert (len(scores), set(scores["message_length"])) == (8, {1})
         assert scores["accuracy"].between(0, 1).all()
@@ -104,7 +102,7 @@ def test_agents_learn_and_the_aggregates_agree_with_their_records(trained, tmp_p
         row, by_message = where(results.runs, **own).iloc[0], temporality(log.target, log.message, 3)
         expected = log.correct.mean(), topsim(log.target, log.message), by_message["percent"].max()
         assert (row["accuracy"], row["topsim"], row["max_m_3"]) == pytest.approx(expected)
-        pooled = where(results.usage, lag=3, **own)
+        pooled = where(results.pooled_usage, lag=3, **own)
         assert np.repeat(pooled["m"], pooled["messages"]).tolist() == pytest.approx(sorted(by_message["percent"]))
 
 

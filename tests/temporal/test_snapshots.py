@@ -1,14 +1,11 @@
 """What further training changes, on six made-up runs."""
 
-import pkgutil
-
 import numpy as np
 import pandas as pd
 import pytest
 from plans import config_of, jobs_of, results_of, save
 
 import refgames
-from refgames.jobs.runner import call_stage
 from refgames.signalling import read_logs
 from refgames.storage.frames import write_csv, write_parquet
 from refgames.studies.temporal import figures
@@ -76,11 +73,11 @@ def test_a_snapshots_pair_says_what_its_records_say_through_a_channel_that_ends(
     save("temporal", config.results / "temporal", config.temporal.model_dump())
     said = {}
     for job in (job for step in ("train_pack", "evaluate_pack") for job in jobs_of(config)[step].values()):
-        call_stage(pkgutil.resolve_name(job.function), job.arguments)
+        job.run()
     for epoch, pack in {0: "base-p0.5-block0@epoch=0", 3: "base-p0.5-block0", None: "base-p0.5-block0"}.items():
         log = next(read_logs(config.results / f"work/packs/{pack}/records.parquet"))
         said[epoch] = refgames.open_results(config.results).pair(epoch=epoch).speak(log.target)
         assert (log.end_symbol, (said[epoch] == log.message).all()) == (True, True)
     assert (said[0] != said[3]).any()
-    with pytest.raises(refgames.UserError, match="no run has epoch=2: use one of 3, 0"):
+    with pytest.raises(refgames.UserError, match="no run has epoch=2: use one of 0, 3"):
         refgames.open_results(config.results).pair(epoch=2)

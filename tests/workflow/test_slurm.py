@@ -75,7 +75,7 @@ def accounting(project):
     return [
         Record(
             job,
-            re.sub(r"^rule_(play_(?=play))?|_wildcards.*", "", comment),
+            re.sub(r"^rule_((\w+)_(?=\2))?|_wildcards.*", "", comment),  # a group goes by the name of its rule
             state.split()[0],
             int(minutes),
             dict(re.findall(r"([^,=]+)=([^,]+)", asked)),
@@ -180,14 +180,15 @@ def runs(first, size): return {"x": first + size + 1}
     }
     assert "mine.py has changed since this run began" in (project / "results/tiny/logs/mine_runs/all.log").read_text()
     receipt = json.loads((project / "results/tiny/work/receipts/mine_first/all.json").read_text())
-    assert receipt["call"]["settings"]["settings"] == {"size": 1}
+    assert receipt["call"]["settings"] == {"size": 1}
 
 
 def test_the_cap_on_time_holds_for_each_group_and_not_for_the_queue(finished, tmp_path):
     project = shutil.copytree(finished, tmp_path / "project")
     figures = len(list(project.glob("results/tiny/*/figures/*.png")))
     held = ["--forcerun", "draw_figure", "--set-resources", "draw_figure:slurm_extra='--hold'"]
-    command = snakemake_command("figures", *held, "--resources", "runtime=32", "--profile", "slurm")
+    held += ["--groups", "draw_figure=draw", "--group-components", "draw=16"]
+    command = snakemake_command("figures", *held, "--resources", "runtime=16", "--profile", "slurm")
 
     def minutes_by_job():
         """sacct leaves out a job that is held."""
@@ -202,8 +203,8 @@ def test_the_cap_on_time_holds_for_each_group_and_not_for_the_queue(finished, tm
             asked = minutes_by_job()
             run(["scancel", *asked], project, check=False)
 
-    # A group has up to 16 figures, so each gets two minutes.
-    assert set(asked.values()) == {f"{2 * (figures - 16)}:00", "32:00"}
+    # A group has up to 16 figures, which would each ask for a minute.
+    assert set(asked.values()) == {f"{figures - 16}:00", "16:00"}
 
 
 def test_a_preempted_job_resumes_and_is_submitted_again_only_if_slurm_does_not_requeue_it(project):

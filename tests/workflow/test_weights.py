@@ -52,7 +52,7 @@ def trained_in_one_go(project):
         config = load_config(["tiny.yaml"])
         job = jobs_of(config)["train_pack"][PACK]
     pkgutil.resolve_name(job.function)(
-        **job.arguments | {"weights": project / "expected", "curves": project / "curves"}
+        **job.arguments | {"weights": project / "expected", "training_curves": project / "curves"}
     )
     return (project / "expected").read_bytes()
 

@@ -1,6 +1,7 @@
 # What happens around the jobs: before the first, on the console, and after the last.
 
 from refgames.commands.plan import claim_folder
+from refgames.commands.supplement import write_source
 from refgames.commands.weights import UnshelvedWeights
 from refgames.jobs.console import Console
 from refgames.jobs.job import readings
@@ -64,4 +65,6 @@ onstart:
 
 onsuccess:
     remove_scratch_files(CONFIG.results)  # of jobs that were killed and tried again
+    if any(job.rule.name == "write_report" for job in workflow.dag.jobs):  # so all results are of this code
+        or_stop(write_source, CONFIG, [job for study in wanted() for job in PLAN.jobs_of(study)])
     CONSOLE.say_where_to_look()

@@ -11,10 +11,11 @@ import sys
 import traceback
 import uuid
 from collections import defaultdict
-from functools import cache
+from functools import cache, lru_cache
 from heapq import nlargest
 from pathlib import Path
 
+import snakemake.rules
 from snakemake.resources import Resources
 
 # Planning makes little garbage, and the collector would search the imports and the parsed source again and again.
@@ -25,14 +26,15 @@ runpy.run_path(str(LAUNCHER))["import_package"]()
 
 from refgames.commands.configuration import load_config
 from refgames.commands.plan import Plan, check_owner
+from refgames.commands.supplement import with_packages
 from refgames.jobs.freshness import Freshness, ignore_dates
 from refgames.jobs.runner import order_file, write_order
-from refgames.jobs.slurm import watch_slurm_jobs
+from refgames.jobs.slurm import jobs_in_a_submission, watch_slurm_jobs
 from refgames.runtime.device import card_is_present
 from refgames.runtime.errors import UserError, one_line
 from refgames.runtime.seeds import FIXED_HASHES
 from refgames.storage.files import scratch_beside
-from refgames.study.declarations import FORMATS, SUMMARY
+from refgames.study.exhibits import FORMATS, SUMMARY
 
 
 def or_stop(function, *arguments):
@@ -69,6 +71,8 @@ EXHIBITS = {f"{CONFIG.results}/{each.paths[0]}": each for each in PLAN.exhibits(
 FRESHNESS = Freshness(CONFIG.results, CONFIG.keep_weights)
 EXPLAINED = set()
 REQUESTS = workflow.resource_settings._parsed_overwrite_resources  # which each rule takes as it is defined
+GROUPS = dict(workflow.group_settings.overwrite_groups)
+GROUP_SIZES = dict(workflow.group_settings.group_components)
 GPU_KEYS = ("gpu", "gres", "gpu_model")
 EARLY = scratch_beside(CONFIG.results / "work" / "early")
 os.environ.update(FIXED_HASHES)
@@ -80,6 +84,8 @@ if not ORDERS:
     atexit.register(shutil.rmtree, ORDERS, ignore_errors=True)
 ORDERS = Path(ORDERS)
 ignore_dates()
+# It inspects our few functions anew for every job, which is an eighth of a dry run.
+snakemake.rules.get_function_params = lru_cache(1000)(snakemake.rules.get_function_params)
 watch_slurm_jobs()
 # Set here, since `--resources` on the command line, or a site's own profile, would drop it from ours.
 workflow.register_resource("turn", 1)
@@ -105,7 +111,10 @@ def wanted():
 
 
 def job_of(step, wildcards):
-    return planned(*wanted())[step][wildcards.get("key", "")]
+    jobs, key = planned(*wanted())[step], wildcards.get("key", "")
+    if key not in jobs:
+        raise UserError(f"{step} has no job {key} in this configuration")
+    return jobs[key]
 
 
 def is_current(job):
@@ -124,8 +133,9 @@ def is_current(job):
     return not reason
 
 
-def inputs(job):
+def inputs(step, wildcards):
     """Other jobs' outputs. A user's own files are for the receipts to watch, and Snakemake never hears of them."""
+    job = job_of(step, wildcards)
     job.inputs  # which refuses a missing or faulty one before any output is deleted
     must_run = not (job.is_download or workflow.remote_exec or is_current(job))
     # Configurations share the cache, so fetching a download again must not by itself rerun what reads it.
@@ -165,6 +175,13 @@ def exhibit_files(studies, *kinds):
     return [f"{CONFIG.results}/{path}" for each in PLAN.exhibits(studies) if each.kind in kinds for path in each.paths]
 
 
+def keys_of(jobs):
+    """A pattern for them. Snakemake tries it on every file, so a long list would take the square of its length."""
+    if len(jobs) <= 500:
+        return f"(?:{'|'.join(map(re.escape, jobs))})"
+    return f"[{re.escape(''.join(sorted(set(''.join(jobs)))))}]*"
+
+
 def log_of(job):
     folder = job.folder / "logs" / ("" if job.is_download else job.step)
     key = "{key}" * job.has_key
@@ -187,8 +204,8 @@ def command(job):
 
 def sharing(job):
     """The scratch folder, and the orders of the jobs that this one may run too. See `refgames.jobs.sharing`."""
-    # A cluster gives each job a time and a memory of its own, and other systems' libraries do not survive a fork.
-    if not (job.is_brief and STARTED and workflow.local_exec and sys.platform == "linux"):
+    # On a node, those are of the same submission. Other systems' libraries do not survive a fork.
+    if not (job.is_brief and (STARTED or workflow.remote_exec) and workflow.local_exec and sys.platform == "linux"):
         return []
     ready = [job_of(each.name, each.wildcards) for each in [*workflow.dag.ready_jobs] if each.name in STEPS]
     return [str(EARLY), *map(order_of, nlargest(100, filter(job.can_host, ready), lambda each: each.seconds))]
@@ -212,7 +229,8 @@ def request_gpus():
 def environment():
     """The choice is kept in the process's environment, so that a job on a compute node finds what the login node chose."""
     name = "cuda" if card_is_present() or any(map(asks_for_gpu, STEPS)) else "cpu"
-    return f"../../envs/{os.environ.setdefault('REFGAMES_ENVIRONMENT', name)}.yaml"
+    lock = Path(workflow.basedir, "envs", f"{os.environ.setdefault('REFGAMES_ENVIRONMENT', name)}.yaml")
+    return str(with_packages(lock, CONFIG.packages))
 
 
 def memory(wildcards, attempt, rulename):
@@ -220,23 +238,28 @@ def memory(wildcards, attempt, rulename):
 
 
 def minutes(wildcards, attempt, rulename):
-    job, groups = job_of(rulename, wildcards), workflow.group_settings
+    job = job_of(rulename, wildcards)
     speedup = job.gpu_speedup if asks_for_gpu(rulename) else math.sqrt(job.threads)
+    sharing = min(GROUP_SIZES.get(GROUPS.get(rulename), 1), len(STEPS[rulename]))
     # Four times what is expected, since a node may be slow or busy.
-    wanted = math.ceil((8 + 4 * job.seconds / 60 / speedup) * 2 ** (attempt - 1))
+    wanted = math.ceil((8 / sharing + 4 * job.seconds / 60 / speedup) * 2 ** (attempt - 1))
     # Snakemake caps each job's time, but not a group's sum.
     cap = workflow.resource_settings.resources.get("runtime")
     cap = getattr(cap, "value", cap)
-    sharing = min(groups.group_components.get(groups.overwrite_groups.get(rulename), 1), len(STEPS[rulename]))
     return min(wanted, max(1, cap // sharing)) if cap else wanted
 
 
-def turn(wildcards, rulename):
-    """The Slurm plugin runs a group's jobs one by one, but Snakemake adds their times only if a resource parts them."""
-    return 1 if rulename in workflow.group_settings.overwrite_groups else None
+def group_short_jobs():
+    """On a cluster they share submissions, unless the profile groups their rule in its own way."""
+    for step, jobs in STEPS.items():
+        if step not in GROUPS and (size := jobs_in_a_submission([*jobs.values()])) > 1:
+            GROUPS[step], GROUP_SIZES[step] = step, size
+    workflow.group_settings.overwrite_groups, workflow.group_settings.group_components = GROUPS, GROUP_SIZES
 
 
+group_short_jobs()
 request_gpus()
+ENVIRONMENT = environment()
 for step, jobs in STEPS.items():
     first = next(iter(jobs.values()))
 
@@ -244,23 +267,24 @@ for step, jobs in STEPS.items():
         name:
             step
         input:
-            lambda wildcards, step=step: or_stop(inputs, job_of(step, wildcards)),
+            lambda wildcards, step=step: or_stop(inputs, step, wildcards),
         output:
             *outputs(first),
         log:
             log_of(first),
         wildcard_constraints:
-            key=f"(?:{'|'.join(map(re.escape, jobs))})",
+            key=keys_of(jobs),
         priority: int(bool(first.training) or not first.is_brief)  # so that brief jobs gather
         retries: 0 if step == "try_plug_ins" else None
         localrule: first.is_local
         conda:
-            environment()
+            ENVIRONMENT
         threads: lambda wildcards, rulename: job_of(rulename, wildcards).threads
         resources:
             mem_mb=memory,
             runtime=minutes,
-            turn=turn,
+            # The Slurm plugin runs a group's jobs one by one, but Snakemake adds their times only if this parts them.
+            turn=1 if step in GROUPS else None,
         params:
             command=lambda wildcards, step=step: command(job_of(step, wildcards)),
             sharing=lambda wildcards, step=step: sharing(job_of(step, wildcards)),

@@ -34,7 +34,7 @@ def score_fluency(
     speaker_weights: list[float],
     length_alpha: float,
     fluency: Path,
-    samples: Path,
+    fluency_samples: Path,
     device: str = "cpu",
     bfloat16: bool = False,
 ) -> None:
@@ -57,7 +57,7 @@ def score_fluency(
     start = tokenizer.eos_token_id if tokenizer.bos_token_id is None else tokenizer.bos_token_id
     surprisal = mean_surprisals(language_model, [(start, *ids) for ids in token_ids])
     write_parquet(fluency, pd.DataFrame({"text": ordered, "surprisal": surprisal}))
-    write_parquet(samples, pd.concat(drawn))
+    write_parquet(fluency_samples, pd.concat(drawn))
 
 
 @torch.inference_mode()

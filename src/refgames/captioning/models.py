@@ -4,9 +4,7 @@ import json
 import os
 import re
 from pathlib import Path
-from typing import Any
 
-from refgames.jobs.job import Job, Output
 from refgames.runtime.errors import UserError
 from refgames.storage.digests import SOURCE_FILE
 from refgames.storage.files import write_json
@@ -37,13 +35,11 @@ def model_folder(model: str, cache: Path) -> Path:
     return cache / "models" / cache_name(model) if is_on_hub(model) else Path(model)
 
 
-def fetched(model: str, cache: Path) -> Output | Path:
-    """As the input of a job."""
-    if not is_on_hub(model):
-        return Path(model)
-    stage, writes = "refgames.captioning.models:download_model", {"folder": "models/{key}/"}
-    options: Any = {"folder": cache, "is_download": True, "is_local": True, "disk_mb": 300}
-    return Job("download_model", cache_name(model), stage, writes, {"model": model}, **options)["folder"]
+def cached_model(model: str, cache: Path) -> Path:
+    """Its folder, for use without the workflow. It is downloaded if the cache lacks it."""
+    if not (folder := model_folder(model, cache)).is_dir() and is_on_hub(model):
+        download_model(model, folder)
+    return folder
 
 
 def check_kind(folder: Path, use: str) -> None:

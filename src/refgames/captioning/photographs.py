@@ -3,16 +3,18 @@
 import tempfile
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any
 
 from pydantic import Field
 
 from refgames.captioning.corpus.options import CorpusOptions
-from refgames.captioning.corpus.reading import Wanted, listing
-from refgames.captioning.models import download_model, fetched, is_on_hub, model_folder
+from refgames.captioning.corpus.reading import Wanted
+from refgames.captioning.models import cached_model
+from refgames.captioning.sources import own_corpus, pretrained
 from refgames.config.sections import Count, Location, Share
 from refgames.jobs.job import AFTER, Job
-from refgames.study.declarations import Setup, Source
+from refgames.study.declarations import Input, Setup, Source
+from refgames.study.running import RETURNED, values_from
 
 
 class Photographs(Source, CorpusOptions):
@@ -33,38 +35,38 @@ class Photographs(Source, CorpusOptions):
     def wanted(self) -> Wanted:
         return Wanted(self.dev_share, captions=False)
 
-    def job(self, step: str, value: str, setup: Setup) -> Job:
+    def input(self, name: str, setup: Setup) -> Input:
         count = 125_000 if self.path else self.scenes  # a corpus need not be on disk while planning
-        listed: Any = self.path and partial(listing, Path(self.path), self.reading, self.wanted)
-        return Job(
-            step,
+        corpus = own_corpus(self.path, self, self.wanted) if self.path else Input()
+        encoder = pretrained(self.encoder, setup)
+        job = Job(
+            setup.rules.format(step=name),
             "",
             "refgames.captioning.photographs:store",
-            {"value": value},
+            {RETURNED: f"{setup.work}/{name}{{key}}.pt"},
             {"photographs": self},
-            {"model": fetched(self.encoder, setup.cache), AFTER: listed and (lambda: listed().files)},
-            reading=listed and (lambda: listed().reading),
-            movable=tuple(filter(None, [self.path, None if is_on_hub(self.encoder) else self.encoder])),
+            {"model": encoder.files, AFTER: corpus.files},
+            reading=corpus.reading,
+            movable=tuple(filter(None, [corpus.path, encoder.path])),
             threads=setup.threads,
             memory_mb=3000 + count / 25,
             seconds=8 + count * (self.size / 224) ** 2 / 20,
             gpu_speedup=8,
         )
+        return Input([job[RETURNED]], load=partial(values_from, {}, True))
 
-    def in_small(self) -> Self:
-        return type(self)(scenes=150, dev_share=0.5, size=32, encoder=self.encoder)
+    def in_small(self) -> dict[str, Any]:
+        return {"scenes": 150, "dev_share": 0.5, "size": 32, "encoder": self.encoder}
 
     def load(self, cache: str | Path = "cache", device: str = "cpu") -> Any:
         """For use without the workflow. The encoder is downloaded if the cache lacks it."""
-        if not (model := model_folder(self.encoder, Path(cache))).exists() and is_on_hub(self.encoder):
-            download_model(self.encoder, model)
-        return _vectors(self, model, device)
+        return _vectors(self, cached_model(self.encoder, Path(cache)), device)
 
 
-def store(photographs: Photographs, model: Path, value: Path, device: str = "cpu") -> None:
+def store(photographs: Photographs, model: Path, device: str = "cpu", **files: Path) -> None:
     from refgames.storage.tensors import write_object
 
-    write_object(value, {"coordinates": {}, "value": _vectors(photographs, model, device)})
+    write_object(files[RETURNED], {"coordinates": {}, "value": _vectors(photographs, model, device)})
 
 
 def _vectors(photographs: Photographs, model: Path, device: str) -> Any:

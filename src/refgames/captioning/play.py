@@ -17,7 +17,7 @@ from refgames.captioning.reranking import CANDIDATE
 from refgames.captioning.seating import Seating, Spoken
 from refgames.captioning.seats import Candidates, Decode, Listener, Speaker, asks_for_distractors
 from refgames.captioning.settings import Seat, SpeakerSeat
-from refgames.config import plugins
+from refgames.config.plugins import load_plug_in
 from refgames.runtime.progress import progress
 from refgames.runtime.seeds import seed_from
 from refgames.storage.files import write_json
@@ -71,7 +71,7 @@ def hear(listener: Listener, texts: Sequence[Sequence[str]], games: pd.DataFrame
 
 def bind_decoder(decoder: str, options: dict[str, Any], offered: dict[str, Any]) -> Decode:
     """It gets all `options`, and those of the `offered` settings that it names."""
-    function = plugins.load(decoder)
+    function = load_plug_in(decoder)
     named = inspect.signature(function).parameters
     return partial(function, **options, **{key: value for key, value in offered.items() if key in named})
 
@@ -107,7 +107,7 @@ def play_games(
         listening = seating.player("listener", listener_seat)
         decode = bind_decoder(decoder, options, offered)
         if rsa:
-            decode = partial(plugins.load(rsa), search=decode, rationality=rationality)
+            decode = partial(load_plug_in(rsa), search=decode, rationality=rationality)
         played, seconds = play(speaking, listening, decode, table)
     write_parquet(record, played.assign(**labels))
     write_json(timing, {**labels, "seconds": seconds})

@@ -12,8 +12,7 @@ from refgames.captioning.agents import Speaker
 from refgames.captioning.play import bind_decoder
 from refgames.captioning.seats import Candidates, asks_for_distractors
 from refgames.captioning.vocabulary import BOS, EOS
-from refgames.config import plugins
-from refgames.config.plugins import expect_shape
+from refgames.config.plugins import expect_shape, load_plug_in
 from refgames.decoding.beam import beam_search
 from refgames.decoding.core import Found
 from refgames.runtime.errors import UserError
@@ -76,7 +75,7 @@ def try_listener(plug_in: str) -> None:
 
 
 def _seated(plug_in: str, method: str) -> Any:
-    seated = plugins.load(plug_in)(lambda image: Image.new("RGB", (64, 48), (30 * image, 90, 160)), "cpu")
+    seated = load_plug_in(plug_in)(lambda image: Image.new("RGB", (64, 48), (30 * image, 90, 160)), "cpu")
     if not hasattr(seated, method):
         raise UserError(f"it returned {type(seated).__name__}, which cannot take this seat: give it a method {method}")
     return seated

@@ -14,7 +14,7 @@ from refgames.captioning import agents
 from refgames.captioning.corpus.images import ImageFolder
 from refgames.captioning.seats import Candidates, Decode
 from refgames.captioning.vocabulary import BOS, EOS, PAD, Vocabulary
-from refgames.config import plugins
+from refgames.config.plugins import load_plug_in
 from refgames.decoding.core import State
 from refgames.storage.frames import read_parquet
 
@@ -92,7 +92,7 @@ class Seating:
     def player(self, role: str, seat: Any) -> Any:
         if seat.kind == "plug-in":
             names = read_parquet(self.corpus)["image"]
-            return plugins.load(seat.model)(lambda image: self.images.load(names[image]), self.device)
+            return load_plug_in(seat.model)(lambda image: self.images.load(names[image]), self.device)
         source = self.files[role]
         if seat.kind == "lstm":
             features = agents.read_features(self.files["features"])

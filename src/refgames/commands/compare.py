@@ -11,17 +11,17 @@ from typing import Any, NamedTuple
 
 from refgames.commands.redraw import RECORD, catalogues
 from refgames.config.changes import Change, changes
+from refgames.config.sections import Section
 from refgames.config.sweeps import label_of
-from refgames.report.agreement import DIFFERENT, IDENTICAL, TOLERANCE, UNTOLD, VERDICTS, Agreement
+from refgames.report.agreement import DIFFERENT, IDENTICAL, TOLERANCE, UNTOLD, VERDICTS, Agreement, compare_runs
 from refgames.report.ledger import read_ledger
 from refgames.report.provenance import altered
-from refgames.report.results import counted
+from refgames.report.results import Results, counted
 from refgames.report.style import digest_of
 from refgames.runtime.errors import UserError
 from refgames.storage.delimited import read_lines
 from refgames.storage.files import read_json, read_versioned
-from refgames.storage.migrations import revised_between
-from refgames.study.declarations import Timings
+from refgames.study.declarations import Study, Timings
 from refgames.study.loading import OURS, LoadedStudy, load_study, studies_in
 
 _SHOWN = 15
@@ -63,8 +63,9 @@ def compare(first: Path, second: Path) -> tuple[bool, list[str]]:
                 reason = "the settings differ" if changed else "the cells are not all the same"
                 lines.append(f"The {name} tables and claims are not compared, since {reason}.")
                 continue
-        timings = load_study(references[name]).declared.timings if name in references else Timings()
-        revised = revised_between(name, older, newer)
+        declared = load_study(references[name]).declared if name in references else Study(name, Section, question="")
+        timings = declared.timings
+        revised = " ".join(names for version, names in declared.revised.items() if older < version <= newer).split()
         exact, aside = [*exact, name], [*aside, *timings.claims, *revised]
         parts[f"{name} tables"] = _compare_tables(sides, name, timings, revised)
         parts[f"{name} figures"] = _compare_figures(sides, name, timings, revised)
@@ -100,8 +101,13 @@ def _compare_cells(study: LoadedStudy, *folders: Path) -> tuple[dict[str, Agreem
             label = label_of({axis: point.flat[axis] for axis in axes})
             if label not in theirs:
                 continue
-            if part := study.results(folders[0], point).agreement(study.results(folders[1], theirs[label])):
-                found[f"{study.name} at {label}" if axes else study.name] = part
+            ours, others = (
+                Results.of(study, *side).compared for side in zip(folders, (point, theirs[label]), strict=True)
+            )
+            for table in (table for table in ours if table in others):
+                if part := compare_runs(ours[table], others[table]):
+                    name = f"{study.name} {table}" if len(ours) > 1 else study.name
+                    found[f"{name} at {label}" if axes else name] = part
     except (ValueError, KeyError, TypeError) as error:
         cause = f"{type(error).__name__}: {error}".partition("\n")[0]
         raise UserError(f"{folders[0]} or {folders[1]} holds a damaged file ({cause})") from None

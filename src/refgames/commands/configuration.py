@@ -13,7 +13,7 @@ from pydantic import BaseModel, Field, ValidationError, create_model, field_vali
 from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML, YAMLError
 
-from refgames.config.sections import Axis, Conflict, Count, Location, NonNegative, OneOf, Section
+from refgames.config.sections import AS_LIST, Axis, Conflict, Count, Location, NonNegative, OneOf, Section
 from refgames.config.sweeps import Sweep, read_sweep
 from refgames.jobs.modules import PACKAGE
 from refgames.runtime.errors import UserError
@@ -53,6 +53,10 @@ class Config(Section):
     """Whether to go on using weights whose settings match, though the code that trained them has changed."""
     style: Location | None = None
     """A matplotlib style file for the figures."""
+    packages: list[str] = []
+    """What pip adds to the locked environment under `--sdm conda`, such as `einops==0.8.1`."""
+    supplement: Annotated[list[Location], AS_LIST] = []
+    """Files and folders of the working folder that `source.zip` holds besides the code and the configuration."""
     known: ClassVar[dict[str, LoadedStudy]] = {}
     """Ours, and those that it names."""
     _sweeps: dict[str, Sweep[Any]] = {}
@@ -118,6 +122,14 @@ class Config(Section):
         if style and not Path(style).is_file():
             raise ValueError(f"there is no file {style}")
         return style
+
+    @field_validator("supplement")
+    @classmethod
+    def _lie_here(cls, paths: list[str]) -> list[str]:
+        for path in map(Path, paths):
+            if not path.exists() or path.is_absolute() or path.parts[:1] in ((), ("results",)) or ".." in path.parts:
+                raise ValueError(f"{path} is no file or folder within the working folder, outside the results")
+        return paths
 
     @field_validator("name", mode="before")
     @classmethod

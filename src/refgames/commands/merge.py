@@ -18,7 +18,7 @@ from refgames.runtime.errors import UserError
 from refgames.storage.files import checksum, read_json, write_json
 from refgames.storage.frames import read_csv, read_parquet, stacked, write_csv, write_parquet
 from refgames.study.loading import SAVED_SETTINGS, LoadedStudy, load_study, studies_in
-from refgames.study.steps import Step, shown_steps
+from refgames.study.steps import Steps
 
 
 def merge(folders: Sequence[Path], out: Path) -> list[str]:
@@ -79,8 +79,9 @@ def _joined_settings(study: LoadedStudy, parts: list[Path]) -> tuple[dict[str, A
             taken[part] = new
     if len(taken) == 1:
         return saved | {"settings": sweep.written()}, taken
-    for name in (name for name, step in shown_steps(study).items() if _mixes_seeds(step)):
-        raise UserError(f"the step {name} of {study.name} sees all seeds at once: run them in one folder")
+    steps = Steps(study, sweep.main.settings)
+    for step in (step for step in steps.shown.values() if step.options["merge"] is None and steps.mixes_seeds(step)):
+        raise UserError(f"the step {step.marked.name} of {study.name} sees all seeds at once: run them in one folder")
     seeds = sorted(seed for own in taken.values() for seed in own)
     return saved | {"settings": sweep.written() | {"seeds": seeds}}, taken
 
@@ -93,17 +94,13 @@ def _check_numerics(saved: dict[Path, dict[str, Any]]) -> None:
         raise UserError("{} and {} differ in what their jobs {} ran: {}".format(*saved, change.key, mend))
 
 
-def _mixes_seeds(step: Step) -> bool:
-    sees_all = "seeds" in step.settings or any("seeds" in each.axes.values() for each in step.gathers.values())
-    return sees_all or any(map(_mixes_seeds, (step.reads | step.gathers).values()))
-
-
 def _join_files(study: LoadedStudy, taken: dict[Path, list[Any]], names: list[Path], folder: Path) -> None:
     first = next(iter(taken))
     if (first / "pictures").is_dir():
         shutil.copytree(first / "pictures", folder / "pictures")
+    ways = {table: way for step in study.all("step") for table, way in (step.options["merge"] or {}).items()}
     for name in names:
-        pooling = study.declared.pooled.get(name.as_posix(), "")
+        pooling = ways.get(name.stem, "")
         files, joined = [part / name for part in taken][: 1 if pooling is None else None], folder / name
         if len(files) > 1 and pooling:
             counts = [(len(set(_seeds(study, part))), len(new)) for part, new in taken.items()]

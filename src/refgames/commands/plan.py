@@ -8,15 +8,17 @@ from typing import Any
 
 from refgames.commands.configuration import Config
 from refgames.config.sweeps import with_values
-from refgames.jobs.fingerprint import check_reference, fingerprint
+from refgames.config.values import plain
+from refgames.jobs.fingerprint import check_reference, fingerprint, users_part
 from refgames.jobs.freshness import survey
-from refgames.jobs.job import AFTER, FIRST, Job, Output, listed
+from refgames.jobs.job import AFTER, FIRST, Job, Output
+from refgames.jobs.passing import packed
 from refgames.jobs.receipts import job_name, receipt_file
 from refgames.report.table import macro_name
 from refgames.runtime.errors import UserError
 from refgames.storage.digests import Selection
 from refgames.storage.files import read_json, write_json
-from refgames.study.declarations import Exhibit
+from refgames.study.exhibits import Exhibit
 from refgames.study.jobs import StudyJobs
 
 _REPORT = "refgames.report"
@@ -29,6 +31,10 @@ class Plan:
         style = Path(config.style) if config.style else None
         self.drawing = {name: [*own.drawing(config.name, config.extends, style)] for name, own in self.studies.items()}
         self.prechecks = self._prechecks()
+        owners: dict[str, str] = {}
+        for name, job in ((name, job) for name, study in self.studies.items() for job in study.computing):
+            if not job.is_download and (other := owners.setdefault(job.step, name)) != name:
+                raise UserError(f"the studies {other} and {name} both have a rule {job.step}: rename the step")
         for job in (job for own in self.studies.values() for job in own.computing if not job.is_download):
             job.waits = [*job.waits, *(each["passed"] for each in self.prechecks)]
 
@@ -50,37 +56,43 @@ class Plan:
         names = [name for name in self.studies if among is None or name in among]
         shown = [name for name in names if name in wanted or is_finished(name)]
         ids = [claim.options["id"] for name in shown for claim in self.config.known[name].all("claim")]
-        for repeated in (each for each in ids if ids.count(each) > 1):
-            raise UserError(f"two studies have a claim {repeated}, and share a ledger: give yours another id")
         first_with: dict[str, str] = {}
         for later in ids:
-            if (first := first_with.setdefault(macro_name(later), later)) != later:
-                raise UserError(f"the claims {first} and {later} would share their commands in LaTeX: change one id")
+            if first := first_with.get(macro_name(later)):
+                mend = (
+                    "share a ledger: give yours another id"
+                    if first == later
+                    else "would share their commands in LaTeX: change one id"
+                )
+                raise UserError(f"the claims {first} and {later} {mend}")
+            first_with[macro_name(later)] = later
         return [*self.prechecks, *(job for name in names for job in self.jobs_of(name)), *self._summary(shown, wanted)]
 
     def _prechecks(self) -> list[Job]:
-        checks, models, loads = {}, dict[str, Any](), set[str]()
-        for check, plug_ins in (each for own in self.studies.values() for each in own.prechecks):
-            given = {"subject": check.subject, "function": check.function, "arguments": check.arguments}
-            checks[fingerprint([given, plug_ins])] = (check, given | {"plug_ins": plug_ins})
-            models |= {check.subject: listed(check.model)} if check.model else {}
-            loads |= {check.function, *check.loads}
-            for reference in check.loads:
-                check_reference(reference)
+        every = (check for study in self.studies.values() for check in study.prechecks)
+        if not (
+            checks := [*{fingerprint([check.function, plain(check.conditions)]): check for check in every}.values()]
+        ):
+            return []
+        loads = sorted({name for check in checks for name in check.code if not name.endswith(":__name__")})
+        for reference in users_part(tuple(loads)):
+            check_reference(reference)
+        models = [model for check in checks for model in check.named_inputs]
         job = Job(
             "try_plug_ins",
             "",
             "refgames.study.rehearsal:try_plug_ins",
             {"passed": "work/plug_ins.json"},
-            {"checks": [given for _, given in checks.values()]},
-            {AFTER: [each for own in models.values() for each in own]},
-            loads=tuple(sorted(loads)),
+            {"checks": [{"subject": check.name, **plain(check.conditions)} for check in checks]},
+            {AFTER: models},
+            unchecked={"calls": [packed((check.stage, {**check.settings, **check.unchecked})) for check in checks]},
+            loads=tuple(loads),
             is_local=not models,
-            memory_mb=max((check.memory_mb for check, _ in checks.values()), default=0),
+            memory_mb=max(check.memory_mb for check in checks),
             seconds=1 + 15 * len(models),
             folder=self.results,
         )
-        return [job] if checks else []
+        return [job]
 
     def _summary(self, shown: list[str], wanted: Collection[str]) -> list[Job]:
         config, folder = self.config, self.results

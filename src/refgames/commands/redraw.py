@@ -17,7 +17,7 @@ from refgames.report.stages import draw_figure, draw_page, judge_claims, write_t
 from refgames.report.style import read_style, warn_of_unused_settings
 from refgames.runtime.errors import UserError, nearest
 from refgames.storage.files import checksum, read_json, write_json
-from refgames.study.declarations import Exhibit
+from refgames.study.exhibits import Exhibit
 from refgames.study.loading import SAVED_SETTINGS, SOURCES, load_study, studies_in
 
 RECORD = "redrawn.json"

@@ -2,7 +2,7 @@
 
 import pkgutil
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial
@@ -17,7 +17,7 @@ SETTINGS: ContextVar[Mapping[str, Mapping[str, Any]]] = ContextVar("plug_ins")
 """Those of each plug-in that the job at hand loads, by its short name."""
 
 
-def load(reference: str) -> Any:
+def load_plug_in(reference: str) -> Any:
     """Our own function or a user's, with the settings that the configuration gives it."""
     found, settings = pkgutil.resolve_name(reference), SETTINGS.get({}).get(short_name(reference))
     return partial(found, **settings) if settings else found
@@ -36,6 +36,11 @@ def is_plug_in(name: str) -> bool:
     return REFERENCE.fullmatch(name) is not None
 
 
+def as_plug_in(name: str, built_in: Collection[str]) -> str:
+    """Up to format version 2, a file that was dropped into the package went by its bare name."""
+    return name if name in built_in or ":" in name else f"own:{name}"
+
+
 def short_name(name: str) -> str:
     """What it is called in results.
 
@@ -48,6 +53,9 @@ def short_name(name: str) -> str:
 @contextmanager
 def blaming(plug_in: str) -> Iterator[None]:
     """Whatever goes wrong becomes one line that names the plug-in, and the place in its code if there is one."""
+    if re.match(r"refgames\.(?!studies)", plug_in):  # the library's own messages name their cause
+        yield
+        return
     try:
         yield
     except UserError as error:

@@ -78,6 +78,11 @@ class Section(BaseModel):
                 merged[name] = _merged_mappings(base[name], changes[name])
         return merged
 
+    @classmethod
+    def upgraded(cls, saved: dict[str, Any], version: int) -> dict[str, Any]:
+        """What settings that were saved in an earlier format version mean today."""
+        return saved
+
     def check_size(self, points: int) -> None:
         """Raise a `Conflict` if a sweep with so many points like this one would be too large."""
 
@@ -206,5 +211,8 @@ Positive = Annotated[float, Field(gt=0), _NUMBER]
 NonNegative = Annotated[float, Field(ge=0), _NUMBER]
 Share = Annotated[float, Field(ge=0, le=1), _NUMBER]
 Location = Annotated[str, Field(min_length=1), AfterValidator(_plain_path)]
+PlugIns = Annotated[
+    list[Annotated[str, OneOf("metric", (), plug_ins=True)]], Field(max_length=100), AS_LIST, WITHOUT_REPEATS
+]
 # An axis of a grid. A single value stands for a list of one, and a value listed twice counts once.
 Axis = Annotated[list[T], Field(min_length=1, max_length=1000), AS_LIST, WITHOUT_REPEATS]

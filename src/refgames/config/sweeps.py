@@ -31,11 +31,6 @@ class Point(Generic[S]):
     """What the configuration says at this point, before any validator has seen it."""
 
     @cached_property
-    def portable(self) -> dict[str, Any]:
-        """What `restored` needs, to build these settings in another process."""
-        return {"given": as_yaml(self.given), "settings": plain(self.settings)}
-
-    @cached_property
     def flat(self) -> dict[str, Any]:
         return single_values(self.settings)
 

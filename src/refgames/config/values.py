@@ -1,14 +1,28 @@
 """What a setting holds: its form as JSON, what that form loses, and the classes whose methods come with it."""
 
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Callable, Iterator, Mapping, Set
 from dataclasses import fields, is_dataclass
 from enum import Enum
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import BaseModel
 from pydantic_core import PydanticSerializationError, to_jsonable_python
 
 from refgames.runtime.errors import UserError
+
+T = TypeVar("T")
+
+
+def once_for_each(function: Callable[..., T]) -> Callable[..., T]:
+    """Like `cache`, but by the identity of the arguments, so that settings which are loaded anew count as new."""
+    known: dict[tuple[int, ...], tuple[Any, T]] = {}
+
+    def remembering(*arguments: Any) -> T:
+        if (key := tuple(map(id, arguments))) not in known:
+            known[key] = arguments, function(*arguments)  # which keeps them alive, and so their identities theirs
+        return known[key][1]
+
+    return remembering
 
 
 def fields_of(value: Any) -> dict[str, Any] | None:

@@ -5,6 +5,7 @@ import re
 import sys
 from functools import cache
 from importlib import metadata
+from itertools import filterfalse
 from os.path import relpath
 from pathlib import Path
 
@@ -46,7 +47,8 @@ def _remembered(references: tuple[str, ...]) -> tuple[dict[str, str], dict[str, 
     if known and all(source_checksum(PACKAGE / name) == then for name, then in known["files"].items()):
         return known["hashes"], {str(PACKAGE / name): then for name, then in known["files"].items()}
     hashes, files = _hash(references)
-    remember(question, hashes=hashes, files={relpath(file, PACKAGE): own for file, own in files.items()})
+    if all(map(is_ours, hashes)):  # an installed package could change unseen
+        remember(question, hashes=hashes, files={relpath(file, PACKAGE): own for file, own in files.items()})
     return hashes, files
 
 
@@ -56,7 +58,7 @@ def source_checksum(file: Path) -> str:
 
 
 def users_part(references: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple(each for each in references if not is_ours(each.partition(":")[0]))
+    return tuple(filterfalse(is_ours, references))
 
 
 @cache

@@ -3,19 +3,22 @@
 import ast
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from refgames.config.changes import Change, changes
+from refgames.config.plugins import with_settings
 from refgames.jobs.fingerprint import code_hashes
+from refgames.jobs.passing import packed, stage_of, unpacked
 from refgames.jobs.statements import definition
 from refgames.runtime.errors import UserError, harmless, one_line
 from refgames.storage.digests import Selection
 
-AFTER = "after"
+# Neither can be the name of a parameter.
+AFTER = "further files"
 """The name of an input that is not passed to the stage, which finds those files by itself or needs none of them."""
-FIRST = "first"
+FIRST = "earlier jobs"
 """The name of an input that is neither passed nor compared. It is made first, and the job runs whenever it is."""
 _BRIEF_SECONDS = 30
 
@@ -31,8 +34,13 @@ class Output(NamedTuple):
         return [self.job.folder / each.replace("{key}", self.job.key) for each in listed(self.job.writes[self.name])]
 
     @property
+    def pattern(self) -> str:
+        """That of its first file."""
+        return listed(self.job.writes[self.name])[0]
+
+    @property
     def is_folder(self) -> bool:
-        return str(self.job.writes[self.name]).endswith("/")
+        return self.pattern.endswith("/")
 
 
 # Another job's output, or a user's own files. A function is called only if the job is wanted, and so may check those.
@@ -48,7 +56,7 @@ class Training(NamedTuple):
     steps: int | None = None
     """How many it takes, if that is known."""
     rounded: tuple[str, ...] = ()
-    """Inputs that newer code may round differently. The job's `sources` must hold the settings that shape them."""
+    """Inputs that newer code may round differently. The job must be compared by the settings that shape them."""
 
 
 class Trial(NamedTuple):
@@ -76,6 +84,10 @@ class Job:
     _: KW_ONLY
     sources: Mapping[str, object] = field(default_factory=dict)
     """Anything else that the result depends on. It is compared, but not passed."""
+    layout: list[str] = field(default_factory=list)
+    """The types among its settings, which JSON does not show."""
+    through: Any = None
+    """What is called in the place of its stage, with the same arguments, and then calls that."""
     unchecked: Mapping[str, object] = field(default_factory=dict)
     """Where code or files are. That is passed, but not compared, since they can move and hold the same."""
     movable: tuple[str, ...] = ()
@@ -132,14 +144,11 @@ class Job:
 
     @property
     def can_use_gpu(self) -> bool:
-        """Whether its stage takes a `device` that is left to be chosen."""
-        stage: Any = definition(self.function)
-        parameters = [part.arg for part in ast.walk(stage.node.args) if isinstance(part, ast.arg)] if stage else []
-        return "device" in parameters and "device" not in self.unchecked
+        return _takes_a_device(self.function)
 
     def can_host(self, other: "Job") -> bool:
         """Whether the other can share its start-up, and what it runs on. Stages of one module import alike."""
-        kinds = {(job.function.partition(":")[0], job.threads, job.unchecked.get("device")) for job in (self, other)}
+        kinds = {(job.function.partition(":")[0], job.threads, job.can_use_gpu) for job in (self, other)}
         return len(kinds) == 1 and other.is_brief and other.memory_mb <= 1.2 * self.memory_mb
 
     @property
@@ -168,15 +177,26 @@ class Job:
         }
 
     def files(self, name: str) -> list[Selection]:
-        """Of one of its inputs."""
+        """The files of the input with this name."""
         return [file for source in self.inputs[name] for file in files_of(source)]
 
     @property
     def arguments(self) -> dict[str, Any]:
-        read = {name: [each.root for each in self.files(name)] for name in self.inputs if name != AFTER}
-        paths, declared = read | {name: self[name].paths for name in self.writes}, {**self.reads, **self.writes}
-        files = {name: own if isinstance(declared[name], list) else own[0] for name, own in paths.items()}
-        return {**self.settings, **self.unchecked, **files}
+        read = {name: [file.root for file in self.files(name)] for name in self.inputs if name != AFTER}
+        paths = read | {name: self[name].paths for name in self.writes}
+        declared = {**self.reads, **self.writes}
+        files = {name: found if isinstance(declared[name], list) else found[0] for name, found in paths.items()}
+        return {**self.settings, **files, **self.unchecked}
+
+    @property
+    def stage(self) -> Any:
+        return self.through or self.function
+
+    def run(self, **further: Any) -> Any:
+        """Calls its stage in this process. No receipt is written."""
+        stage, arguments = unpacked(packed((self.stage, self.arguments)))
+        with with_settings(self.plug_ins):
+            return stage_of(stage)(**arguments | further)
 
     @property
     def code(self) -> tuple[str, ...]:
@@ -185,7 +205,8 @@ class Job:
     @property
     def conditions(self) -> dict[str, Any]:
         """All that can change its result, but for its code and its files."""
-        return {"settings": self.settings, "sources": self.sources, "plug_ins": self.plug_ins, "threads": self.threads}
+        settings = {**self.settings, **self.sources}
+        return {"settings": settings, "layout": self.layout, "plug_ins": self.plug_ins, "threads": self.threads}
 
     @property
     def call(self) -> dict[str, Any]:
@@ -193,8 +214,14 @@ class Job:
 
     def changes_since(self, call: Mapping[str, Any]) -> Iterator[Change]:
         """In its conditions, from those of a stored call."""
-        stored = {part: call[part] for part in self.conditions}
+        stored = {part: call.get(part) for part in self.conditions}
         return (change for change in changes(stored, self.conditions) if change.after not in self.movable)
+
+
+@cache
+def _takes_a_device(function: str) -> bool:
+    stage: Any = definition(function)
+    return bool(stage) and any(getattr(part, "arg", None) == "device" for part in ast.walk(stage.node.args))
 
 
 def files_of(source: Output | Selection) -> list[Selection]:

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from refgames.runtime.seeds import drawing_from, seed_from
 
 PACKAGE = Path(__file__).parents[1]
+STUDIES = f"{PACKAGE.name}.studies"
 SOURCES: dict[Path, bytes] = {}
 AT_IMPORT = seed_from("import")
 """The seed of what a user's file draws while it is imported, so that this is the same in every job."""
@@ -38,11 +39,16 @@ class Module(NamedTuple):
 
 
 def top_level(name: str) -> str:
-    return name.partition(".")[0]
+    return name.partition(":")[0].partition(".")[0]
 
 
 def is_ours(name: str) -> bool:
     return top_level(name) == PACKAGE.name
+
+
+def is_library(name: str) -> bool:
+    """Whether a module or a reference is of refgames itself. The studies that come with it are like anyone's."""
+    return is_ours(name) and not name.startswith(STUDIES)
 
 
 def is_standard(name: str) -> bool:

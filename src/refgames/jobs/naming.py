@@ -60,11 +60,11 @@ def name_jobs(planned: Iterable[tuple[Any, list[Job]]], results: Path) -> list[J
 
 def _keys(twins: list[Job], stems: list[str], results: Path) -> list[str]:
     start, _, end = twins[0].name.partition(_AT)
+    if len(twins) == 1 and not stems:  # as nearly always, and the search below takes time
+        return [start + end]
     spelt = [start + suffix + end for suffix in _suffixes(twins)]
     earlier = re.compile(f"{re.escape(start.replace('/', '-'))}(@.*){re.escape(end.replace('/', '-'))}")
     known = [start + end, *(start + found[1] + end for found in map(earlier.fullmatch, stems) if found)]
-    if known == spelt:
-        return spelt
     files = {key: receipt_file(results, twins[0].step, key) for key in known}
     receipts = {key: read_receipt(file) for key, file in files.items() if file.is_file()}
     keys = {job: key for job, key in zip(twins, spelt, strict=True) if _ran_as(job, receipts.get(key))}

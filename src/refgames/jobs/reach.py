@@ -12,7 +12,7 @@ from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
-from refgames.jobs.modules import Finder, Module, find_module, is_ours, is_standard, top_level
+from refgames.jobs.modules import Finder, Module, find_module, is_library, is_ours, is_standard, top_level
 from refgames.jobs.statements import Chain, Statement, binders, imported_as, statements
 from refgames.runtime.errors import UserError
 
@@ -20,7 +20,7 @@ from refgames.runtime.errors import UserError
 LIBRARIES = {
     **{name: name for name in ("matplotlib", "numpy", "pandas", "pyarrow", "rapidfuzz", "scipy", "tokenizers")},
     **{"PIL": "pillow", "torch": "torch", "torchvision": "torchvision", "transformers": "transformers"},
-    **{"seaborn": "seaborn", "scikit_posthocs": "scikit-posthocs"},
+    **{"pydantic": "pydantic", "seaborn": "seaborn", "scikit_posthocs": "scikit-posthocs"},
 }
 # A call of these draws no random number, and changes nothing that other code could see.
 _INERT = re.compile(
@@ -70,7 +70,9 @@ class Reach:
 
     def _is_users(self, name: str) -> bool:
         top = top_level(name)
-        module = None if is_ours(top) or top in LIBRARIES else find_module(top)
+        if is_ours(top):
+            return not is_library(name)
+        module = None if top in LIBRARIES else find_module(top)
         return module is not None and (top in self._named or not module.is_installed)
 
     def _follow(self, chain: Chain, from_user: bool = False) -> None:
@@ -88,7 +90,7 @@ class Reach:
         in_submodule = bool(chain and find_module(f"{module}.{chain[0]}"))
         if in_submodule:
             self._visit(f"{module}.{chain[0]}", chain[1:])
-        if is_ours(module) and in_submodule:
+        if is_library(module) and in_submodule:
             return
         if chain:
             self._import(module)
@@ -97,7 +99,7 @@ class Reach:
             self._take_all(module)
 
     def _import(self, module: str) -> None:
-        """Take in what importing a module does. Ours act on no other module, and none of our definitions acts."""
+        """Take in what importing a module does. In the library, none acts on another, and no definition acts."""
         if module in self._imported:
             return
         self._imported.add(module)
@@ -138,7 +140,7 @@ class Reach:
 
     def _take(self, module: str, index: int, attributes: Chain = ()) -> None:
         """Of what an import binds, only the `attributes` are wanted, if any are given."""
-        statement, from_user = statements(module)[index], not is_ours(module)
+        statement, from_user = statements(module)[index], not is_library(module)
         is_new = index not in self.reached[module]
         self.reached[module].add(index)
         if statement.is_import and attributes:

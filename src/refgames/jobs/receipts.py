@@ -15,7 +15,7 @@ from refgames.jobs.modules import PACKAGE
 from refgames.jobs.reach import LIBRARIES
 from refgames.storage.digests import digest_of
 from refgames.storage.files import read_versioned
-from refgames.storage.migrations import upgraded_call
+from refgames.storage.migrations import upgraded_record
 
 Receipt = dict[str, Any]
 
@@ -34,9 +34,7 @@ def job_name(receipt: Path) -> str:
 
 def read_receipt(file: Path) -> Receipt:
     """With its paths in the folder that now holds it, which may have been copied or renamed."""
-    receipt, version = read_versioned(file)
-    if "call" in receipt:
-        receipt["call"] = upgraded_call(receipt["call"], version)
+    receipt = upgraded_record(*read_versioned(file), digests="read")
     if written_in := re.match(r"results/[^/]+/", next(iter(receipt["outputs"]), "")):
 
         def here(path: str) -> str:

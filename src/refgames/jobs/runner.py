@@ -2,22 +2,19 @@
 
 import ctypes
 import gc
-import inspect
 import json
 import logging
 import os
-import pkgutil
 import platform
 import resource
 import sys
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from importlib import import_module
 from pathlib import Path
 from typing import Any, NoReturn
 
-from pydantic import ConfigDict, validate_call
 from pydantic_core import to_jsonable_python
 
 from refgames.config import plugins
@@ -27,6 +24,7 @@ from refgames.jobs.fingerprint import code_hashes, fingerprint, hashed, place_of
 from refgames.jobs.job import Job, Training
 from refgames.jobs.modules import Finder, is_ours
 from refgames.jobs.opened import Watcher
+from refgames.jobs.passing import packed, stage_of, unpacked
 from refgames.jobs.presence import FAILED, Presence
 from refgames.jobs.reach import reach
 from refgames.jobs.receipts import Receipt, environment, job_name, receipt_file, release, results_of, trace
@@ -48,22 +46,30 @@ def order_file(folder: Path, job: Job) -> Path:
 
 def write_order(folder: Path, job: Job, results: Path, **options: Any) -> Path:
     """An order is all that the runner needs for one job. It travels as a file, since a command line has a limit."""
-    users = users_part(job.code)
     order = {
         "receipt": receipt_file(results, job.step, job.key),
-        "call": plain(job.call),
-        "arguments": job.arguments,
+        "conditions": plain(job.conditions),
+        "stage": packed((job.stage, job.arguments)),
         "read": {name: job.files(name) for name in job.inputs},
-        "made": [path for each in job.made_inputs for path in each.paths],
+        "made": [path for output in job.made_inputs for path in output.paths],
         "outputs": job.outputs,
-        "code": job.code,
-        "modules": reach(users).outside,
-        "imports": sorted({each.partition(":")[0] for each in job.code if each not in users} | reach(users).imports),
-        "sources": hashed(job.code)[1],
+        "can_use_gpu": job.can_use_gpu,
         "training": job.training and [job.training, job.movable, defaults_of(job.conditions)],
         "expected_seconds": job.seconds,
+        "shared": _write_code(folder, job.code),
     }
-    write_json(path := order_file(folder, job), to_jsonable_python(order | options))
+    write_json(path := order_file(folder, job), to_jsonable_python(order | options), indent=None)
+    return path
+
+
+def _write_code(folder: Path, code: tuple[str, ...]) -> Path:
+    """The part of an order that all jobs with this code share."""
+    hashes, sources = hashed(code)
+    if not (path := folder / f"code-{fingerprint([code, sources])}.json").is_file():
+        users = reach(users_part(code))
+        ours = filter(is_ours, (reference.partition(":")[0] for reference in code))
+        about = {"code": code, "hashes": hashes, "sources": sources, "modules": users.outside}
+        write_json(path, to_jsonable_python(about | {"imports": sorted({*ours, *users.imports})}))
     return path
 
 
@@ -132,15 +138,12 @@ def is_as_planned(sources: Mapping[str, str]) -> bool:
     return all(checksum(Path(file)) == then for file, then in sources.items())
 
 
-def call_stage(stage: Callable[..., Any], arguments: Mapping[str, Any]) -> Any:
-    """The arguments may come from JSON, and take the types that the stage declares."""
-    return validate_call(config=ConfigDict(arbitrary_types_allowed=True))(stage)(**arguments)
-
-
 class _Run:
     def __init__(self, order: dict[str, Any]) -> None:
-        self.order, self.call, self.receipt_file = order, order["call"], Path(order["receipt"])
-        self.outputs = [*map(Path, self._written_at(order["outputs"]))]
+        self.order = order
+        self.call = order["conditions"] | {"code": order["hashes"]}
+        self.receipt_file = Path(order["receipt"])
+        self.outputs = self._written_at([*map(Path, order["outputs"])])
         self.started = time.monotonic()
         self.results = results_of(self.receipt_file)
         self._check_code()
@@ -150,9 +153,12 @@ class _Run:
         inputs = [Selection(Path(root), names) for files in order["read"].values() for root, names in files]
         self.watcher = Watcher(order["modules"], self.results, inputs)
         self.watcher.guess_at_compiled_code(tuple(order["code"]), self.call["settings"])
-        self.stage = pkgutil.resolve_name(order["code"][0])
-        self.parameters = inspect.signature(self.stage).parameters
-        self.arguments: dict[str, Any] = {name: self._written_at(own) for name, own in order["arguments"].items()}
+        for module, _, name in (reference.partition(":") for reference in order["code"]):
+            if name == "__name__":  # a study's file, which comes before any of its other modules
+                with plugins.blaming(module):
+                    import_module(module)
+        self.stage, arguments = unpacked(order["stage"])
+        self.arguments = {name: self._written_at(argument) for name, argument in arguments.items()}
         plugins.SETTINGS.set(self.call["plug_ins"])
 
     def _check_code(self) -> None:
@@ -164,9 +170,9 @@ class _Run:
 
     def _written_at(self, files: Any) -> Any:
         """A job that runs before its turn must leave its own files alone, since Snakemake clears those."""
-        if isinstance(files, list):
+        if type(files) is list:
             return [*map(self._written_at, files)]
-        return self.order.get("elsewhere", {}).get(files, files) if isinstance(files, str) else files
+        return self.order.get("elsewhere", {}).get(str(files), files) if isinstance(files, Path) else files
 
     def run(self) -> None:
         # Before they are read, so that one that changes meanwhile makes the job stale.
@@ -182,7 +188,7 @@ class _Run:
             "digests": dict(zip(self.order["outputs"], map(digest_of, self.outputs), strict=True)),
         }
         receipt = {"opened": {}, **made, "job": job_name(self.receipt_file), **files}
-        write_json(Path(self._written_at(self.order["receipt"])), receipt)
+        write_json(self._written_at(self.receipt_file), receipt)
         log.info("done in %.0f s", time.monotonic() - self.started)
 
     def _train(self, training: list[Any], movable: list[str], defaults: dict[str, Any]) -> Receipt:
@@ -216,15 +222,15 @@ class _Run:
         return {**receipt, "kept": own.folder.name}
 
     def _device(self) -> str:
-        if "device" in self.parameters and "device" not in self.arguments:
+        if self.order["can_use_gpu"] and "device" not in self.arguments:
             queued = time.monotonic()
             self.arguments["device"] = choose_device(self.order["device"])
             self.started += time.monotonic() - queued  # the wait for a card is no work
-        return self.arguments.get("device", "cpu")
+        return self.arguments["device"] if self.order["can_use_gpu"] else "cpu"
 
     def _call_stage(self) -> Receipt:
         device = self._device()
-        notes = call_stage(self.stage, self.arguments)
+        notes = stage_of(self.stage)(**self.arguments)
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
         sources = (Path(root, SOURCE_FILE) for files in self.order["read"].values() for root, _ in files)
         return {

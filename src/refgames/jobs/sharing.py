@@ -24,7 +24,7 @@ _MOST_SECONDS = 60
 
 
 def main(order_file: str, log_file: str, scratch: str = "", *other_files: str) -> int:
-    order, log = read_json(Path(order_file)), Path(log_file)
+    order, log = _read_order(Path(order_file)), Path(log_file)
     own = Path(scratch, Path(order_file).stem)
     others = {folder: file for file in map(Path, other_files) if not (folder := Path(scratch, file.stem)).exists()}
     with suppress(KeyboardInterrupt):
@@ -49,10 +49,15 @@ def main(order_file: str, log_file: str, scratch: str = "", *other_files: str) -
     return 130
 
 
+def _read_order(file: Path) -> dict[str, Any]:
+    order = read_json(file)
+    return order | read_json(Path(order["shared"]))
+
+
 def _orders_in(files: dict[Path, Path]) -> Iterator[tuple[Path, dict[str, Any]]]:
     for folder, file in files.items():
         with suppress(OSError, UserError):  # no fault of this job, and the other's own turn reports it
-            yield folder, read_json(file)
+            yield folder, _read_order(file)
 
 
 def _run_others(orders: dict[Path, dict[str, Any]], sources: dict[str, str], deadline: float) -> None:
@@ -68,7 +73,7 @@ def _prepare(order: dict[str, Any], sources: dict[str, str]) -> bool:
     from refgames.jobs.runner import is_as_planned, prepare_process
 
     with suppress(Exception):  # the job's own turn meets it again, and has a log
-        prepare_process(order["call"]["threads"], order["imports"])
+        prepare_process(order["conditions"]["threads"], order["imports"])
         return is_as_planned(sources)
     return False
 

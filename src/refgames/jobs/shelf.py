@@ -20,7 +20,7 @@ from refgames.jobs.opened import Opened, changed_files, digests_now
 from refgames.jobs.receipts import Receipt
 from refgames.storage.digests import digest_of
 from refgames.storage.files import atomic, checksum, read_json, read_versioned, write_json
-from refgames.storage.migrations import upgraded_call
+from refgames.storage.migrations import upgraded_record
 
 log = logging.getLogger(__name__)
 
@@ -36,8 +36,7 @@ class StoredTraining:
     @cached_property
     def recipe(self) -> dict[str, Any]:
         """The job's `call`, the `inputs` by `input_digest`, the `device`, and perhaps the inputs' `origins`."""
-        recipe, version = read_versioned(self.folder / "recipe.json")
-        return {**recipe, "call": upgraded_call(recipe["call"], version)}
+        return upgraded_record(*read_versioned(self.folder / "recipe.json"), digests="inputs")
 
     @property
     def opened(self) -> Opened:

@@ -1,8 +1,10 @@
-"""How a job on Slurm ended. Snakemake's plugin waits for ever on several endings, so this replaces its status check.
+"""Jobs on Slurm: how many share a submission, and how one ended.
 
+Snakemake's plugin waits for ever on several endings, so this replaces its status check.
 Only the queue says whether a job may still run: sacct lags, and calls a requeued job PREEMPTED or NODE_FAIL.
 """
 
+import math
 import os
 import re
 import subprocess
@@ -16,6 +18,14 @@ FAILURES = {"BOOT_FAIL", "CANCELLED", "DEADLINE", "FAILED", "NODE_FAIL", "OUT_OF
 ENDINGS = {"COMPLETED", *FAILURES}
 # A job's last line in its Slurm log, which outlasts Slurm's own records. Outputs prove less: they may be an old run's.
 SUCCEEDED = "refgames-job-succeeded"
+_MOST_IN_A_SUBMISSION = 200  # each is named on its command line
+
+
+def jobs_in_a_submission(jobs: list[Any]) -> int:
+    """Of one step. A submission holds five minutes of work, and up to an hour where ten can still run side by side."""
+    seconds = max(job.seconds for job in jobs)
+    size = max(1, 300 // seconds, min(3600 // seconds, math.ceil(len(jobs) / 10)))
+    return 1 if jobs[0].is_local else int(min(size, len(jobs), _MOST_IN_A_SUBMISSION))
 
 
 def watch_slurm_jobs() -> None:

@@ -15,6 +15,7 @@ from refgames.runtime.errors import UserError
 # A name and its attributes: `a.b.c` is ("a", "b", "c").
 Chain = tuple[str, ...]
 _IMPORTERS = ("import_module", "__import__")
+_PLANNED = ("step", "precheck", "table", "figure", "page")
 _DEFINITIONS = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 
 
@@ -41,13 +42,20 @@ class Statement:
     def _essential(self) -> ast.AST:
         copy = pickle.loads(pickle.dumps(self.node))  # ten times as fast as `deepcopy`
         if isinstance(copy, ast.FunctionDef):
-            # What `@step` is told decides which jobs there are and what they get, and is compared as that.
-            copy.decorator_list = [each for each in copy.decorator_list if not self._is_step(each)]
-        return _WithoutDocstrings().visit(copy)
+            # What these are told decides which jobs there are and what they get, and is compared as that.
+            copy.decorator_list = [each for each in copy.decorator_list if self.mark_of(each) not in _PLANNED]
+        return ast.Pass() if self.makes_a_step else _WithoutDocstrings().visit(copy)
 
-    def _is_step(self, decorator: ast.expr) -> bool:
-        chain = next(chains(getattr(decorator, "func", decorator)), ())
-        return bool(chain) and imported_as(self.module, chain) == ("refgames", "step")
+    @property
+    def makes_a_step(self) -> bool:
+        """Whether it has the form `train = step("module:function", ...)`."""
+        return isinstance(self.node, ast.Assign) and self.mark_of(self.node.value) in ("step", "precheck")
+
+    def mark_of(self, decorator: ast.expr) -> str | None:
+        """Its name, if it is one of the public names of refgames."""
+        chain = next(chains(getattr(decorator, "func", decorator)), None)
+        *package, name = (chain and imported_as(self.module, chain)) or [None]
+        return name if package == ["refgames"] else None
 
     @cached_property
     def text(self) -> str:

@@ -1,7 +1,13 @@
 """Measures of a language, as pure functions on arrays."""
 
-from refgames.metrics.compositionality import bosdis, posdis, topsim
-from refgames.metrics.diversity import distinct_ngrams
-from refgames.metrics.repetition import temporality
+from typing import TYPE_CHECKING
 
-__all__ = ["bosdis", "distinct_ngrams", "posdis", "temporality", "topsim"]
+from refgames.runtime.exports import exports
+
+if TYPE_CHECKING:
+    from refgames.metrics.compositionality import bosdis, posdis, topsim
+    from refgames.metrics.diversity import distinct_ngrams
+    from refgames.metrics.repetition import Talk, temporality
+    from refgames.metrics.transcripts import sampled
+
+__all__, __getattr__ = exports(__file__)

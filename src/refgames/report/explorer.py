@@ -1,7 +1,5 @@
 """A page on which to read what pairs say, from a table with a row for each log's transcript."""
 
-from typing import Any
-
 import pandas as pd
 from markupsafe import Markup
 
@@ -23,10 +21,3 @@ def explorer(transcripts: pd.DataFrame, runs: int | None = None) -> Markup:
     texts = [Markup(text.replace("<", r"\u003c")) for text in shown["transcript"]]
     counts = {"shown": run_names(shown).nunique(), "every": runs or run_names(transcripts).nunique()}
     return render(__file__, logs=logs.to_dict("records"), texts=texts, every_log=len(transcripts), **counts)
-
-
-def of_runs(results: Any) -> Markup:
-    """For a study with the aggregate `transcripts`, whose `runs` have the same coordinates."""
-    transcripts = results.aggregate("transcripts")
-    coordinates = transcripts.columns.intersection(results.runs.columns).drop("eval_env", errors="ignore")
-    return explorer(transcripts, len(results.runs.drop_duplicates(coordinates)))

@@ -51,7 +51,7 @@ def decide(claim: Any, results: Any) -> dict[str, Any]:
     numbers = dict(readings[0].numbers)
     for place, reading in enumerate(readings[1:], 2):
         numbers |= {f"reading {place} {name}": number for name, number in reading.numbers.items()}
-    for judge, judged in results.other_judges(options["id"]).items():
+    for judge, judged in results.other_judges.get(options["id"], {}).items():
         theirs = _read(claim, judged, {})
         measured += f" By the {judge} it is {theirs.verdict}. {theirs.measured}"
         numbers |= {f"{judge} {name}": number for name, number in theirs.numbers.items()}

@@ -14,7 +14,7 @@ from markupsafe import Markup
 from refgames.report.ledger import UNCOUNTED, tallies
 from refgames.report.provenance import runs_in
 from refgames.storage.files import read_json, write_text
-from refgames.study.declarations import Exhibit
+from refgames.study.exhibits import Exhibit
 
 Address = Callable[[str], str]
 """From a file's path in the results to its address on the page."""

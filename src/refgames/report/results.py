@@ -1,35 +1,36 @@
-"""Reading results: a study's folder as its tables, figures and claims see it, and the whole as `open_results` does."""
+"""A study's folder of results, as its tables, figures, claims and methods see it."""
 
 import inspect
 import pkgutil
 import warnings
-from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from itertools import compress
-from os import PathLike
+from operator import methodcaller
 from pathlib import Path
-from typing import Any, Generic, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from refgames.config.plugins import is_plug_in, with_settings
-from refgames.config.sweeps import POINT, Point, S, label_of, restored
+from refgames.config.sweeps import POINT, Point, label_of
 from refgames.config.values import plain
-from refgames.jobs.fingerprint import check_reference, code_hashes, fingerprint
-from refgames.jobs.job import Job, Output
+from refgames.jobs.fingerprint import check_reference, code_hashes, fingerprint, users_part
+from refgames.jobs.job import Job
+from refgames.jobs.modules import is_ours
+from refgames.jobs.passing import packed, unpacked
 from refgames.jobs.reach import make_importable
 from refgames.jobs.receipts import read_receipt, receipt_file
-from refgames.report.agreement import Agreement, compare_runs, joined
-from refgames.report.ledger import COLUMNS
+from refgames.report.agreement import Compared
 from refgames.runtime.errors import UserError
-from refgames.storage.files import read_json
 from refgames.storage.frames import read_csv, read_parquet
+from refgames.study.grids import flattened, names_of
 from refgames.study.jobs import StudyJobs
-from refgames.study.loading import OURS, SAVED_SETTINGS, LoadedStudy, load_study, studies_in
+from refgames.study.loading import LoadedStudy
 from refgames.study.rows import matches
-from refgames.study.steps import grid, shown_steps
+from refgames.study.steps import Steps
 
 T = TypeVar("T")
 
@@ -47,127 +48,179 @@ class Scores(NamedTuple):
     """The metrics that count a unit as won or lost."""
 
 
-class StudyResults(Generic[S]):
-    """Reads aggregates alone, so nothing that is drawn from it can need a model or a corpus.
+class Results:
+    """It shows one point of a sweep, by default the main one, so nothing that is drawn from it can pool over an axis.
 
-    It shows one point of a sweep, by default the main one, so nothing that is drawn from it can pool over an axis.
+    Each table of the study, each setting, and each function that it marks as `derived` is an attribute. Such a
+    function may also take the place of any attribute from `answer` on.
     """
 
-    answer: Any = ""
-    """What these results say to the study's question, for a reader who knows none of its terms."""
-    shortfall: Any = None
-    """Why these results cannot decide the study's claims, if they cannot."""
-
-    def __init__(self, study: LoadedStudy, folder: Path, point: Point[S] | None = None) -> None:
-        self.study, self.folder, self.aggregates = study, folder, folder / "aggregates"
+    def __init__(self, study: LoadedStudy, folder: Path, point: Point[Any] | None = None, **wanted: Any) -> None:
+        self.study, self.folder, self._wanted = study, folder, wanted
+        self.aggregates = folder / "aggregates"
         self.swept, self.saved = study.saved(folder)
-        self.point: Point[S] = point or self.swept.main
-        self.settings, self.steps = self.point.settings, shown_steps(study)
+        self.point = point or self.swept.main
+        self.tables = Steps(study, self.point.settings).shown
+        self.cache: Path | None = None
+        """Where pretrained models are, if it has moved."""
 
-    def call(self, function: str, /, **arguments: Any) -> Any:
-        """A table, figure or claim. A parameter's name says what it gets: `results`, a step's rows, or a setting."""
+    @staticmethod
+    def of(study: LoadedStudy, folder: Path, point: Point[Any] | None = None) -> "Results":
+        derived = {
+            marked.name: cached_property(methodcaller("call", marked.reference)) for marked in study.all("derived")
+        }
+        return type("Results", (Results,), derived)(study, folder, point)
+
+    def at(self, point: Point[Any]) -> "Results":
+        """The same results at another point of the sweep."""
+        return type(self)(self.study, self.folder, point)
+
+    def only(self, **wanted: Any) -> "Results":
+        """The same results, with only those rows of each table that `where` would choose."""
+        return type(self)(self.study, self.folder, self.point, **wanted)
+
+    def __getattr__(self, name: str) -> Any:
+        if name in vars(self).get("tables", ()):
+            return self.table(name)
+        if "point" in vars(self) and name in names_of(self.point.settings):
+            return getattr(self.settings, name)
+        return object.__getattribute__(self, name)
+
+    def call(self, function: str, /, **given: Any) -> Any:
+        """A parameter's name says what it gets: `results`, a derived value, a table's rows, or a setting."""
         found = pkgutil.resolve_name(function)
-        named = inspect.signature(found).parameters
-        offered = {"results": self, **arguments} | {name: self._rows(name) for name in named if name in self.steps}
-        if self.steps and named.keys() - offered.keys():
-            # With the classes of the study's file, and not with those that were made to plan it.
-            model = pkgutil.resolve_name(self.study.reference).settings
-            offered = dict(restored(model, **self.point.portable).main.settings) | offered
-        return found(**{name: offered[name] for name in named if name in offered})
-
-    def _rows(self, step: str) -> pd.DataFrame:
-        """They carry what a measure needs to notice a run that is missing from them."""
-        rows, axes = self.aggregate(step), list(self.steps[step].axes)
-        present = set(rows[axes].astype(object).where(rows[axes].notna(), None).itertuples(index=False, name=None))
-        planned = plain([*grid(self.steps[step], self.settings)]) if axes else []
-        rowless = [at for at in planned if tuple(at.values()) not in present]
-        seeds = rows["seed"].nunique() if "seed" in rows else 0
-        rows.attrs = {"coordinates": axes, "rowless": rowless, "seeds": seeds}
-        return rows
-
-    def aggregate(self, name: str) -> pd.DataFrame:
-        return self._own(read_parquet(self.aggregates / f"{name}.parquet"))
+        derived = {marked.name for marked in self.study.all("derived") if marked.reference != function}
+        arguments = {}
+        for name in inspect.signature(found).parameters:
+            if name in given:
+                arguments[name] = given[name]
+            elif name == "results":
+                arguments[name] = self
+            elif name in derived:
+                value = getattr(self, name)
+                arguments[name] = value.copy() if isinstance(value, pd.DataFrame) else value
+            elif name in self.tables:
+                arguments[name] = self.table(name)
+            elif name in names_of(self.point.settings):
+                arguments[name] = getattr(self.settings, name)
+        return found(**arguments)
 
     def table(self, name: str) -> pd.DataFrame:
-        """A CSV file, without the columns that a sweep put before its own."""
-        table = read_csv(self.folder / name)
-        return self._own(table.loc[:, POINT:] if self.point.values else table)
+        """Its rows at this point. They carry what a measure needs to notice a run that is missing from them."""
+        rows = self.at_every_point(name)
+        if self.point.values:
+            rows = rows[rows[POINT] == self.point.label].loc[:, POINT:].drop(columns=POINT).reset_index(drop=True)
+        rows = where(rows, **{column: values for column, values in self._wanted.items() if column in rows})
+        planned = [plain(flattened(run)) for run in self.tables[name].grid.runs] if name in self.tables else []
+        axes = [*planned[0]] if planned else []
+        present = set(rows[axes].astype(object).where(rows[axes].notna(), None).itertuples(index=False, name=None))
+        rowless = [run for run in planned if run and tuple(run.values()) not in present]
+        rows.attrs = {"coordinates": axes, "rowless": rowless, "seeds": rows["seed"].nunique() if "seed" in rows else 0}
+        return rows
 
-    def _own(self, table: pd.DataFrame) -> pd.DataFrame:
-        if not self.point.values:
-            return table
-        return table[table[POINT] == self.point.label].drop(columns=POINT).reset_index(drop=True)
+    def at_every_point(self, name: str) -> pd.DataFrame:
+        """The rows of a table. In a sweep, the column `point` has the label of each."""
+        exact, readable = self.aggregates / f"{name}.parquet", self.folder / f"{name}.csv"
+        return read_csv(readable) if readable.is_file() and not exact.is_file() else read_parquet(exact)
 
-    def scores(self) -> Scores:
-        """At every point of the sweep. Unless a study says otherwise, they are of its last step that has any."""
-        for name, step in reversed(self.steps.items()):
-            rows, cell = (
-                read_parquet(self.aggregates / f"{name}.parquet"),
-                [each for each in step.axes if each != "seed"],
-            )
-            metrics = [column for column in rows.select_dtypes(["number", "bool"]) if column not in (*cell, "seed")]
-            if metrics and "transcript" not in rows:
-                break
-        labels = [label_of(each) or "all" for each in rows[cell].to_dict("records")] or "all"
-        rows = rows.assign(Runs=labels, seed=rows.get("seed", 0))
-        return Scores(rows, ["Runs"], ["seed"], metrics, "The unit is a seed, with the mean of its rows.")
+    def has(self, name: str) -> bool:
+        """Whether they hold that table. Those of an earlier version of the study may not."""
+        return (self.aggregates / f"{name}.parquet").is_file() or (self.folder / f"{name}.csv").is_file()
 
-    def agreement(self, other: Self) -> Agreement | None:
-        """How far another run's results are the same. None if they share no cell."""
-        parts = {}
-        for name, step in self.steps.items():
-            if (other.aggregates / f"{name}.parquet").is_file():
-                ours, theirs = self.aggregate(name), other.aggregate(name)
-                # A step that gathers other jobs returns their conditions as columns.
-                words = ours.select_dtypes(exclude=["number", "bool"]) if step.gathers else []
-                parts[name] = compare_runs(ours, theirs, [*dict.fromkeys([*step.axes, *words])])
-        return joined(parts)
+    def runs_of(self, step: str) -> list[tuple[dict[str, Any], Point[Any], Job]]:
+        return StudyJobs.of_results(self.study, self.folder.parent, self.swept).runs(step)
 
-    def for_claims(self) -> Self:
-        """As the ledger may see them."""
-        return self
+    def job(self, step: str, /, **coordinates: Any) -> Job:
+        """The job of the run with these coordinates. One that has a single value may be left out."""
+        return the_run(self.runs_of(step), step, coordinates)[1]
 
-    def other_judges(self, claim: str) -> dict[str, Any]:
-        """These results as each further judge sees them, by its name. Their verdicts stand beside the ledger's own."""
-        return {}
+    @contextmanager
+    def opening(self, job: Job) -> Iterator[dict[str, Any]]:
+        """Gives a finished job's settings, and the paths of its files. Meanwhile its plug-ins can be loaded."""
+        receipt = receipt_file(job.folder, job.step, job.key)
+        trained = read_receipt(receipt).get("call", {}).get("code", {}) if receipt.is_file() else {}
+        for name in (name for name in users_part(job.loads) if is_plug_in(name) and not name.endswith("__name__")):
+            check_reference(name)
+            make_importable((name,))
+            if name in trained and trained[name] != fingerprint(code_hashes((name,))):
+                warnings.warn(f"{name} has changed since it was trained, and may say other things", stacklevel=4)
+        files = {name: job[name].paths[0] for name in job.writes}
+        with with_settings(job.plug_ins):
+            yield unpacked(packed({**job.settings, **job.unchecked, **files}))
 
-    @property
-    def sample(self) -> tuple[int, str]:
-        """How many there are of what its intervals are over, and what that is."""
-        seeds = getattr(self.settings, "seeds", None)
-        return (len(set(seeds)), "seeds") if isinstance(seeds, list) else (1, "times the runs")
+    @cached_property
+    def settings(self) -> Any:
+        """With the classes of the study's file, and not with those that were made to plan it."""
+        return unpacked(packed(self.point.settings))
 
     @property
     def configuration(self) -> str:
         name, preset = self.saved["name"], self.saved["preset"]
-        if self.study.name not in OURS:
+        if not is_ours(self.study.reference):  # no preset says anything of it
             return f"Configuration {name}"
         return f"Preset {preset}" if name == preset else f"Configuration {name}, on preset {preset}"
 
-    @property
-    def origin(self) -> str:
-        return f"{self.configuration}, at {self.point.label}" if self.point.values else self.configuration
-
-    @property
-    def stamp(self) -> str:
+    def stamp(self, whole_sweep: bool = False) -> str:
         """The line that says what a table or a figure was drawn from."""
-        seeds = getattr(self.settings, "seeds", None)
-        return f"{self.origin}: {counted(len(set(seeds)), 'seed')}." if isinstance(seeds, list) else f"{self.origin}."
+        if whole_sweep:
+            return f"{self.configuration}: a sweep over {counted(len(self.swept.points), 'combination')} of settings."
+        origin = f"{self.configuration}, at {self.point.label}" if self.point.values else self.configuration
+        return f"{origin}: {self.extent}." if self.extent else f"{origin}."
 
-    def stamp_of(self, whole_sweep: bool) -> str:
-        if not whole_sweep:
-            return self.stamp
-        return f"{self.configuration}: a sweep over {counted(len(self.swept.points), 'combination')} of settings."
+    answer = ""
+    """What these results say to the study's question, for a reader who knows none of its terms."""
+    shortfall: str | None = None
+    """Why these results cannot decide the study's claims, if they cannot."""
+    caveats: Sequence[str] = ()
+    other_judges: Mapping[str, Mapping[str, Any]] = {}
+    """For a claim, these results as each further judge sees them. Their verdicts stand beside the ledger's own."""
 
     @property
-    def caveats(self) -> list[str]:
-        said = f"The verdicts, and all but the sweep's own tables and figure, are for {self.point.label} alone."
-        return [said] if self.point.values else []
+    def for_claims(self) -> "Results":
+        """These results as the ledger may see them."""
+        return self
+
+    @property
+    def sample(self) -> tuple[int, str]:
+        """How many there are of what its intervals are over, and what that is."""
+        seeds = getattr(self.point.settings, "seeds", None)
+        return (len(set(seeds)), "seeds") if isinstance(seeds, list) else (1, "times the runs")
+
+    @property
+    def extent(self) -> str:
+        """How much was run, in a few words."""
+        count, unit = self.sample
+        return counted(count, "seed") if unit == "seeds" else ""
+
+    @property
+    def scores(self) -> Scores:
+        """What a sweep compares. Unless a study says otherwise, the numbers of its last table that has any."""
+        for name in reversed(self.tables):
+            rows = self.at_every_point(name)
+            cell = [column for column in self.table(name).attrs["coordinates"] if column != "seed"]
+            metrics = [column for column in rows.select_dtypes(["number", "bool"]) if column not in (*cell, "seed")]
+            if metrics and "transcript" not in rows:
+                break
+        labels = [label_of(run) or "all" for run in rows[cell].to_dict("records")] or "all"
+        rows = rows.assign(Runs=labels, seed=rows.get("seed", 0))
+        return Scores(rows, ["Runs"], ["seed"], metrics, "The unit is a seed, with the mean of its rows.")
+
+    @property
+    def compared(self) -> dict[str, Compared]:
+        """What `refgames compare` sets against another run's, by a name. Unless a study says otherwise, every table."""
+        found = {}
+        for name in filter(self.has, self.tables):
+            rows, step = self.table(name), self.tables[name]
+            # A step that gathers other jobs returns their conditions as columns.
+            gathers = step.gathers or step.options["by"] is not None
+            words = rows.select_dtypes(exclude=["number", "bool"]) if gathers else []
+            found[name] = Compared(rows, [*dict.fromkeys([*rows.attrs["coordinates"], *words])])
+        return found
 
 
 def where(table: pd.DataFrame, **wanted: object) -> pd.DataFrame:
     """The rows with these values. A list or a tuple allows any of its own."""
-    fits = [table[name].isin(own if isinstance(own, list | tuple) else [own]) for name, own in wanted.items()]
+    fits = [table[name].isin(value if isinstance(value, list | tuple) else [value]) for name, value in wanted.items()]
     return table[np.logical_and.reduce(fits)] if fits else table
 
 
@@ -175,75 +228,14 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def open_results(folder: str | PathLike[str], cache: str | PathLike[str] | None = None) -> Any:
-    """`cache` is where pretrained models are, if it has moved."""
-    parts = (pkgutil.resolve_name(opened) for name in OURS if (opened := load_study(name).declared.opened))
-    return type("Results", tuple(parts), {})(Path(folder).expanduser(), cache and Path(cache))
-
-
-class OpenFolder:
-    def __init__(self, folder: Path, cache: Path | None) -> None:
-        self.folder, self._cache = folder, cache
-        if not any(folder.glob("*/aggregates")):
-            raise UserError(f"{folder} is not a results folder: it has no folder of a study, with its aggregates")
-
-    def __repr__(self) -> str:
-        return f"open_results({str(self.folder)!r})"
-
-    @cached_property
-    def claims(self) -> pd.DataFrame:
-        """The ledger. Each study keeps its own part, so this needs no run of the others."""
-        rows = [row for name in studies_in(self.folder) for row in read_json(self._file(name, "claims.json"))["claims"]]
-        return pd.DataFrame(rows, columns=list(COLUMNS))  # format version 1 has no basis
-
-    def table(self, study: str, name: str) -> pd.DataFrame:
-        """The rows of a step, at every point of a sweep, or else a table."""
-        if not (self.folder / study / f"{name}.csv").is_file() and (self.folder / study / "tables").is_dir():
-            return pd.read_csv(self._file(study, f"tables/{name}.csv"))
-        table = read_csv(self._file(study, f"{name}.csv"))
-        if not (exact := self.folder / study / "aggregates" / f"{name}.parquet").is_file():
-            return table
-        rows = read_parquet(exact)  # in which the word "007" is no number, and "-noise" no formula
-        return pd.concat([table.iloc[:, : table.shape[1] - rows.shape[1]], rows], axis=1)
-
-    def load(self, study: str, step: str, /, **coordinates: Any) -> Any:
-        """What a step of a user's study returned. A coordinate that has a single value may be left out."""
-        from refgames.storage.tensors import read_object
-
-        options = [
-            (job.settings.get("coordinates", {}) | at, job) for at, _, job in self._jobs(study, f"{study}_{step}")
-        ]
-        if not options:
-            raise UserError(f"{study} has no step {step}")
-        pkgutil.resolve_name(studies_in(self.folder)[study])  # before any of its other modules, as in a step
-        return read_object(self._work(the_one("job", options, coordinates)["value"]))["value"]
-
-    def _file(self, study: str, name: str) -> Path:
-        if not (file := self.folder / study / name).is_file():
-            raise UserError(f"there is no {file}: run the target `{study}` first")
-        return file
-
-    def _work(self, output: Output) -> Path:
-        if not (file := output.paths[0]).is_file():
-            raise UserError(f"there is no {file}: trained agents need the `work` folder that their run wrote")
-        return file
-
-    def _plug_ins_of(self, job: Job, *names: str) -> AbstractContextManager[None]:
-        """Within it, those of these names that are plug-ins can be loaded, with their settings."""
-        receipt = receipt_file(self.folder, job.step, job.key)
-        trained = read_receipt(receipt).get("call", {}).get("code", {}) if receipt.is_file() else {}
-        for name in filter(is_plug_in, names):
-            check_reference(name)
-            make_importable((name,))
-            if name in trained and trained[name] != fingerprint(code_hashes((name,))):
-                warnings.warn(f"{name} has changed since it was trained, and may say other things", stacklevel=3)
-        return with_settings(job.plug_ins)
-
-    def _jobs(self, study: str, step: str) -> list[tuple[dict[str, Any], Any, Job]]:
-        """Each with the swept values and the settings of a point that has it."""
-        self._file(study, SAVED_SETTINGS)
-        jobs = StudyJobs.of_results(load_study(studies_in(self.folder)[study]), self.folder).computing
-        return [(point.values, point.settings, job) for job in jobs if job.step == step for point in job.points]
+def the_run(
+    runs: Sequence[tuple[dict[str, Any], Point[Any], Job]], step: str, wanted: Mapping[str, Any]
+) -> tuple[dict[str, Any], Job]:
+    """The coordinates and the job of the run that is wanted, among those of a step."""
+    if not runs:
+        raise UserError(f"the study has no step {step}")
+    options = [(flattened(plain(run), ".") | point.values, (run, job)) for run, point, job in runs]
+    return the_one("run", options, flattened(plain(wanted), "."))
 
 
 def the_one(noun: str, options: Sequence[tuple[Mapping[str, Any], T]], wanted: Mapping[str, Any]) -> T:
@@ -254,10 +246,10 @@ def the_one(noun: str, options: Sequence[tuple[Mapping[str, Any], T]], wanted: M
         meant = meant or [name for name in names if key == name.rpartition(".")[2]]
         if len(meant) != 1:
             raise UserError(f"{key} names no one coordinate of a {noun}: use {', '.join(meant or names)}")
-        offered = dict.fromkeys(own[meant[0]] for own, _ in options)
-        options = [*compress(options, matches(pd.Series([own[meant[0]] for own, _ in options]), value))]
+        offered = [coordinates[meant[0]] for coordinates, _ in options]
+        options = [*compress(options, matches(pd.Series(offered), value))]
         if not options:
-            raise UserError(f"no {noun} has {key}={value!r}: use one of {', '.join(map(repr, offered))}")
-    if open_names := [name for name in names if len({own[name] for own, _ in options}) > 1]:
+            raise UserError(f"no {noun} has {key}={value!r}: use one of {', '.join(map(repr, dict.fromkeys(offered)))}")
+    if open_names := [name for name in names if len({coordinates[name] for coordinates, _ in options}) > 1]:
         raise UserError(f"{len(options)} {noun}s fit: say which {' and '.join(open_names)}")
     return options[0][1]

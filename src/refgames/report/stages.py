@@ -3,7 +3,7 @@
 import pkgutil
 import sys
 from collections import defaultdict
-from contextlib import nullcontext
+from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -14,30 +14,29 @@ from refgames.config.plugins import blaming
 from refgames.config.sweeps import POINT, label_of, with_values
 from refgames.config.values import plain
 from refgames.jobs.fingerprint import fingerprint
-from refgames.jobs.modules import is_ours
 from refgames.jobs.opened import PRESENCE
+from refgames.jobs.passing import packed, unpacked
 from refgames.jobs.receipts import all_receipts, trace
 from refgames.report.ledger import decide
+from refgames.report.results import Results
 from refgames.report.table import Table, inert
 from refgames.runtime.errors import Mistake, UserError
 from refgames.storage.files import checksum, write_json, write_text
 from refgames.storage.frames import read_parquet, stacked, write_csv, write_parquet
-from refgames.study.declarations import SUMMARY, Exhibit
+from refgames.study.exhibits import SUMMARY, Exhibit
 from refgames.study.loading import SAVED_SETTINGS, SOURCES, load_study
-from refgames.study.rows import check_together, rows_of, with_index
+from refgames.study.rows import check_together, refuse_column, rows_of, with_index
+from refgames.study.running import runs_in
 
 
-def join_points(points: list[dict[str, Any]], parts: list[Path], joined: list[Path], study: str = "") -> None:
+def join_points(points: list[dict[str, Any]], parts: list[Path], joined: list[Path]) -> None:
     """Each output joins the files of its stem: the `parts`, or what they hold. A CSV has a column for each axis."""
     files = [(file, at) for part, at in zip(parts, points, strict=True) for file in (*part.glob("*"), part)]
     for stem in dict.fromkeys(path.stem for path in joined):
-        own = [(file, at) for file, at in files if file.stem == stem and file.is_file()]
-        jobs, tables = zip(*(_rows_in(study, file, bool(at)) for file, at in own), strict=True)
-        check_together(jobs, tables)
+        found = [(*run, at) for file, at in files if file.stem == stem and file.is_file() for run in _rows_in(file, at)]
+        check_together([job for job, _, _ in found], [rows for _, rows, _ in found])
         for path in (path for path in joined if path.stem == stem):
-            table = stacked(
-                [_at_point(rows, at, path.suffix == ".csv") for rows, (_, at) in zip(tables, own, strict=True)]
-            )
+            table = stacked([_at_point(rows, at, path.suffix == ".csv") for _, rows, at in found])
             if path.suffix == ".csv":
                 for name in table.select_dtypes(exclude=["number", "bool"]):
                     table[name] = table[name].map(inert)
@@ -46,17 +45,15 @@ def join_points(points: list[dict[str, Any]], parts: list[Path], joined: list[Pa
                 write_parquet(path, table)
 
 
-def _rows_in(study: str, file: Path, is_swept: bool) -> tuple[str, pd.DataFrame]:
-    """The name of the job that wrote the file, and its rows."""
-    if file.suffix == ".parquet":
-        return str(file), read_parquet(file)
-    from refgames.storage.tensors import read_object  # and so torch, which our own tables do without
-
-    pkgutil.resolve_name(study)  # before any of its other modules, as in a step
-    stored = read_object(file)
-    job = f"{file.stem} at {label_of(plain(stored['coordinates']))}" if stored["coordinates"] else file.stem
-    with blaming(job):
-        return job, rows_of(stored["value"], stored["coordinates"], is_swept)
+def _rows_in(file: Path, point: dict[str, Any]) -> Iterator[tuple[str, pd.DataFrame]]:
+    """The name and the rows of each run that the file holds."""
+    for coordinates, value in [({}, read_parquet(file))] if file.suffix == ".parquet" else runs_in(file):
+        name = f"{file.stem} at {label_of(plain(coordinates))}" if coordinates else file.stem
+        with blaming(name):
+            rows = rows_of(value, coordinates)
+            if point:
+                refuse_column(rows, POINT)
+        yield name, rows
 
 
 def _at_point(rows: pd.DataFrame, at: dict[str, Any], with_axes: bool) -> pd.DataFrame:
@@ -100,20 +97,20 @@ def _numerics(results: Path, files: list[Path]) -> dict[str, str]:
 def _read(study: str, results: Path) -> Any:
     loaded = load_study(study)
     pkgutil.resolve_name(loaded.reference)  # before any of its other modules, as in a step
-    return loaded.results(results / loaded.name)
+    return Results.of(loaded, results / loaded.name)
 
 
-def _blamed(function: str) -> Any:
-    return nullcontext() if is_ours(function.partition(":")[0]) else blaming(function)
+def _drawn(results: Results, exhibit: Exhibit) -> Any:
+    return results.call(exhibit.function, **unpacked(packed(exhibit.arguments)))
 
 
 def write_tables(study: str, results: Path, exhibits: list[Exhibit], files: list[Path], for_page: Path) -> None:
     """`files` are the paths of each exhibit in turn."""
     read, shown, paths = _read(study, results), {}, iter(files)
     for exhibit in exhibits:
-        with _blamed(exhibit.function):
-            table = _as_table(read.call(exhibit.function, **exhibit.arguments), read)
-        printed = table.printed(exhibit.number, exhibit.caption, read.stamp_of(exhibit.whole_sweep))
+        with blaming(exhibit.function):
+            table = _as_table(_drawn(read, exhibit), read)
+        printed = table.printed(exhibit.number, exhibit.caption, read.stamp(exhibit.whole_sweep))
         for text in (table.as_csv(), printed.as_markdown(), printed.as_latex(exhibit.label), printed.as_tabular()):
             write_text(next(paths), text)
         shown[exhibit.stem] = asdict(printed)
@@ -126,7 +123,7 @@ def _as_table(returned: Any, results: Any) -> Table:
     if not isinstance(returned, pd.DataFrame | pd.Series):
         raise Mistake(f"it returned {type(returned).__name__}: return a pandas DataFrame")
     labels = [*pd.DataFrame(returned).select_dtypes(exclude=["number", "bool"]), "seed"]
-    labels += [axis for step in results.steps.values() for axis in step.axes]
+    labels += [name for step in results.tables.values() for name in step.grid.names]
     rows = with_index(returned, labels).to_dict("records")
     for row in rows:
         row |= {name: str(cell) for name, cell in row.items() if not isinstance(cell, int | float | None)}
@@ -142,8 +139,8 @@ def draw_figure(
 
     if pyplot := sys.modules.get("matplotlib.pyplot"):
         pyplot.close("all")  # or what a user draws with it would land on the last figure
-    with styled(read_style(str(style)) if style else None), _blamed(exhibit.function):
-        returned = _read(study, results).call(exhibit.function, **exhibit.arguments)
+    with styled(read_style(str(style)) if style else None), blaming(exhibit.function):
+        returned = _drawn(_read(study, results), exhibit)
         if returned is None and (pyplot := sys.modules.get("matplotlib.pyplot")) and pyplot.get_fignums():
             returned = pyplot.gcf()
         if not isinstance(figure := getattr(returned, "figure", None), Figure):
@@ -154,17 +151,19 @@ def draw_figure(
 
 
 def draw_page(study: str, results: Path, exhibit: Exhibit, files: list[Path]) -> None:
-    with _blamed(exhibit.function):
-        if not isinstance(html := _read(study, results).call(exhibit.function, **exhibit.arguments), str):
+    with blaming(exhibit.function):
+        if not isinstance(html := _drawn(_read(study, results), exhibit), str):
             raise Mistake(f"it returned {type(html).__name__}: return a page's HTML, as explorer(rows) does")
     write_text(files[0], html)
 
 
 def judge_claims(study: str, results: Path, verdicts: Path) -> None:
     read, rows = _read(study, results), []
-    seen = read.for_claims()
+    seen = read.for_claims
     for claim in read.study.all("claim"):
-        with _blamed(claim.reference):
+        with blaming(claim.reference):
             rows.append({"study": read.study.name, **decide(claim, seen)})
-    summary = {"stamp": read.stamp, "answer": seen.answer, "shortfall": read.shortfall}
-    write_json(verdicts, {**summary, "caveats": read.caveats, "claims": rows})
+    summary = {"stamp": read.stamp(), "answer": seen.answer, "shortfall": read.shortfall}
+    alone = f"The verdicts, and all but the sweep's own tables and figure, are for {read.point.label} alone."
+    caveats = [alone, *read.caveats] if read.point.values else [*read.caveats]
+    write_json(verdicts, {**summary, "caveats": caveats, "claims": rows})

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from refgames import figure, table
 from refgames.config.sweeps import POINT, label_of
 from refgames.report.plots import panels
 from refgames.report.results import Scores
@@ -48,8 +49,14 @@ def _mean(scores: Scores, metric: str, values: pd.Series) -> Estimate:
     return Estimate(middle, *np.clip(ends, *limits_of(scores.table[metric])))
 
 
+def _swept(sweep: Any) -> list[dict[str, str]]:
+    return [{"axes": " × ".join(sweep.axes)}]
+
+
+@table(name="sweep", over=_swept, whole_sweep=True)
 def means(results: Any) -> Table:
-    scores, rows = results.scores(), []
+    """Means over {axes}. From and To are the ends of a 95% interval."""
+    scores, rows = results.scores, []
     for (group, metric, values), point in product(_families(results, scores), results.swept.points):
         mean = dict(zip(("Mean", "From", "To"), _mean(scores, metric, values[point.label]), strict=True))
         shown = {axis: _shown(value) for axis, value in point.values.items()}
@@ -58,8 +65,10 @@ def means(results: Any) -> Table:
     return Table(rows, formats, f"{scores.note} {_INTERVALS}")
 
 
-def tests(results: Any) -> Table:
-    scores, rows = results.scores(), []
+@table(prominence="plain", whole_sweep=True)
+def sweep_tests(results: Any) -> Table:
+    """Whether each swept setting matters. A small p says that it does."""
+    scores, rows = results.scores, []
     for (group, metric, values), (axis, own) in product(_families(results, scores), _axes(results).items()):
         at = [[point.label for point in results.swept.points if point.values[axis] == value] for value in own]
         along = pd.DataFrame({place: values[labels].mean(axis=1, skipna=False) for place, labels in enumerate(at)})
@@ -80,9 +89,11 @@ def tests(results: Any) -> Table:
     return Table(rows, formats, note, if_empty=str(TOO_FEW_GROUPS.shown))
 
 
-def figure(results: Any) -> Figure:
-    """The first axis with several values runs along each panel, and each combination of the others is a line."""
-    scores = results.scores()
+@figure(name="sweep", over=_swept, whole_sweep=True)
+def lines(results: Any) -> Figure:
+    """Scores against {axes}. Bars are 95% intervals."""
+    # The first axis with several values runs along each panel, and each combination of the others is a line.
+    scores = results.scores
     families = list(_families(results, scores))
     (axis, places), *others = sorted(_axes(results).items(), key=lambda item: len(item[1]) == 1)
     lines = [dict(zip(dict(others), values, strict=True)) for values in product(*dict(others).values())]

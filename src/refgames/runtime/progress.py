@@ -7,6 +7,8 @@ from datetime import timedelta
 from typing import NamedTuple, TypeVar
 
 T = TypeVar("T")
+Notes = dict[str, str]
+"""What a step with `files` may return: how it went, for the provenance."""
 log = logging.getLogger(__name__)
 
 _REPORT_EVERY_S, _LOG_EVERY_S = 1, 30

@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from refgames.config import plugins
-from refgames.config.plugins import blaming, expect_shape, is_plug_in
+from refgames.config.plugins import blaming, expect_shape, is_plug_in, load_plug_in
 from refgames.runtime.errors import UserError
 from refgames.signalling.settings import Game
 from refgames.signalling.worlds import Attributes, Rounds, World, fill, origins, past_of, shuffled
@@ -43,7 +42,7 @@ def draw_rounds(environment: str, count: int, game: Game, repeat_chance: float, 
     rng = np.random.default_rng(seed)
     if is_plug_in(environment):
         with blaming(environment):
-            return _own_rounds(plugins.load(environment)(count, game, repeat_chance, rng), count, game, rng)
+            return _own_rounds(load_plug_in(environment)(count, game, repeat_chance, rng), count, game, rng)
     if environment not in ENVIRONMENTS:
         raise UserError(f"{environment!r} is no environment: use one of {', '.join(ENVIRONMENTS)}, or module:name")
     _, draw, repeats = ENVIRONMENTS[environment]

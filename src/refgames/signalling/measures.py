@@ -6,8 +6,7 @@ from numbers import Real
 import numpy as np
 import pandas as pd
 
-from refgames.config import plugins
-from refgames.config.plugins import blaming
+from refgames.config.plugins import blaming, load_plug_in
 from refgames.metrics.compositionality import bosdis, posdis, topsim
 from refgames.metrics.repetition import Talk, passes
 from refgames.metrics.rows import first_of_each, row_ids
@@ -39,7 +38,7 @@ def scores(log: Log, every_round: bool = False) -> dict[str, float]:
 def own_score(metric: str, targets: np.ndarray, messages: np.ndarray) -> float:
     """A plug-in gets copies, of a type whose arithmetic does not wrap around at 256."""
     with blaming(metric):
-        score = plugins.load(metric)(targets.astype(np.int64), messages.astype(np.int64))
+        score = load_plug_in(metric)(targets.astype(np.int64), messages.astype(np.int64))
         number = score.item() if getattr(score, "shape", None) == () else score
         if not isinstance(number, Real) or math.isinf(number):
             found = number if isinstance(number, Real) else type(score).__name__

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 import torch
 from torch import Tensor, nn
 
-from refgames.config import plugins
+from refgames.config.plugins import load_plug_in
 from refgames.runtime.adam import Adam
 from refgames.signalling.channel import expected_length
 from refgames.signalling.objectives import Batch, Pick, Turn
@@ -122,7 +122,7 @@ class PlainPack(Pack):
     def __init__(self, architecture: str, runs: Sequence[Run], game: Game, agents: Agents, device: str = "cpu") -> None:
         super().__init__()
         self.pairs: Any = nn.ModuleList()
-        build = plugins.load(architecture)  # first, since its module may set a seed
+        build = load_plug_in(architecture)  # first, since its module may set a seed
         for run in runs:
             torch.manual_seed(run.stream("weights"))
             sender, receiver = build(game, agents)

@@ -9,16 +9,16 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from refgames.config import plugins
-from refgames.config.plugins import expect_shape
+from refgames.config.plugins import expect_shape, load_plug_in
 from refgames.runtime.errors import UserError
 from refgames.signalling.channel import hardened
 from refgames.signalling.environments import draw_rounds
 from refgames.signalling.fast.pairs import FastPack, as_plain
+from refgames.signalling.measures import own_score
 from refgames.signalling.objectives import Batch, scores_and_lag
 from refgames.signalling.packs import PlainPack, TemporalLoss, Trainer
 from refgames.signalling.population import Pair
-from refgames.signalling.settings import Agents, Game, Run
+from refgames.signalling.settings import Agents, Game, Run, architecture_named
 from refgames.signalling.stages import training_batches
 
 log = logging.getLogger(__name__)
@@ -35,6 +35,16 @@ def try_environment(plug_in: str, game: Game, repeat_chance: float) -> None:
         log.warning("%s: its targets do not depend on `rng`, so evaluation repeats those of training", plug_in)
 
 
+def try_metric(plug_in: str, game: Game, agents: Agents) -> None:
+    targets = draw_rounds("trg", 5 * _ROUNDS, game, 0.5, seed=0).targets
+    messages = np.random.default_rng(0).integers(agents.vocabulary, size=(len(targets), agents.message_length))
+    own_score(plug_in, targets, messages)
+
+
+def try_architecture(plug_in: str, game: Game, agents: Agents, predicts_lag: bool, batch_sizes: list[int]) -> None:
+    (try_agents if architecture_named(plug_in).plain else try_packed)(plug_in, game, agents, predicts_lag, batch_sizes)
+
+
 def try_packed(plug_in: str, game: Game, agents: Agents, predicts_lag: bool, batch_sizes: list[int]) -> None:
     for count in (2, 3):
         pairs = FastPack(plug_in, [Run("", "", "", 0, seed) for seed in range(count)], game, agents)
@@ -47,7 +57,7 @@ def try_packed(plug_in: str, game: Game, agents: Agents, predicts_lag: bool, bat
 
 def try_agents(plug_in: str, game: Game, agents: Agents, predicts_lag: bool, batch_sizes: list[int]) -> None:
     """It ends with a real step of training, at each size that a batch will have."""
-    _try_pair(plug_in, plugins.load(plug_in), game, agents, predicts_lag, batch_sizes)
+    _try_pair(plug_in, load_plug_in(plug_in), game, agents, predicts_lag, batch_sizes)
     runs = [Run("", "temporal" if predicts_lag else "regular", "rg", 0, 0)]
     trainer = Trainer(PlainPack(plug_in, runs, game, agents), 1e-3)
     for size in batch_sizes:

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from refgames.config.plugins import short_name
-from refgames.runtime.progress import progress
+from refgames.runtime.progress import Notes, progress
 from refgames.signalling.environments import draw_rounds, temporal_labels
 from refgames.signalling.packs import Pack, Trainer
 from refgames.signalling.playing import CONTROLS, evaluate
@@ -38,12 +38,12 @@ def train_pack(
     batch_size: int,
     learning_rate: float,
     weights: Path,
-    curves: Path,
+    training_curves: Path,
     own_environments: Mapping[str, str] = {},
     tf32: bool = False,
     device: str = "cpu",
     checkpoints: Checkpoints | None = None,
-) -> dict[str, str]:
+) -> Notes:
     """Write the final weights, and each run's mean loss and accuracy in every epoch. Returns how it trained.
 
     `code` is from `Architecture.code`. `own_environments` has the plug-in behind each environment of a user's.
@@ -72,7 +72,7 @@ def train_pack(
         pd.DataFrame({**asdict(run), "epoch": range(1, epochs + 1), "train_loss": loss, "train_accuracy": accuracy})
         for run, (loss, accuracy) in zip(runs, means, strict=True)
     ]
-    write_parquet(curves, pd.concat(frames))
+    write_parquet(training_curves, pd.concat(frames))
     return {**trainer.notes, "kernels": checkpoints.kernels}
 
 
@@ -118,7 +118,7 @@ def evaluate_pack(
     weights: Path,
     records: Path,
     device: str = "cpu",
-) -> dict[str, str]:
+) -> Notes:
     """In the `controlled` environments, pairs also play untrained, and with their rounds shuffled.
 
     A run that diverged is recorded untrained only.

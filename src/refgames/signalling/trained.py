@@ -10,7 +10,7 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from refgames.config import plugins
+from refgames.config.plugins import load_plug_in
 from refgames.runtime.errors import UserError
 from refgames.signalling.fast.pairs import as_plain, copy_run
 from refgames.signalling.objectives import Batch
@@ -28,7 +28,7 @@ class TrainedPair:
         game, agents = settings["game"], settings["agents"]
         with seeded(0):
             plain = architecture.plain
-            build = plugins.load(plain) if plain else partial(as_plain, str(architecture.packed))
+            build = load_plug_in(plain) if plain else partial(as_plain, str(architecture.packed))
             torch.default_generator.manual_seed(settings["runs"][run].stream("weights"))  # for unsaved tensors
             sender, receiver = build(game, agents)
         self._pair, tensors = Pair(sender, receiver, agents).eval(), read_tensors(weights)

@@ -1,66 +1,115 @@
-"""The names with which a study is written. The decorators only mark a function, and leave it as it is."""
+"""The names with which a study is written. The decorators only mark a function, and leave it as it is.
+
+An option may be a function instead of a value. It then gets what its parameters name: a coordinate, a setting, a
+property of the settings, or all `settings`.
+"""
 
 import math
-import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, Self, get_args
+from types import SimpleNamespace
+from typing import Any, Literal, NamedTuple, get_args
 
 from refgames.config.sections import Section
 from refgames.runtime.errors import UserError
 
 Basis = Literal["evidence", "construction", "implementation", "restatement", "untestable"]
 """What a verdict rests on. Only those that rest on `evidence` about what agents learn are counted."""
-Prominence = Literal["example", "headline", "plain", "test"]
-"""The page starts a study with its examples, opens a headline table, and folds the tables of tests away."""
-SUMMARY = ("index.html", "report.html", "claims.csv", "numbers.tex", "provenance.json")
-"""The files of a results folder that cover all its studies."""
-_SENTENCE_END = re.compile(r"(?<!i\.e|e\.g| vs)\. ")
 _MOST_READINGS = 64
-FORMATS = {"table": ("csv", "md", "tex"), "figure": ("png", "pdf"), "page": ("html",)}
-EXHIBITS = tuple(FORMATS)
 
 
-def _marking(kind: str, function: Any, **options: Any) -> Any:
+def _marking(kind: str, function: Any = None, **options: Any) -> Any:
     """A decorator leaves its kind and its options on the function, as the attribute `mark`."""
 
     def mark(function: Any) -> Any:
         function.mark = kind, options
         return function
 
+    if isinstance(function, str):
+        return SimpleNamespace(mark=(kind, options | {"function": function}))
     return mark(function) if function else mark
 
 
 def step(
+    function: Any = None,
+    *,
+    over: Any = (),
+    by: str | Sequence[str] | None = None,
+    together: str | None = None,
+    block: Any = None,
+    key: Any = None,
+    given: Any = None,
+    tables: Any = (),
+    files: Mapping[str, str] = {},
+    keeps: Mapping[str, str] = {},
+    only: Any = True,
+    lazy: bool = False,
+    merge: Mapping[str, str | None] | None = None,
+    longer: str | None = None,
+    steps: Any = None,
+    rounded: Sequence[str] = (),
+    minutes: Any = None,
+    memory_mb: Any = 2000,
+    disk_mb: Any = 0.1,
+    gpu_speedup: Any = 1,
+    trial: Any = None,
+) -> Any:
+    """Makes a job for each combination of the lists `over`, and of the jobs that it reads.
+
+    `train = step("module:function", ...)` makes a step of a function that stands elsewhere. docs/steps.md describes
+    every option.
+    """
+    return _marking("step", **locals())
+
+
+def precheck(function: Any = None, **options: Any) -> Any:
+    """Like a step, but it runs before any long job, and raises if anything is amiss with a plug-in or a model."""
+    return _marking("precheck", function, **_options_of(step, **options))
+
+
+def table(
     function: Callable | None = None,
     *,
-    over: str | Sequence[str] = (),
-    longer: str | None = None,
-    minutes: float | None = None,
-    memory_mb: float = 2000,
+    name: Any = "",
+    prominence: Any = "headline",
+    over: Any = (),
+    only: Any = True,
+    needs: str = "",
+    whole_sweep: Any = False,
 ) -> Any:
-    """A job for each combination of the values of the settings `over`, and for each job of the steps that it reads.
+    """The function returns a data frame or a `Table`. Its docstring is the caption.
 
-    `longer` is the setting that only says when its training stops. `minutes` is about what one job takes.
+    The page starts a study with the tables whose `prominence` is "example", opens a "headline", closes a "plain" one,
+    and folds each "test" away. `over` makes a family, whose `name` and caption may hold coordinates, as `{noise}`.
+    `needs` lists files of the study's folder that results may lack. `whole_sweep` says that it shows every point.
     """
-    axes = [over] if isinstance(over, str) else list(over)
-    return _marking("step", function, over=axes, longer=longer, minutes=minutes, memory_mb=memory_mb)
+    return _marking("table", **locals())
 
 
-def table(function: Callable | None = None, *, name: str = "", prominence: Prominence = "headline") -> Any:
-    """It returns a data frame or a `Table`. Its docstring is the caption."""
-    return _marking("table", function, name=name, prominence=prominence)
+def figure(function: Callable | None = None, **options: Any) -> Any:
+    """The function returns a matplotlib figure or its axes. Its docstring and options are as a table's."""
+    return _marking("figure", function, **_options_of(table, prominence="plain", **options))
 
 
-def figure(function: Callable | None = None, *, name: str = "") -> Any:
-    """It returns a matplotlib figure or its axes. Its docstring is the caption."""
-    return _marking("figure", function, name=name)
+def page(function: Callable | None = None, **options: Any) -> Any:
+    """The function returns a web page, as `explorer` does. Its docstring and options are as a table's."""
+    return _marking("page", function, **_options_of(table, prominence="plain", **options))
 
 
-def page(function: Callable | None = None, *, name: str = "") -> Any:
-    """It returns a web page, as `explorer` does. Its docstring is the caption."""
-    return _marking("page", function, name=name)
+def _options_of(decorator: Callable[..., Any], **options: Any) -> dict[str, Any]:
+    """These, and its defaults for the others."""
+    return decorator(SimpleNamespace(), **options).mark[1]
+
+
+def derived(function: Callable) -> Any:
+    """Its value is worked out once from the results. Tables, figures and claims take it by the function's name."""
+    return _marking("derived", function)
+
+
+def method(function: Callable | None = None, *, as_attribute: bool = False) -> Any:
+    """It becomes a method of what `open_results` returns, and gets the study's results as its first argument."""
+    return _marking("method", **locals())
 
 
 def claim(
@@ -80,9 +129,9 @@ def claim(
     """
     if basis not in get_args(Basis):
         raise UserError(f"the claim {id} has the basis {basis!r}: use one of {', '.join(get_args(Basis))}")
-    options = {"id": id, "text": text, "published": published, "basis": basis, "primary": primary}
-    named = evidence.split() if isinstance(evidence, str) else list(evidence)
-    return _marking("claim", None, **options, evidence=named, readings=_labelled(id, readings))
+    evidence = evidence.split() if isinstance(evidence, str) else list(evidence)
+    readings = _labelled(id, readings)
+    return _marking("claim", **locals())
 
 
 def _labelled(claim_id: str, readings: Any) -> dict[str, dict[str, Any]]:
@@ -105,34 +154,40 @@ class Setup(NamedTuple):
     results: Path
     cache: Path = Path("cache")
     threads: int = 1
+    rules: str = "{step}"
+    work: str = "work"
+    """The study's `rules` and `work`, with its name filled in."""
 
 
-class Source(Section):
-    """A setting that stands for data. A step that names it gets what its job has stored, and not the setting."""
+class Input(NamedTuple):
+    """An argument of a step that is no plain setting."""
 
-    def job(self, step: str, value: str, setup: Setup) -> Any:
-        """The `Job` of that step. It stores the data at the path `value`, as a step's result is stored."""
+    files: Any = None
+    """Another job's output or a user's path, a list of those, or a function that finds one when it is needed. The step
+    gets their paths, and runs again when what they hold changes."""
+    value: Any = None
+    """What the step gets in the place of those paths. It is not compared."""
+    load: Any = None
+    """In the job, it is called with that and with the device, and the step gets what it returns."""
+    compared: Any = None
+    """Anything else whose change should make the step run again."""
+    path: str | None = None
+    """A user's path, which may move as long as the files hold the same."""
+    check: Any = None
+    """It is called before any job runs, and raises if the input is unfit."""
+    reading: Any = None
+    """It returns lines that say how a user's files are read."""
+
+
+class Source:
+    """A setting that stands for data. A step that names it gets the data, and not the setting."""
+
+    def input(self, name: str, setup: Setup) -> Input:
         raise NotImplementedError
 
-    def in_small(self) -> Self:
-        """For the rehearsal."""
+    def in_small(self) -> Any:
+        """What a configuration would say for a source that is small enough for the rehearsal."""
         return self
-
-
-@dataclass(frozen=True)
-class Precheck:
-    """A plug-in, a user's study or a chosen model is tried on a tiny input before any long job."""
-
-    subject: str
-    """The name of the plug-in, the study or the model."""
-    function: str
-    """As "module:function". It takes the subject, then `arguments`, and raises if anything is amiss."""
-    arguments: dict[str, Any] = field(default_factory=dict)
-    loads: tuple[str, ...] = ()
-    """The user's code that it runs."""
-    model: Any = None
-    """A download's output or a folder that must be there first, or a list of them."""
-    memory_mb: float = 2000
 
 
 class Timings(NamedTuple):
@@ -161,80 +216,19 @@ class Study:
     link: str = ""
     terms: Mapping[str, str] = field(default_factory=dict)
     modules: Sequence[str] = ()
-    """Further modules that hold marked functions."""
-
+    """Further modules that hold marked functions. A name that starts with a dot is within its own package."""
+    rules: str = "{study}_{step}"
+    """The name of each step's rule."""
+    work: str = "work/{study}"
+    """The folder of its steps' files, within the results."""
+    rehearsed: bool = True
     plan: Callable[[Any, Setup], list[Any]] = lambda settings, setup: []
-    """From the settings at one point of a sweep to its last `Job`s and its `Precheck`s, where `@step` does not do."""
-    joined: Callable[[Any], Sequence[str]] = lambda settings: []
-    """Files of its folder, each of which gathers the Parquet files of its stem from those jobs' output `tables`."""
-    exhibits: Callable[[Any], list[Any]] = lambda sweep: []
-    """From its sweep to the `Exhibit`s that depend on the settings."""
+    """From the settings at one point of a sweep to further `Job`s, which no step makes."""
     warnings: Callable[[Any, Setup], list[str]] = lambda sweep, setup: []
-    reader: str = "refgames.report.results:StudyResults"
-    """What tables, figures and claims are given as `results`."""
-    opened: str | None = None
-    """A subclass of `OpenFolder`, with what the study adds to `refgames.open_results`."""
-    pooled: Mapping[str, str | None] = field(default_factory=dict)
-    """For `refgames merge`, a function for each aggregate that sums up seeds. It takes the folders' files, for each its
-    number of seeds and how many of those are new, and the file to write. With None, the first folder's is kept."""
     timings: Timings = field(default_factory=Timings)
+    revised: Mapping[int, str] = field(default_factory=dict)
+    """By a format version, patterns for the tables, claims and figures that earlier versions drew by another rule."""
     page_section: str | None = None
     """From its folder, and a function that gives the address of a file there, to a `PageSection`."""
     provenance: Mapping[str, str] = field(default_factory=dict)
     """JSON files among its aggregates that the provenance quotes, by their key there."""
-
-
-@dataclass(frozen=True)
-class Exhibit:
-    study: str
-    kind: Literal["table", "figure", "page"]
-    name: str
-    caption: str
-    """Its first sentence is also its title."""
-    function: str
-    """As "module:function". It takes `arguments`, and by name the `results`, a step's rows or a setting."""
-    arguments: dict[str, Any] = field(default_factory=dict)
-    needs: str = ""
-    """Files or folders of its study, parted by spaces, that results may lack, such as photographs."""
-    prominence: Prominence = "plain"
-    whole_sweep: bool = False
-    """Whether it shows every point of a sweep, and not the main one."""
-
-    @classmethod
-    def explorer(cls, study: str) -> Self:
-        """For a study whose jobs write the aggregate `transcripts`."""
-        caption = (
-            "Explore what the agents say. Step through a run's rounds, and see what its messages and symbols mean."
-        )
-        function = "refgames.report.explorer:of_runs"
-        return cls(study, "page", "explorer", caption, function, needs="aggregates/transcripts.parquet")
-
-    @property
-    def number(self) -> str | None:
-        """Where it stands in its paper, if it does: `table_5_1` is Table 5.1."""
-        kind, _, digits = self.name.partition("_")
-        return f"{kind.title()} {digits.replace('_', '.')}" if kind == self.kind and digits[:1].isdigit() else None
-
-    @property
-    def title(self) -> str:
-        heading = _SENTENCE_END.split(self.caption, 1)[0].removesuffix(".")
-        return f"{self.number}: {heading}" if self.number else heading
-
-    @property
-    def explanation(self) -> str:
-        return "".join(_SENTENCE_END.split(self.caption, 1)[1:])
-
-    @property
-    def label(self) -> str:
-        """For LaTeX, in whose labels a user's name can keep only its plain letters and digits."""
-        return f"tab:{self.study}:" + re.sub(r"\W", lambda char: f"-{ord(char[0]):x}", self.name, flags=re.ASCII)
-
-    @property
-    def stem(self) -> str:
-        """Its path within a results folder, short of the format."""
-        return f"{self.study}/{self.kind}s/{self.name}"
-
-    @property
-    def paths(self) -> list[str]:
-        bare = [f"{self.study}/tabulars/{self.name}.tex"] if self.kind == "table" else []
-        return [*(f"{self.stem}.{suffix}" for suffix in FORMATS[self.kind]), *bare]

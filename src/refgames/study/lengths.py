@@ -1,18 +1,21 @@
 """Whether the setting that `longer` names does no more than say when a training stops."""
 
 import ast
-from typing import Any
+from typing import Any, cast
 
 from refgames.config.values import fields_of
-from refgames.jobs.modules import is_ours
+from refgames.jobs.modules import is_library
 from refgames.jobs.statements import Chain, chains, definition, imported_as
 
 
-def other_use(module: str, function: ast.FunctionDef, setting: Chain, value: Any, depth: int = 0) -> int | None:
+def other_use(reference: str, setting: Chain, value: Any, depth: int = 0) -> int | None:
     """The line at which the function may use the setting for something else, such as a schedule.
 
     `setting` starts with the name of a parameter, which gets the `value`. What follows the loop is in no checkpoint.
     """
+    if is_library(reference):  # which sees for itself whether it follows a schedule
+        return None
+    module, function = reference.partition(":")[0], cast(Any, definition(reference)).node
     looping = [place for place, statement in enumerate(function.body) if ("checkpoints",) in _names(statement)]
     statements = function.body[: looping[-1] + 1] if looping and not depth else function.body
     parents = {child: node for top in statements for node in ast.walk(top) for child in ast.iter_child_nodes(node)}
@@ -49,8 +52,8 @@ def _only_counts(module: str, use: Any, parents: dict[Any, Any], rest: Chain, he
         return False
     by_place = dict(zip(call.args, (parameter.arg for parameter in called.node.args.args), strict=False))
     parameter = keyword.arg if keyword else by_place.get(use)
-    if is_ours(called.module):  # `fit` and its kin see for themselves whether they follow a schedule
+    if is_library(called.module):  # `fit` and its kin see for themselves whether they follow a schedule
         return not rest and parameter == "steps"
     if parameter not in [known.arg for known in (*called.node.args.args, *called.node.args.kwonlyargs)]:
         return False
-    return other_use(called.module, called.node, (str(parameter), *rest), held, depth + 1) is None
+    return other_use(f"{called.module}:{called.node.name}", (str(parameter), *rest), held, depth + 1) is None

@@ -7,58 +7,66 @@ declarations need are run, and never the body of a marked function.
 import ast
 import builtins
 import inspect
-import pkgutil
 import re
 import sys
 from collections.abc import Iterator, Mapping
-from contextlib import nullcontext
+from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache, cached_property, partial
+from functools import cache, cached_property
+from importlib import import_module
+from importlib.util import resolve_name
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from refgames.config.plugins import blaming
 from refgames.config.sections import Section
-from refgames.config.sweeps import Point, Sweep, restored
+from refgames.config.sweeps import Sweep, restored
 from refgames.jobs.fingerprint import check_reference
-from refgames.jobs.modules import AT_IMPORT, find_module, is_ours
+from refgames.jobs.modules import AT_IMPORT, STUDIES, find_module, is_ours
+from refgames.jobs.passing import DECLARED
 from refgames.jobs.reach import make_importable
-from refgames.jobs.statements import Statement, bound_names, outer_names, statements
+from refgames.jobs.statements import Statement, bound_names, definition, outer_names, statements
 from refgames.runtime.errors import UserError, nearest
 from refgames.runtime.seeds import drawing_from
 from refgames.storage.files import read_versioned
-from refgames.storage.migrations import upgraded_settings
-from refgames.study.declarations import EXHIBITS, Exhibit, Study
+from refgames.study.declarations import Study
+from refgames.study.exhibits import FORMATS, Exhibit
+from refgames.study.grids import Offer, grid_of, name_of
 
-OURS = {
-    "temporal": "refgames.studies.temporal.study:study",
-    "pragmatic": "refgames.studies.pragmatic.study:study",
-    "recall": "refgames.studies.recall.study:study",
-}
+OURS = {name: f"{STUDIES}.{name}.study:study" for name in import_module(STUDIES).NAMES}
+"""The studies that come with refgames, which a configuration names without their module."""
+_OF_A_SWEEP = "refgames.report.sweep"
 SAVED_SETTINGS = "aggregates/settings.json"
 SOURCES = ("*.csv", "aggregates/*")
 """The files of a study's folder from which all else is drawn."""
-DECLARED = "declarations of "  # a module, under which name they are run
-_MARKS = ("step", *EXHIBITS, "claim")
+_MARKS = ("step", "precheck", *FORMATS, "claim", "derived", "method")
 
 
 @dataclass(frozen=True)
 class Marked:
-    """A step, a table, a figure or a claim."""
+    """A function that one of our decorators marks."""
 
     kind: str
     options: Mapping[str, Any]
     module: str
-    node: ast.FunctionDef
+    statement: Statement
 
-    @property
+    @cached_property
     def name(self) -> str:
-        return self.options.get("name") or self.node.name
+        return _name_of(self.statement.node)
 
-    @property
+    @cached_property
     def reference(self) -> str:
-        return f"{self.module}:{self.node.name}"
+        return self.options.get("function") or f"{self.module}:{self.name}"
+
+    @cached_property
+    def node(self) -> Any:
+        if "function" not in self.options:
+            return self.statement.node
+        if not (found := definition(self.reference)) or not isinstance(found.node, ast.FunctionDef):
+            raise UserError(f"names {self.reference}, which is no function: write it as module:name")
+        return found.node
 
     @property
     def text(self) -> str:
@@ -72,7 +80,31 @@ class Marked:
         return {each.arg: default for each, default in zip([*given.args, *given.kwonlyargs], defaults, strict=True)}
 
     def fault(self, message: str) -> UserError:
-        return UserError(f"{_file(self.module).name}, line {self.node.lineno}: {self.node.name} {message}")
+        return UserError(f"{_file(self.module).name}, line {self.statement.node.lineno}: {self.name} {message}")
+
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        """A fault in working out its options says where it stands. A message goes on from its name."""
+        try:
+            yield
+        except Exception as error:
+            if getattr(error, "is_placed", False):  # in a step that it reads
+                raise
+            fault: Any = self.fault(str(error) if isinstance(error, UserError) else f"has a faulty option: {error!r}")
+            fault.is_placed = True
+            raise fault from error
+
+    def exhibits(self, study: str, sweep: Sweep[Any]) -> Iterator[Exhibit]:
+        """One, or those of its family."""
+        settings, options = sweep.main.settings, self.options
+        for member in grid_of(options["over"], Offer(settings, sweep=sweep), self.parameters, {}).runs:
+            offer = Offer(settings, **{"sweep": sweep, **member})
+            if offer.value(options["only"]):
+                name = offer.text(options["name"]) or "-".join(filter(None, [self.name, name_of(member)]))
+                caption = self.text or name.replace("_", " ").capitalize()
+                caption = offer.text(caption).strip() if options["over"] != () else caption
+                further = (offer.value(options[key]) for key in ("needs", "prominence", "whole_sweep"))
+                yield Exhibit(study, self.kind, name, caption, self.reference, member, *further)
 
 
 @dataclass(frozen=True)
@@ -100,31 +132,20 @@ class LoadedStudy:
         return [each for each in self.marked if each.kind in kinds]
 
     def exhibits(self, sweep: Sweep[Any]) -> list[Exhibit]:
-        def exhibit(each: Any) -> Exhibit:
-            caption, prominence = each.text or each.name.replace("_", " ").capitalize(), each.options.get("prominence")
-            return Exhibit(self.name, each.kind, each.name, caption, each.reference, prominence=prominence or "plain")
-
-        own = [*map(exhibit, self.all(*EXHIBITS)), *self.declared.exhibits(sweep)]
-        return [*_of_a_sweep(self.name, sweep), *own] if sweep.axes else own
+        found: dict[str, Exhibit] = {}
+        for marked in [*(_declarations(_OF_A_SWEEP)[1] if sweep.axes else []), *self.all(*FORMATS)]:
+            with marked.blamed():
+                for exhibit in marked.exhibits(self.name, sweep):
+                    if found.setdefault(exhibit.stem, exhibit) is not exhibit:
+                        raise UserError(f"goes by the name of another {marked.kind}, {exhibit.name}: give it its own")
+        return [*found.values()]
 
     def saved(self, folder: Path) -> tuple[Sweep[Any], dict[str, Any]]:
         """The sweep that made its folder of results, and what else is saved with that."""
         saved, version = read_versioned(folder / SAVED_SETTINGS)
         with blaming(str(folder / SAVED_SETTINGS)):
-            settings = upgraded_settings(self.name, saved["settings"], version)
+            settings = self.declared.settings.upgraded(saved["settings"], version)
             return restored(self.declared.settings, settings, saved.get("given", "")), saved
-
-    def results(self, folder: Path, point: Point[Any] | None = None) -> Any:
-        return pkgutil.resolve_name(self.declared.reader)(self, folder, point)
-
-
-def _of_a_sweep(study: str, sweep: Sweep[Any]) -> Iterator[Exhibit]:
-    axes, module, exhibit = " × ".join(sweep.axes), "refgames.report.sweep", partial(Exhibit, study, whole_sweep=True)
-    caption = f"Means over {axes}. From and To are the ends of a 95% interval."
-    yield exhibit("table", "sweep", caption, f"{module}:means", prominence="headline")
-    caption = "Whether each swept setting matters. A small p says that it does."
-    yield exhibit("table", "sweep_tests", caption, f"{module}:tests")
-    yield exhibit("figure", "sweep", f"Scores against {axes}. Bars are 95% intervals.", f"{module}:figure")
 
 
 def studies_in(results: Path) -> dict[str, str]:
@@ -136,20 +157,21 @@ def studies_in(results: Path) -> dict[str, str]:
 
 @cache
 def load_study(reference: str) -> LoadedStudy:
-    module, _, name = (reference := OURS.get(reference, reference)).partition(":")
+    if reference in OURS:
+        return load_study(OURS[reference])
+    module, _, name = reference.partition(":")
     if not is_ours(module):
         check_reference(reference)
         make_importable((module,))
     study, marked = _declarations(module, name)
     if not isinstance(study, Study):
         raise UserError(f"{_file(module).name}: {name} is no Study: write `{name} = Study(name, Settings, question=…)`")
-    for other in study.modules:
+    for other in (resolve_name(other, module.rpartition(".")[0]) for other in study.modules):
         if not is_ours(other):
             check_reference(other)
         marked += _declarations(other)[1]
     loaded = LoadedStudy(reference, study, tuple(marked))
-    if not is_ours(module):
-        _check(loaded, module)
+    _check(loaded, module)
     return loaded
 
 
@@ -162,24 +184,30 @@ def _declarations(module: str, name: str = "") -> tuple[Any, list[Marked]]:
     space.__file__, space.__package__ = str(_file(module)), body[0].package if body else ""
     # Where pydantic looks up a class's annotations and the docstrings of its settings.
     sys.modules[space.__name__], inspect.modulesbyfile[space.__file__] = space, space.__name__
-    with blaming(module), nullcontext() if is_ours(module) else drawing_from(AT_IMPORT):
+    with blaming(module), drawing_from(AT_IMPORT):
         for each in (each for each in body if each in needed):
             exec(compile(ast.Module([needed[each]], []), space.__file__, "exec"), vars(space))
             if each in marked:  # at once, since a later one may take its name
-                marked[each] = getattr(getattr(space, *each.binds), "mark", None)
-    return vars(space).get(name), [Marked(*mark, module, each.node) for each, mark in marked.items() if mark]  # type: ignore
+                marked[each] = getattr(getattr(space, _name_of(each.node)), "mark", None)
+    return vars(space).get(name), [Marked(*mark, module, each) for each, mark in marked.items() if mark]  # type: ignore
 
 
 def _hollow(statement: Statement) -> Any:
-    """A marked function with nothing left but our decorator."""
-    if not isinstance(node := statement.node, ast.FunctionDef):
-        return None
-    spelt = ((each, ast.unparse(getattr(each, "func", each))) for each in node.decorator_list)
-    if not (ours := [each for each, name in spelt if name.removeprefix("refgames.") in _MARKS]):
+    """A marked function with nothing left but our decorator. A step that is made by a call stays as it is."""
+    node = statement.node
+    if statement.makes_a_step:
+        return node
+    if not isinstance(node, ast.FunctionDef) or not (
+        ours := [mark for mark in node.decorator_list if statement.mark_of(mark) in _MARKS]
+    ):
         return None
     hollow: Any = ast.parse(f"def {node.name}(): pass").body[0]
     hollow.decorator_list = ours
     return hollow
+
+
+def _name_of(node: Any) -> str:
+    return node.name if isinstance(node, ast.FunctionDef) else node.targets[0].id
 
 
 def _needed(body: tuple[Statement, ...], roots: dict[Statement, ast.stmt]) -> dict[Statement, ast.stmt]:
@@ -216,10 +244,11 @@ def _check(study: LoadedStudy, module: str) -> None:
     _check_names(module)
     seen: dict[object, Marked] = {}
     for each in study.marked:
-        if seen.setdefault(each.node.name, each) is not each:
-            raise each.fault(f"is also defined at line {seen[each.node.name].node.lineno}: rename one")
-        if seen.setdefault((each.kind, each.options.get("id", each.name)), each) is not each:
-            raise each.fault(f"goes by the name of another {each.kind}: give it its own")
+        for scope in (each.module, *["steps"] * (each.kind == "step")):
+            if (first := seen.setdefault((scope, each.name), each)) is not each:
+                raise each.fault(f"is also defined at line {first.statement.node.lineno}: rename one")
+        if each.kind == "claim" and seen.setdefault(each.options["id"], each) is not each:
+            raise each.fault("goes by the name of another claim: give it its own")
         if each.kind == "claim" and not each.text:
             raise each.fault("has no docstring: say there by which rule the claim is decided")
         if each.kind == "claim" and not re.fullmatch(r"[A-Za-z]\w*", str(each.options["id"]), re.ASCII):

@@ -1,4 +1,4 @@
-"""What runs before any long job: the `Precheck`s, and among those all of a user's study in small."""
+"""What runs before any long job: the prechecks, and among those all of a study in small."""
 
 import difflib
 import logging
@@ -16,22 +16,20 @@ from types import ModuleType
 from typing import Any
 
 import pandas as pd
-from pydantic import validate_call
-from pydantic_core import to_jsonable_python
 
 from refgames.config.plugins import blaming, with_settings
-from refgames.config.sweeps import Sweep, read_sweep, restored
+from refgames.config.sweeps import Sweep, read_sweep
 from refgames.jobs.job import Job, with_earlier
+from refgames.jobs.passing import stage_of, unpacked
 from refgames.jobs.preload import change_only, is_preloaded
-from refgames.jobs.runner import call_stage
 from refgames.runtime.errors import Mistake, UserError
 from refgames.storage.checkpoints import Checkpoints
 from refgames.storage.files import write_json
 from refgames.storage.frames import read_parquet
-from refgames.storage.tensors import read_object
 from refgames.study.declarations import Setup, Source
 from refgames.study.jobs import StudyJobs
 from refgames.study.loading import load_study
+from refgames.study.running import RETURNED, runs_in
 
 log = logging.getLogger(__name__)
 
@@ -56,7 +54,7 @@ class _Shortened(Checkpoints):
             yield chosen[place]
 
 
-def rehearse(reference: str, point: dict[str, Any], cache: Path) -> None:
+def rehearse(reference: str, settings: dict[str, Any], given: Any, cache: Path) -> None:
     """So that a mistake even in the last figure shows at once. What it does not get to in time counts as passed."""
     if not is_preloaded():
         log.warning(
@@ -67,10 +65,10 @@ def rehearse(reference: str, point: dict[str, Any], cache: Path) -> None:
     # In a process of its own, so that nothing which the study sets going outlasts the guard on its files.
     fork = ProcessPoolExecutor(1, multiprocessing.get_context("fork"))
     with tempfile.TemporaryDirectory() as scratch, fork:
-        fork.submit(_rehearse, reference, point, Setup(Path(scratch).resolve(), cache)).result()
+        fork.submit(_rehearse, reference, settings, given, Setup(Path(scratch).resolve(), cache)).result()
 
 
-def _rehearse(reference: str, point: dict[str, Any], setup: Setup) -> None:
+def _rehearse(reference: str, settings: dict[str, Any], given: Any, setup: Setup) -> None:
     def stop(*_: object) -> None:
         raise _OutOfTime
 
@@ -80,7 +78,7 @@ def _rehearse(reference: str, point: dict[str, Any], setup: Setup) -> None:
         signal.alarm(_SECONDS)
         with blaming(reference):
             pkgutil.resolve_name(reference)
-            sweep = _in_small(reference, point)
+            sweep = _in_small(reference, settings, given)
         run_in_small(reference, sweep, setup)
     except _OutOfTime:
         log.info("the rehearsal of %s found no mistake in %d s", reference, _SECONDS)
@@ -90,13 +88,13 @@ def _rehearse(reference: str, point: dict[str, Any], setup: Setup) -> None:
         signal.alarm(0)
 
 
-def _in_small(reference: str, point: dict[str, Any]) -> Sweep[Any]:
-    whole = restored(load_study(reference).declared.settings, **point)
-    settings = whole.main.settings
-    few = {name: source.in_small().model_dump() for name, source in settings if isinstance(source, Source)}
-    if isinstance(getattr(settings, "seeds", None), list):
-        few["seeds"] = point["settings"]["seeds"][:_SEEDS]
-    return read_sweep(type(settings), whole.given | few)
+def _in_small(reference: str, settings: dict[str, Any], given: Any) -> Sweep[Any]:
+    """`given` is what the configuration says, and `settings` what that comes to, as JSON."""
+    model = load_study(reference).declared.settings
+    few = {name: source.in_small() for name, source in model.model_validate(given) if isinstance(source, Source)}
+    if isinstance(settings.get("seeds"), list):
+        few["seeds"] = settings["seeds"][:_SEEDS]
+    return read_sweep(model, given | few)
 
 
 def run_in_small(reference: str, sweep: Sweep[Any], setup: Setup, device: str = "cpu") -> None:
@@ -105,40 +103,36 @@ def run_in_small(reference: str, sweep: Sweep[Any], setup: Setup, device: str = 
     # From the last steps, so that each step is soon run once.
     for job in with_earlier([*reversed(jobs.computing), jobs.joining]):
         on_device = {"device": device} if job.can_use_gpu else {}
-        if job.training and "value" in job.writes:
+        if job.training:
             _train(job, setup.results / "checkpoints" / job.step, **on_device)
         elif not job.is_download:
-            _run(job, **on_device)
+            job.run(**on_device)
     if all(len(read_parquet(file)) for file in jobs.joining.outputs if file.suffix == ".parquet"):
         for job in jobs.drawing("rehearsal", "paper"):
             try:
-                _run(job)
+                job.run()
             except UserError as error:
                 _raise_or_warn(error, setup.results)
-
-
-def _run(job: Job, **more: Any) -> None:
-    call_stage(pkgutil.resolve_name(job.function), to_jsonable_python(job.arguments) | more)
 
 
 def _train(job: Job, folder: Path, **more: Any) -> None:
     """The first job of each step is also broken off and resumed, which must not change what it returns."""
 
     def returned(checkpoints: Checkpoints) -> dict[str, str]:
-        _run(job, checkpoints=checkpoints, **more)
-        return dict(_numbers(read_object(job["value"].paths[0])["value"]))
+        job.run(checkpoints=checkpoints, **more)
+        return dict(_numbers([value for _, value in runs_in(job[RETURNED].paths[0])]))
 
-    if folder.exists():
-        return _run(job, checkpoints=_Shortened(), **more)
+    if folder.exists() or RETURNED not in job.writes or job[RETURNED].is_folder:
+        return job.run(checkpoints=_Shortened(), **more)
     (broken := _Shortened(folder, every_s=0)).stop = 2
     with suppress(UserError):  # any other fault shows again at once
-        _run(job, checkpoints=broken, **more)
+        job.run(checkpoints=broken, **more)
     resumed, unbroken = returned(_Shortened(folder)), returned(_Shortened())
     if resumed != unbroken:
         again = returned(_Shortened())  # which may differ too, as in the time that it took
         if any(resumed.get(place) != number == again.get(place) for place, number in unbroken.items()):
             mend = "pass all that the loop changes to checkpoints.loop, and seed any random generator of your own"
-            raise Mistake(f"{job.unchecked['function']}: when it is resumed, it ends with other numbers: {mend}")
+            raise Mistake(f"{job.function}: when it is resumed, it ends with other numbers: {mend}")
     return None
 
 
@@ -172,10 +166,11 @@ def _raise_or_warn(error: UserError, results: Path) -> None:
     log.warning("%s. That was in a rehearsal with three steps of training, and may not happen in the run", error)
 
 
-def try_plug_ins(checks: list[dict[str, Any]], passed: Path) -> None:
+def try_plug_ins(checks: list[dict[str, Any]], calls: list[str], passed: Path) -> None:
+    """Each of the `calls` is the packed stage of a check, with its arguments."""
     # Rehearsals come first, since a fork cannot use a card once this process has.
-    for check in sorted(checks, key=lambda check: not check["function"].endswith(":rehearse")):
-        function = validate_call(pkgutil.resolve_name(check["function"]))
+    for check, call in sorted(zip(checks, calls, strict=True), key=lambda pair: "reference" not in pair[0]["settings"]):
         with blaming(check["subject"]), with_settings(check["plug_ins"]):
-            function(check["subject"], **check["arguments"])
+            stage, arguments = unpacked(call)
+            stage_of(stage)(**arguments)
     write_json(passed, {"plug_ins": sorted({check["subject"] for check in checks})})

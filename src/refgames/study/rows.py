@@ -9,15 +9,14 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from refgames.config.sweeps import POINT
 from refgames.runtime.errors import Mistake, UserError
 from refgames.storage.frames import stacked
+from refgames.study.grids import flattened
 
 _MEND = "return a dict of numbers, a list of those, or a DataFrame"
-_OURS = ("format_version",)
 
 
-def rows_of(returned: Any, coordinates: Mapping[str, Any], is_swept: bool) -> pd.DataFrame:
+def rows_of(returned: Any, coordinates: Mapping[str, Any]) -> pd.DataFrame:
     """One job's rows, after its coordinates."""
     if isinstance(returned, pd.Series) and returned.name is None and not any(returned.index.names):
         returned = returned.to_dict()
@@ -37,15 +36,19 @@ def rows_of(returned: Any, coordinates: Mapping[str, Any], is_swept: bool) -> pd
         raise Mistake(f"it returned no rows, but {_kind(returned)}: {_MEND}")
     for name in rows.columns[rows.dtypes == "object"]:
         rows[name] = rows[name].map(_plain)
-    for name in rows.columns.intersection([*_OURS, POINT] if is_swept else _OURS):
-        raise Mistake(f"it returned a column {name}, and the results have their own of that name: rename it")
-    for place, (name, value) in enumerate(coordinates.items()):
+    refuse_column(rows, "format_version")
+    for place, (name, value) in enumerate(flattened(coordinates).items()):
         if name in rows and not matches(rows.pop(name), value).all():
             raise Mistake(f"its column {name} holds other values than its coordinate {name}: rename the column")
         rows.insert(place, name, [_plain(value)] * len(rows) if value is None else _plain(value))
     if fault := _mixed_column(rows):
         raise UserError(fault)
     return rows
+
+
+def refuse_column(rows: pd.DataFrame, name: str) -> None:
+    if name in rows:
+        raise Mistake(f"it returned a column {name}, and the results have their own of that name: rename it")
 
 
 def with_index(returned: pd.DataFrame | pd.Series, labels: Collection[str] = ()) -> pd.DataFrame:
@@ -87,7 +90,7 @@ def _mixed_column(rows: pd.DataFrame) -> str:
 
 def matches(column: pd.Series, value: Any) -> pd.Series:
     """Where a column holds a value. Numbers that differ by rounding alone, as 3 * 0.1 and 0.3 do, are the same."""
-    if (value := _plain(value)) is None:
+    if (value := _plain(flattened({"": value}).get("", value))) is None:
         return column.isna()
     if column.dtype.kind == "f" and isinstance(value, int | float) and not (column == value).any():
         return pd.Series(np.isclose(column, value, rtol=1e-6, atol=0), column.index)

@@ -1,56 +1,104 @@
-"""The stage that runs a user's step, and keeps what it returns."""
+"""Calls a step in its job: loads what it reads, seeds it, and stores what it returns.
+
+Many steps need neither pandas nor torch, and planning does without both, so each is imported where it is used.
+"""
 
 import inspect
 import pkgutil
 from collections import namedtuple
-from itertools import islice
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from refgames.config.plugins import blaming
-from refgames.config.sweeps import restored
-from refgames.config.values import plain
-from refgames.runtime.seeds import drawing_from, reseed_unseeded, seed_from
-from refgames.storage.checkpoints import Checkpoints
-from refgames.storage.tensors import read_object, write_object
+from refgames.runtime.errors import Mistake
+from refgames.runtime.seeds import drawing_from, reseed_unseeded
+
+RETURNED = "return"
+"""The name of the output that holds what a step returns. No parameter can have it."""
 
 
-def run_step(
-    study: str,
-    function: str,
-    point: dict[str, Any],
-    axes: dict[str, str],
-    coordinates: dict[str, Any],
-    settings: dict[str, Any],
-    counts: dict[str, int | None],
-    value: Path,
-    earlier: list[Path] | None = None,
-    checkpoints: Checkpoints | None = None,
-    device: str = "cpu",
-) -> None:
-    """The `coordinates` and `settings` come as JSON. The step gets their originals, which are those at the `point`.
+@dataclass(frozen=True)
+class StepCall:
+    function: str
+    blamed: str
+    """The name under which a fault is told."""
+    seed: int
+    loaders: Mapping[str, Callable[[Any, str], Any]]
+    runs: list[dict[str, Any]]
+    """The coordinates of each run of the job."""
+    together: str | None
+    tables: list[str]
+    files: list[str]
 
-    `counts` says how many of the `earlier` jobs' files each parameter takes. One without a count takes one.
-    """
-    with blaming(function):
-        every = restored(pkgutil.resolve_name(study).settings, **point).main.settings
-        step, offered = pkgutil.resolve_name(function), {name: getattr(every, name) for name in settings}
-        at = {name: _original(getattr(every, axes[name]), stored) for name, stored in coordinates.items()}
-        files = (read_object(file, device) for file in earlier or [])
-        for name, count in counts.items():
-            offered[name] = next(files)["value"] if count is None else _by_coordinates([*islice(files, count)])
-        offered |= {**at, "checkpoints": checkpoints or Checkpoints(), "device": device}
-        # Not from the settings, so that a sweep compares runs that start alike, and a longer training can go on.
-        reseed_unseeded(seed := seed_from(step.__name__, *sorted(coordinates.items())))
-        with drawing_from(seed):
-            returned = step(**{name: offered[name] for name in inspect.signature(step).parameters if name in offered})
-        write_object(value, {"coordinates": at, "value": returned})
+    def __call__(self, /, **arguments: Any) -> Any:
+        """Without a file for it, what the step returns is returned. A receipt keeps that as the job's notes."""
+        with blaming(self.blamed):
+            step = pkgutil.resolve_name(self.function)
+            parameters = inspect.signature(step).parameters
+            file = arguments.pop(RETURNED, None)
+            device = arguments.setdefault("device", "cpu") if "device" in parameters else "cpu"
+            if "checkpoints" in parameters and "checkpoints" not in arguments:
+                from refgames.storage.checkpoints import Checkpoints
+
+                arguments["checkpoints"] = Checkpoints()
+            for name, load in self.loaders.items():
+                arguments[name] = load(arguments[name], device)
+            for path in (arguments[name] for name in self.files):
+                Path(path).parent.mkdir(parents=True, exist_ok=True)
+            if self.together:
+                arguments[self.together] = list(arguments[self.together])
+            if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
+                arguments = {name: value for name, value in arguments.items() if name in parameters}
+            reseed_unseeded(self.seed)
+            with drawing_from(self.seed):
+                returned = step(**arguments)
+            if not file:
+                return returned
+            return self._store_tables(returned, file) if self.tables else self._store_value(returned, file)
+
+    def _store_value(self, returned: Any, file: Path) -> None:
+        from refgames.storage.tensors import write_object
+
+        if not self.together:
+            return write_object(file, {"coordinates": self.runs[0], "value": returned})
+        if not isinstance(returned, list | tuple) or len(returned) != len(self.runs):
+            raise Mistake(f"it takes {len(self.runs)} {self.together} together: return a list with a value for each")
+        return write_object(file, {"runs": [*zip(self.runs, returned, strict=True)]})
+
+    def _store_tables(self, returned: Any, folder: Path) -> None:
+        from refgames.storage.frames import write_parquet
+        from refgames.study.rows import rows_of
+
+        if not isinstance(returned, Mapping) or set(returned) != set(self.tables):
+            raise Mistake(f"it should return a dict of its tables, with the keys {', '.join(self.tables)}")
+        for name, table in returned.items():
+            write_parquet(folder / f"{name}.parquet", rows_of(table, self.runs[0]))
 
 
-def _original(values: list[Any], stored: Any) -> Any:
-    return next(value for value in values if plain(value) == stored)
+def runs_in(file: Path, device: str = "cpu") -> Iterator[tuple[dict[str, Any], Any]]:
+    """The coordinates and the value of each run that the file holds."""
+    from refgames.storage.tensors import read_object
+
+    stored = read_object(file, device)
+    return iter(stored.get("runs") or [(stored["coordinates"], stored["value"])])
 
 
-def _by_coordinates(jobs: list[dict[str, Any]]) -> dict[Any, Any]:
-    coordinates = namedtuple("Coordinates", jobs[0]["coordinates"])  # type: ignore[misc]
-    return {coordinates(**job["coordinates"]): job["value"] for job in jobs}
+def values_from(wanted: dict[str, Any], is_one: bool, files: list[Path], device: str = "cpu") -> Any:
+    """The value of the run with these coordinates, or of all such runs by a named tuple of their coordinates."""
+    runs = [(run, value) for file in files for run, value in runs_in(file, device) if _fits(run, wanted)]
+    if is_one:
+        return runs[0][1]
+    coordinates = namedtuple("Coordinates", runs[0][0])  # type: ignore[misc]
+    return {coordinates(*(tuple(at) if type(at) is list else at for at in run.values())): value for run, value in runs}
+
+
+def _fits(run: dict[str, Any], wanted: dict[str, Any]) -> bool:
+    return all(run[name] == value for name, value in wanted.items())
+
+
+def rows_from(table: str, folders: list[Path], device: str) -> Any:
+    from refgames.storage.frames import read_parquet, stacked
+
+    return stacked([read_parquet(folder / f"{table}.parquet") for folder in folders])

@@ -1,184 +1,138 @@
-"""From the functions that `@step` marks to their jobs. A parameter's name says what it is given."""
+"""A study's steps at one point of a sweep: what each reads and gives, and which runs it has."""
 
 import ast
-import math
-from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass
-from enum import Enum
-from functools import cache
-from itertools import product
-from operator import attrgetter
+from dataclasses import dataclass, field
 from typing import Any
 
-from refgames.config.sweeps import Point
-from refgames.config.values import classes_in, layout, plain
-from refgames.jobs.job import Job, Training, listed, with_earlier
-from refgames.jobs.modules import is_standard
-from refgames.jobs.naming import file_name
 from refgames.runtime.errors import UserError, nearest
-from refgames.study.declarations import EXHIBITS, Setup, Source
-from refgames.study.lengths import other_use
-from refgames.study.loading import DECLARED, LoadedStudy, Marked, load_study
+from refgames.study.exhibits import FORMATS
+from refgames.study.grids import Grid, Offer, grid_of, names_of
+from refgames.study.loading import LoadedStudy, Marked
 
-_SERVICES = ("checkpoints", "device")
-_MOST_JOBS = 20_000
+SERVICES = ("checkpoints", "device")
+_READERS = (*FORMATS, "claim", "derived")
 
 
-@dataclass(frozen=True)
+@dataclass
 class Step:
     marked: Marked
-    axes: dict[str, str]
-    """Each coordinate, its own or of a step that it reads, with the setting that lists its values."""
-    settings: list[str]
-    reads: dict[str, "Step"]
-    gathers: dict[str, "Step"]
-    """Of these it reads every job."""
+    tables: dict[str, tuple[str, ...]]
+    """The tables that it returns by name, each with the formats in which the results keep it."""
+    reads: dict[str, str] = field(default_factory=dict)
+    """For each parameter that gets an output of an earlier step, that output's name."""
+    gathers: set[str] = field(default_factory=set)
+    """The parameters that are written as `pairs=[train]`."""
+    axes: dict[str, str] = field(default_factory=dict)
+    """The coordinate of each list that it runs over, itself or through a step that it reads."""
+    grid: Grid = field(default_factory=Grid)
+
+    @property
+    def options(self) -> Any:
+        return self.marked.options
 
     @property
     def trains(self) -> bool:
         return "checkpoints" in self.marked.parameters
 
+    @property
+    def returns_a_value(self) -> bool:
+        annotation = ast.unparse(self.marked.node.returns or ast.Name(""))
+        has_files_alone = self.options["files"] and annotation in ("None", "Notes")
+        return self.marked.kind == "step" and not (self.tables or self.options["keeps"] or has_files_alone)
 
-@cache
-def steps_of(study_reference: str) -> dict[str, Step]:
-    """In the order of the file, in which a step can read only earlier ones."""
-    study, steps = load_study(study_reference), dict[str, Step]()
-    for marked in study.all("step"):
-        steps[marked.name] = _step(study, marked, steps)
-    offered = [*steps, *study.declared.settings.model_fields, "results", "quote"]
-    for marked in study.all(*EXHIBITS, "claim") if steps else ():
-        needed = [name for name, default in marked.parameters.items() if not default]
+    @property
+    def outputs(self) -> list[str]:
+        value = [self.marked.name] if self.returns_a_value else []
+        return [*value, *self.tables, *self.options["files"], *self.options["keeps"]]
+
+
+class Steps(dict[str, Step]):
+    """By their names, in the order of the file, in which a step can read only earlier ones."""
+
+    def __init__(self, study: LoadedStudy, settings: Any) -> None:
+        self.study, self.settings = study, settings
+        self.makers: dict[str, Step] = {}
+        """The step that gives each value, table and file."""
+        for marked in study.all("step", "precheck"):
+            with marked.blamed():
+                self[marked.name] = self._add(marked)
+        offered = [*self.shown, *names_of(settings), *(marked.name for marked in study.all("derived"))]
+        for marked in study.all(*_READERS):
+            with marked.blamed():
+                self._check_reader(marked, [*offered, "results", "quote"])
+
+    def _add(self, marked: Marked) -> Step:
+        offer = Offer(self.settings)
+        listed = (name.partition(".") for name in offer.value(marked.options["tables"]))
+        step = Step(marked, {name: (form,) if form else ("csv", "parquet") for name, _, form in listed})
+        self._find_reads(step)
+        by = [step.options["by"]] if isinstance(step.options["by"], str) else step.options["by"]
+        for parameter, output in step.reads.items():
+            earlier = self.makers[output]
+            if by is not None or parameter not in step.gathers:
+                kept = earlier.grid.names if by is None else by
+                step.grid = step.grid.join(earlier.grid.project(kept))
+                step.axes |= {axis: name for axis, name in earlier.axes.items() if name in kept}
+        step.grid = step.grid.join(grid_of(step.options["over"], offer, marked.parameters, step.axes))
+        for name in (name for name in by or () if name not in step.grid.names and step.grid.runs):
+            raise UserError(f"gathers by {name}, which is no coordinate of a step that it reads")
+        if (together := step.options["together"]) and (together not in step.axes or step.tables):
+            raise UserError(f"can take {together} together only if it runs over that list, and returns no `tables`")
+        if step.options["keeps"] and (step.grid.names or step.tables or step.options["files"]):
+            raise UserError("keeps files among the results, so it can have no coordinates, `files` or `tables`")
+        step.grid = Grid(run for run in step.grid.runs if Offer(self.settings, **run).value(step.options["only"]))
+        for output in step.outputs:
+            if self.makers.setdefault(output, step) is not step:
+                raise UserError(f"gives {output}, as {self.makers[output].marked.name} does: rename one")
+        return step
+
+    def _find_reads(self, step: Step) -> None:
+        later = [marked.name for marked in self.study.all("step") if marked.name not in self]
+        for name, default in step.marked.parameters.items():
+            is_list = isinstance(default, ast.List) and len(default.elts) == 1
+            named: Any = getattr(default, "elts", [default])[0] if is_list else default
+            output = getattr(named, "id", name if default is None else None)
+            if output in self.makers:
+                step.reads[name] = output
+                step.gathers |= {name} if is_list else set()
+            elif output in later and output not in (*names_of(self.settings), *step.outputs):
+                raise UserError(f"reads {output}, which does not come before it: move {output} up")
+            if name in SERVICES and name in type(self.settings).model_fields:
+                raise UserError(
+                    f"takes {name}, which the workflow gives it, and not the setting {name}: rename the setting"
+                )
+
+    def _check_reader(self, marked: Marked, offered: list[str]) -> None:
         choices = marked.options.get("readings", {})
-        for name in (name for name in choices if name in (*steps, "results", "quote")):
-            raise marked.fault(f"has readings of {name}, which already names what it reads: rename the choice")
-        for name in (name for name in needed if name not in (*offered, *choices)):
-            mend = nearest(name, offered, "name one of those")
-            raise marked.fault(f"takes {name}, which is no step or setting: {mend}")
-    return steps
+        for name in (name for name in choices if name in (*self.shown, "results", "quote")):
+            raise UserError(f"has readings of {name}, which already names what it reads: rename the choice")
+        for name, default in () if marked.options.get("over", ()) != () else marked.parameters.items():
+            if not default and name not in (*offered, *choices):
+                raise UserError(
+                    f"takes {name}, which is no step or setting: {nearest(name, offered, 'name one of those')}"
+                )
 
+    @property
+    def shown(self) -> dict[str, Step]:
+        """The steps behind the tables that the results keep, by the names of those.
 
-def _step(study: LoadedStudy, marked: Marked, earlier: dict[str, Step]) -> Step:
-    fields, later = study.declared.settings.model_fields, [each.name for each in study.all("step")]
-    reads, gathers = dict[str, Step](), dict[str, Step]()
-    for name, default in marked.parameters.items():
-        is_list = isinstance(default, ast.List) and len(default.elts) == 1
-        source = getattr(default.elts[0] if is_list else default, "id", None) if default else name  # type: ignore
-        if source in earlier:
-            (gathers if is_list else reads)[name] = earlier[source]
-        elif source in later and source not in fields:
-            raise marked.fault(f"reads {source}, which does not come before it: move {source} up")
-    axes = {name: axis for step in reads.values() for name, axis in step.axes.items()}
-    for axis in (axis for axis in marked.options["over"] if axis not in axes.values()):
-        if axis not in fields or not isinstance(fields[axis].default, list):
-            lists = [name for name, field in fields.items() if isinstance(field.default, list)]
-            mend = nearest(axis, lists, "add it")
-            raise marked.fault(f"runs over {axis}, which is no list among the settings: {mend}")
-        spelt = [name for name in marked.parameters if axis in (f"{name}s", f"{name}es", f"{name[:-1]}ies")]
-        axes[spelt[0] if spelt else axis.removesuffix("s")] = axis
-    for name in (name for name in _SERVICES if name in marked.parameters and name in fields):
-        raise marked.fault(f"takes {name}, which the workflow gives it, and not the setting {name}: rename the setting")
-    own = [name for name in marked.parameters if name not in (*reads, *gathers, *axes, *_SERVICES)]
-    for name in (name for name in own if name not in fields and not marked.parameters[name]):
-        mend = nearest(name, [*fields, *axes, *earlier, *_SERVICES], "add it to the settings, or its list to `over`")
-        mend = f'add "{name}s" to `over`' if f"{name}s" in fields else mend
-        raise marked.fault(f"takes {name}, which is no setting, coordinate or earlier step: {mend}")
-    step = Step(marked, axes, [name for name in own if name in fields], reads, gathers)
-    if (longer := marked.options["longer"]) and not (longer.partition(".")[0] in step.settings and step.trains):
-        raise marked.fault(f"should train longer by {longer}: give it that setting and `checkpoints` as parameters")
-    return step
+        What a step returns as its value is kept if a table, a figure or a claim names it, or if it ends a chain.
+        """
+        named = {name for marked in self.study.all(*_READERS) for name in marked.parameters}
+        read = {output for step in self.values() for output in step.reads.values()}
 
+        def is_shown(name: str, step: Step) -> bool:
+            ends_a_chain = not (name in read or step.trains or step.options["lazy"] or step.options["files"])
+            return name in step.tables or (
+                step.returns_a_value and name == step.marked.name and (name in named or ends_a_chain)
+            )
 
-def shown_steps(study: LoadedStudy) -> dict[str, Step]:
-    """Those whose rows are kept as results: what a table, a figure or a claim names, and any that ends a chain."""
-    steps = steps_of(study.reference)
-    named = {name for each in study.all(*EXHIBITS, "claim") for name in each.parameters}
-    read = {each.marked.name for step in steps.values() for each in (step.reads | step.gathers).values()}
-    return {name: step for name, step in steps.items() if name in named or not (name in read or step.trains)}
+        return {name: step for name, step in self.makers.items() if is_shown(name, step)}
 
-
-def step_jobs(study: LoadedStudy, point: Point[Any], setup: Setup) -> dict[str, list[Job]]:
-    """Those of each step, at one point of a sweep."""
-    jobs: dict[str, dict[tuple[Any, ...], Job]] = defaultdict(dict)
-    sources = {
-        name: each.job(f"{study.name}_{name}", f"work/{study.name}/{name}{{key}}.pt", setup)
-        for name, each in point.settings
-        if isinstance(each, Source)
-    }
-    for name, step in steps_of(study.reference).items():
-        training = _training(step, point.settings)
-        for at in grid(step, point.settings):
-            read: dict[str, Any] = {each: sources[each] for each in step.settings if each in sources}
-            for parameter, earlier in step.reads.items():
-                read[parameter] = jobs[earlier.marked.name][tuple(at[axis] for axis in earlier.axes)]
-            for parameter, earlier in step.gathers.items():
-                read[parameter] = [*jobs[earlier.marked.name].values()]
-            job = jobs[name][tuple(at.values())] = _job(study, step, at, read, point, setup)
-            job.training = training
-    trainings = [job for own in jobs.values() for job in own.values() if job.training]
-    for job in with_earlier(trainings):
-        job.feeds_training = not job.training
-    return {name: [*own.values()] for name, own in jobs.items()}
-
-
-def grid(step: Step, settings: Any) -> Iterator[dict[str, Any]]:
-    """The coordinates of each of its jobs."""
-    lists = {axis: getattr(settings, axis) for axis in step.axes.values()}
-    for axis, values in lists.items():
-        if not values or not all(isinstance(value, int | float | str | Enum | None) for value in values):
-            raise UserError(f"{axis}: a step runs over it, so it should list at least one number or word")
-    if (count := math.prod(map(len, lists.values()))) > _MOST_JOBS:
-        raise step.marked.fault(f"would have {count:,} jobs, and the limit is {_MOST_JOBS:,}: use fewer")
-    for values in product(*map(dict.fromkeys, lists.values())):
-        yield dict(zip(step.axes, values, strict=True))
-
-
-def _training(step: Step, settings: Any) -> Training | None:
-    if not (longer := step.marked.options["longer"]):
-        return Training() if step.trains else None
-    return Training(None if schedule_in(step, settings) else f"settings.{longer}", attrgetter(longer)(settings))
-
-
-def schedule_in(step: Step, settings: Any) -> int | None:
-    """The line at which the setting that `longer` names may do more than say when to stop."""
-    if not (longer := step.marked.options["longer"]):
-        return None
-    setting = tuple(longer.split("."))
-    return other_use(step.marked.module, step.marked.node, setting, getattr(settings, setting[0]))
-
-
-def _job(study: LoadedStudy, step: Step, at: dict[str, Any], read: Any, point: Point[Any], setup: Setup) -> Job:
-    marked = step.marked
-    given = {name: getattr(point.settings, name) for name in step.settings if name not in read}
-    on_cpu = {} if "device" in marked.parameters else {"device": "cpu"}  # so that it does not wait for a card
-    counts = {name: len(own) if isinstance(own, list) else None for name, own in read.items()}
-    earlier = [job for own in read.values() for job in listed(own)]
-    # It may call the methods of a setting, or of what an earlier step returned.
-    loads = [marked.reference, study.on_import, *code_in(given | at), *(name for job in earlier for name in job.loads)]
-    return Job(
-        f"{study.name}_{marked.name}",
-        file_name("-".join(f"{name}={value}" for name, value in at.items())) or "all",
-        "refgames.study.running:run_step",
-        {"value": f"work/{study.name}/{{key}}/{marked.name}.pt"},
-        {"coordinates": plain(at), "settings": given, "counts": counts},
-        {"earlier": [job["value"] for job in earlier]},
-        sources={"layout": layout(given)},
-        unchecked={
-            "study": study.reference,
-            "function": marked.reference,
-            "point": point.portable,
-            "axes": step.axes,
-            **on_cpu,
-        },
-        loads=tuple(dict.fromkeys(loads)),
-        is_tidy=True,
-        threads=setup.threads,
-        memory_mb=marked.options["memory_mb"],
-        seconds=60 * (marked.options["minutes"] or (1 if step.trains else 0.2)),
-    )
-
-
-def code_in(settings: dict[str, Any]) -> list[str]:
-    """The classes among these settings, whose methods are code that no import shows."""
-    named = [(kind.__module__.removeprefix(DECLARED), kind.__qualname__) for kind in classes_in(settings)]
-    return [f"{module}:{name.partition('.')[0]}" for module, name in named if not is_standard(module)]
+    def mixes_seeds(self, step: Step) -> bool:
+        """Whether what it gives for one seed may depend on the others."""
+        earlier = [self.makers[output] for output in step.reads.values()]
+        gathered = [self.makers[step.reads[name]] for name in step.gathers if "seed" not in (step.options["by"] or ())]
+        gathered += [] if "seeds" in step.axes else earlier
+        sees_all = "seeds" in step.marked.parameters and step.options["together"] != "seeds"
+        return sees_all or any("seeds" in other.axes for other in gathered) or any(map(self.mixes_seeds, earlier))

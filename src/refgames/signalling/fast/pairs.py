@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, one_hot
 
-from refgames.config import plugins
+from refgames.config.plugins import load_plug_in
 from refgames.signalling import agents as plain
 from refgames.signalling.channel import expected_length
 from refgames.signalling.fast.c_kernels import kernels_for
@@ -76,7 +76,7 @@ class FastPack(Pack):
     ) -> None:
         super().__init__()
         self.rebuilt = partial(FastPack, architecture, runs, game, agents, device)
-        layers = plugins.load(architecture)()
+        layers = load_plug_in(architecture)()
         seeds = [run.stream("noise") for run in runs]
         self.noise = GeneratorStreams(seeds) if device == "cpu" else CountedStreams(seeds, device, backend)
         pack = PackParts(agents, GeneratorStreams([run.stream("weights") for run in runs]), self.noise, backend)
@@ -125,7 +125,7 @@ class RoundsFirst(nn.Module):
 
 def as_plain(packed: str, game: Game, agents: Agents) -> tuple[plain.Sender, plain.Receiver]:
     """For an architecture that has no plain version of its own."""
-    layers, pack = plugins.load(packed)(), PackParts(agents, GeneratorStreams([0]), GeneratorStreams([1]))
+    layers, pack = load_plug_in(packed)(), PackParts(agents, GeneratorStreams([0]), GeneratorStreams([1]))
     meaning, summary = RoundsFirst(layers.meaning(pack, game.attributes)), RoundsFirst(layers.summary(pack))
     return plain.Sender(agents, meaning), plain.Receiver(game, agents, summary)
 

@@ -12,13 +12,15 @@ import pandas as pd
 
 from refgames.captioning.corpus.images import ImageFolder
 from refgames.captioning.reranking import CANDIDATE, rerank, scored
-from refgames.config.plugins import short_name
-from refgames.metrics.diversity import distinct_ngrams, words
+from refgames.config import short_name
+from refgames.metrics import distinct_ngrams
+from refgames.metrics.diversity import words
 from refgames.stats.intervals import wilson
+from refgames.storage import read_parquet, stacked
 from refgames.storage.files import atomic, read_json, write_json
-from refgames.storage.frames import read_parquet, write_parquets
-from refgames.studies.pragmatic.grid import Method
-from refgames.studies.pragmatic.settings import RELEASED_WEIGHT
+
+from .grid import Method
+from .settings import RELEASED_WEIGHT
 
 _NGRAMS = (1, 2, 3)
 _CELL = ["difficulty", "method"]
@@ -39,13 +41,12 @@ def aggregate_cells(
     records: list[Path],
     timings: list[Path],
     verdicts: list[Path],
-    corpus_records: list[Path],
+    on_captions: list[Path],
     fluency: list[Path],
     fluency_samples: list[Path],
-    tables: Path,
-    shown_methods: Sequence[str] = (),
-    shown_difficulties: Sequence[str] = (),
-) -> None:
+    shown_methods: Sequence[str],
+    shown_difficulties: Sequence[str],
+) -> dict[str, pd.DataFrame]:
     """Of one point of a sweep. Each file says whose it is, so their order does not matter."""
     surprisal = pd.concat(map(read_parquet, fluency)).drop_duplicates("text").set_index("text")["surprisal"]
     samples = dict(iter(pd.concat(map(read_parquet, fluency_samples)).groupby(["seed", "method"])))
@@ -80,7 +81,7 @@ def aggregate_cells(
     grid = list(product(seeds, (method.name for method in methods)))
     all_games = pd.concat([played[whose] for whose in grid], ignore_index=True)
     runtime = pd.DataFrame(seconds, columns=[*_CELL, "runtime_s", "decoding_s"]).groupby(_CELL).mean()
-    with_captions = pd.concat(map(read_parquet, corpus_records)).groupby("difficulty")["won"].mean()
+    with_captions = pd.concat(map(read_parquet, on_captions)).groupby("difficulty")["won"].mean()
     cells = _cells(all_games, methods, runtime, with_captions)
     kept = ["seed", *_CELL, "game", *_OF_A_CHOICE, "candidate_surprisal"]
     kept += ["won_without_reranking", "surprisal_without_reranking", *(f"{name}_as_released" for name in _OF_A_CHOICE)]
@@ -89,9 +90,8 @@ def aggregate_cells(
     every_weight = pd.concat(swept[whose] for whose in grid).rename(columns={"won": "accuracy"})
     by_weight = every_weight.groupby([*_CELL, "speaker_weight"], sort=False).mean().reset_index()
     by_weight["perplexity"] = np.exp(by_weight.pop("surprisal"))
-    write_parquets(tables, {"cells": cells, "outcomes": outcomes, "sweep": by_weight})
-    if shown:
-        write_parquets(tables, {"candidates": pd.concat(map(shown.get, shown_methods))})
+    candidates = stacked([shown[method] for method in shown_methods])
+    return {"cells": cells, "outcomes": outcomes, "sweep": by_weight, "candidates": candidates}
 
 
 def _outcomes(record: pd.DataFrame, speaker_weight: float, length_alpha: float) -> pd.DataFrame:

@@ -4,11 +4,13 @@ from typing import Any
 
 import pandas as pd
 
-from refgames.report.results import counted, where
-from refgames.report.rules import Finding, Quotes, Undecidable, above, all_of, below
-from refgames.report.table import Table
-from refgames.stats.intervals import Estimate, crossed_share
-from refgames.storage.frames import read_parquet
+from refgames import Table, counted, derived, table, where
+from refgames.report import Finding, Quotes, Undecidable, above, all_of, below
+from refgames.stats import Estimate
+from refgames.stats.intervals import crossed_share
+from refgames.storage import read_parquet
+
+from .results import shortfall_of
 
 _THESIS = ["multinomial", "beam", "diverse_beam"]
 
@@ -16,10 +18,10 @@ _THESIS = ["multinomial", "beam", "diverse_beam"]
 def _trials(results: Any) -> pd.DataFrame:
     """Of the attentive people, with what each judge picked for the same utterance, under its label."""
     trials = _read_trials(results).query("attentive")
-    for label, said in results.judges().items():
+    for label, said in results.judges.items():
         picks = said.loc[said["chosen"], ["game", "method", "choice"]].rename(columns={"choice": label})
         trials = trials.merge(picks, "left", ["game", "method"])
-    positions = {game["game"]: game["position"] for game in results.shown_games}
+    positions = {game["game"]: game["position"] for game in results.samples["shown"]}
     decoders = {method.name: method.decoder for method in results.methods if method.rationality is None}
     return trials.assign(position=trials["game"].map(positions), decoder=trials["method"].map(decoders))
 
@@ -41,18 +43,22 @@ def _note(results: Any) -> str:
     )
 
 
-def accuracies(results: Any) -> Table:
+@table(only=lambda people: people.answers, needs="aggregates/candidates.parquet")
+def people_accuracies(results: Any) -> Table:
+    """Accuracy with people as the judge. Beside it is our judges', on the same utterances."""
     trials, rows, labels = _trials(results), [], {method.name: method.label for method in results.methods}
     for (difficulty, method), own in trials.groupby(["difficulty", "method"]):
         row = {"Games": difficulty, "Decoder": labels[method], "Answers": len(own)}
         row |= zip(("People", "From", "To"), _share(own), strict=True)
-        rows.append(row | {label: (own[label] == own["position"]).mean() for label in results.judges()})
+        rows.append(row | {label: (own[label] == own["position"]).mean() for label in results.judges})
     return Table(rows, {"*": ".3f"}, _note(results), if_empty="There are no answers yet.")
 
 
-def agreement(results: Any) -> Table:
+@table(only=lambda people: people.answers, needs="aggregates/candidates.parquet")
+def people_agreement(results: Any) -> Table:
+    """How often people and our judges pick the same picture. Cohen's κ is 0 for agreement by chance."""
     trials, rows = _trials(results), []
-    for label in results.judges() if len(trials) else ():
+    for label in results.judges if len(trials) else ():
         same = _share(trials.assign(same=trials[label] == trials["choice"]), "same")
         chance = (trials[label].value_counts(normalize=True) * trials["choice"].value_counts(normalize=True)).sum()
         row = {"Judge": label, **dict(zip(("Same pick", "From", "To"), same, strict=True))}
@@ -60,14 +66,18 @@ def agreement(results: Any) -> Table:
     return Table(rows, {"*": ".3f"}, _note(results), if_empty="There are no answers yet.")
 
 
+@derived
+def other_judges(results: Any) -> dict[str, dict[str, "ByPeople"]]:
+    has_people = results.people.answers and results.point == results.swept.main and results.has("candidates")
+    return {claim: {"human listeners": ByPeople(results, claim)} for claim in ("P1", "P2", "P5", "P6") if has_people}
+
+
 class ByPeople:
     """The claims on accuracy, with people as the judge. Each decoder has the one setting that they heard."""
 
-    CLAIMS = ("P1", "P2", "P5", "P6")
-
     def __init__(self, results: Any, claim: str) -> None:
         self.trials, self.claim = where(_trials(results), decoder=_THESIS), claim
-        self.shortfall = results.shortfall_of_games  # they hear one seed's speaker, however many there are
+        self.shortfall = shortfall_of(results, needs_grid=True, needs_seeds=False)  # they hear one seed's speaker
         self.sample = self.trials["person"].nunique(), "listeners, and as many times more games"
 
     def call(self, _: str, quote: Quotes) -> Finding:

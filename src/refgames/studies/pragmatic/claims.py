@@ -11,11 +11,13 @@ import numpy as np
 import pandas as pd
 from scipy.stats import rankdata
 
-from refgames import claim
-from refgames.report.rules import Finding, Quotes, Undecidable, above, all_of, below, weakest
-from refgames.stats.intervals import Estimate, change_of_share, crossed_correlation, crossed_mean, mean_of, wilson
-from refgames.studies.pragmatic.grid import Method
-from refgames.studies.pragmatic.results import Results
+from refgames import Results, claim
+from refgames.report import Finding, Quotes, Undecidable, above, all_of, below
+from refgames.report.rules import weakest
+from refgames.stats import Estimate, mean_of
+from refgames.stats.intervals import change_of_share, crossed_correlation, crossed_mean, wilson
+
+from .grid import Method
 
 _SEARCHES = ("beam", "diverse_beam")
 _DIFFICULTIES = ("easy", "nearest")
@@ -44,9 +46,9 @@ def _methods(results: Results, *decoders: str, samples: int | None = None) -> li
 
 def _games(results: Results, metric: str, difficulties: Sequence[str] = _DIFFICULTIES) -> pd.DataFrame:
     """A row per seed and game, and a column per method, averaged over the difficulties."""
-    if metric not in results.outcomes:
+    if metric not in results.by_seed_and_game:
         raise Undecidable(f"these results were made without the outcome {metric}")
-    if lacking := [name for name in difficulties if name not in results.settings.difficulties]:
+    if lacking := [name for name in difficulties if name not in results.difficulties]:
         raise Undecidable(f"the grid has no {' or '.join(lacking)} games")
     played = [results.by_seed_and_game[metric, name] for name in difficulties]
     return sum(played[1:], played[0]) / len(played)
@@ -54,7 +56,7 @@ def _games(results: Results, metric: str, difficulties: Sequence[str] = _DIFFICU
 
 def _bigrams(results: Results) -> pd.DataFrame:
     """One decoding serves every difficulty and every λ."""
-    return _games(results, "distinct_2", results.settings.difficulties[:1])
+    return _games(results, "distinct_2", results.difficulties[:1])
 
 
 def _mean(scores: pd.Series, over_games: Callable = mean_of) -> Estimate:
@@ -135,7 +137,7 @@ def diversity_is_ordered(results: Results, quote: Quotes) -> Finding:
 
     steps = pairwise([0.01, None, 0.2, 0.8])
     gaps = [
-        _gap(bigrams, [(method(later, size), method(earlier, size)) for size in results.sizes])
+        _gap(bigrams, [(method(later, size), method(earlier, size)) for size in results.by_size])
         for earlier, later in steps
     ]
     said = (quote.number(f"step {number}", gap, "+.3f") for number, gap in enumerate(gaps, 1))
@@ -146,7 +148,7 @@ def diversity_is_ordered(results: Results, quote: Quotes) -> Finding:
 def groups_add_diversity(results: Results, quote: Quotes) -> Finding:
     """At each B, normalised distinct bigrams rise with each step of G."""
     bigrams, gaps = _bigrams(results), {}
-    for size in results.sizes:
+    for size in results.by_size:
         ladder = [method for method in _methods(results, "diverse_beam", samples=size) if method.penalty == 0.01]
         for fewer, more in pairwise(sorted(ladder, key=lambda method: method.groups or 0)):
             gaps[f"from G = {fewer.groups} to {more.groups} at B = {size}"] = _gap(bigrams, [(more, fewer)])
@@ -225,7 +227,7 @@ def diversity_helps(results: Results, quote: Quotes, judge: str, weight: str, sa
 
 
 def _correlation(results: Results, won: pd.DataFrame, methods: list[Method]) -> Estimate:
-    names = ([method.name for method in methods if method.samples == size] for size in results.sizes)
+    names = ([method.name for method in methods if method.samples == size] for size in results.by_size)
     families = [won.columns.get_indexer(family) for family in names if len(family) >= 3]
     if not families:
         return Estimate(np.nan)
@@ -251,7 +253,7 @@ def _correlation(results: Results, won: pd.DataFrame, methods: list[Method]) -> 
 def diverse_is_slow(results: Results, quote: Quotes) -> Finding:
     """The geometric mean of the ratio of runtimes at the same B is above 8, with an interval over cells. It describes
     an implementation, and not the algorithm."""
-    seconds = results.cells["runtime_s"].loc[results.settings.difficulties[0]]
+    seconds = results.cells["runtime_s"].loc[results.difficulties[0]]
     ratios = [
         seconds[slow.name] / seconds[fast.name] for slow, fast in _against(results, "multinomial", "diverse_beam")
     ]

@@ -12,12 +12,14 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator
 from PIL import Image
 
-from refgames.report.plots import panels
-from refgames.report.style import colour, marker, width
-from refgames.stats.intervals import mean_of, share_of
-from refgames.studies.pragmatic.grid import Method
-from refgames.studies.pragmatic.results import Results, SpeakerVariant
-from refgames.studies.pragmatic.settings import DECODERS
+from refgames import Results, figure
+from refgames.report import colour, marker, panels
+from refgames.report.style import width
+from refgames.stats import mean_of, share_of
+
+from .grid import Method, goes_beyond, has_seatings
+from .results import SpeakerVariant
+from .settings import DECODERS
 
 _DASHES = ("-", "--", ":", "-.")
 _SHOWN_CANDIDATES = 5
@@ -25,46 +27,147 @@ _LINE_INCHES = 0.15
 _LINE_CHARACTERS = 78
 
 
-def by_diversity(results: Results) -> Figure:
-    cells = list(product(results.settings.difficulties, results.sizes))
+@figure(only=goes_beyond, whole_sweep=has_seatings)
+def pragmatics(results: Results) -> Figure:
+    """Accuracy against fluency and cost. The ways are no pragmatics, re-ranking with each decoder, and RSA, which heeds
+    the listener at every token. Each point is one decoder setting, averaged over the difficulties, with its 95%
+    interval. The seconds leave out the encoding of images, of which RSA needs more."""
+    seatings, difficulties = results.seatings, results.difficulties
+    drawn = Figure((width(), 1.9 * len(seatings) + 0.9))
+    grid = drawn.subplots(len(seatings), 2, sharey="row", squeeze=False)
+    looks = {variant: _variant_look(results, variant) for variant in results.speaker_variants}
+    for own, row in zip(seatings, grid, strict=True):
+        for variant, (_, look) in looks.items():
+            won = np.mean([variant.by_game(own, "won", each) for each in difficulties], 0)
+            surprisal = np.mean([variant.by_game(own, "surprisal", each) for each in difficulties], 0)
+            accuracy = share_of(won.mean(), len(won))
+            costs = np.exp(mean_of(surprisal).value), np.mean([variant.seconds(own, each) for each in difficulties])
+            for axes, cost in zip(row, costs, strict=True):
+                axes.vlines(cost, accuracy.low, accuracy.high, look["color"], linewidth=0.6)
+                axes.plot(cost, accuracy.value, **look)
+        title = ", ".join(f"{role.lower()} {name}" for role, name in own.players.items())
+        row[0].set_title(title[0].upper() + title[1:], loc="left")
+        row[0].set(xlabel="Perplexity", ylabel="Accuracy")
+        row[1].set_xlabel("Seconds for 100 games")
+        _logarithmic_x(row[1])
+    _legend(drawn, dict(looks.values()))
+    return drawn
+
+
+def _variant_look(results: Results, variant: SpeakerVariant) -> tuple[str, dict[str, Any]]:
+    """With its label in the legend."""
+    if variant.kind == "Re-ranking":
+        return f"Re-ranking: {variant.method.kind.lower()}", _look(results, variant.method) | {"linestyle": ""}
+    marker = {"No pragmatics": "x", "RSA": "*", "RSA and re-ranking": "h"}[variant.kind]
+    return variant.kind, {"color": "black", "marker": marker, "markersize": 7, "fillstyle": "none", "linestyle": ""}
+
+
+@figure(
+    name="figure_4_{number}",
+    over=lambda: [
+        {"number": 1, "difficulty": "easy", "article": "An"},
+        {"number": 2, "difficulty": "hard", "article": "A"},
+    ],
+    only=lambda difficulty, difficulties: difficulty in difficulties,
+    needs="pictures",
+)
+def game(results: Results, difficulty: str) -> Figure:
+    """{article} {difficulty} game. Below its images is what each decoder led the speaker to say."""
+    sample = next(sample for sample in results.samples["games"] if sample["difficulty"] == difficulty)
+    pictures, decoders = sample["pictures"], sample["decoders"]
+    heights = [min(2.4, width() / len(pictures) + 0.2), 1.2 * _LINE_INCHES * len(decoders)]
+    drawn = Figure((width(), sum(heights)))
+    grid = drawn.add_gridspec(2, len(pictures), height_ratios=heights)
+    for place, name in enumerate(pictures):
+        title = "Target" if place == sample["position"] else "Distractor"
+        _show(drawn.add_subplot(grid[0, place]), results, name, title)
+    axes = _for_lines(drawn.add_subplot(grid[1, :]), len(decoders))
+    for line, decoder in enumerate(decoders):
+        text, won = decoder["candidates"][decoder["chosen"]], decoder["won"]
+        axes.text(0, line, decoder["label"], weight="bold", va="center")
+        axes.text(0.34, line, textwrap.shorten(text, _LINE_CHARACTERS - 10), va="center")
+        axes.text(1, line, "won" if won else "lost", color=colour(0 if won else 1), ha="right", va="center")
+    return drawn
+
+
+@figure(
+    name=lambda index: f"figure_5_{index + 1}",
+    over=lambda: [{"index": 0, "ordinal": "first"}, {"index": 1, "ordinal": "second"}],
+    needs="pictures",
+)
+def candidates(results: Results, index: int) -> Figure:
+    """Each decoder's candidates for the {ordinal} sample target. Up to five are shown, and the one that re-ranking
+    chose is marked."""
+    sample = results.samples["games"][index % len(results.samples["games"])]
+    lines: list[tuple[str, dict]] = []
+    for decoder in sample["decoders"]:
+        lines.append((decoder["label"], {"weight": "bold"}))
+        # The chosen one is among those shown, wherever it stands.
+        first = sorted(range(len(decoder["candidates"])), key=lambda number: number != decoder["chosen"])
+        for number in sorted(first[:_SHOWN_CANDIDATES]):
+            text = textwrap.shorten(decoder["candidates"][number], _LINE_CHARACTERS)
+            is_chosen = number == decoder["chosen"]
+            lines.append((f"   {text}  (chosen)", {"color": colour(0)}) if is_chosen else (f"   {text}", {}))
+    drawn = Figure((width(), max(2.5, _LINE_INCHES * len(lines))))
+    picture, axes = drawn.subplots(1, 2, width_ratios=[1, 2.2])
+    _show(picture, results, sample["pictures"][sample["position"]], "Target")
+    picture.set_anchor("N")
+    _for_lines(axes, len(lines))
+    for line, (text, style) in enumerate(lines):
+        axes.text(0, line, text, va="center", **style)
+    return drawn
+
+
+@figure
+def accuracy_by_diversity(results: Results) -> Figure:
+    """Accuracy against the diversity of the candidates. Each point is one decoder setting, with its 95% interval.
+    Further right, a game's candidates hold more different pairs of words. Diverse beam's γ can make them more or less
+    diverse than plain beam's. Claim P8 covers only the thesis's decoders, which are multinomial, beam and diverse beam,
+    and it tests the overall trend, which need not hold at the far right."""
+    cells = list(product(results.difficulties, [*results.by_size]))
     titles = [f"{difficulty.title()}, B = {samples}" for difficulty, samples in cells]
-    figure, grid = panels(titles, len(results.sizes), 1.7, "Distinct bigrams per word", "Accuracy", share_y="row")
+    drawn, grid = panels(titles, len(results.by_size), 1.7, "Distinct bigrams per word", "Accuracy", share_y="row")
     for axes, (difficulty, samples) in zip(grid, cells, strict=True):
-        for method in results.of_size(samples):
-            cell, look = results.cell(difficulty, method), _look(results, method)
+        for method in results.by_size[samples]:
+            cell, look = results.cells.loc[difficulty, method.name], _look(results, method)
             axes.vlines(cell["distinct_2"], cell["accuracy_low"], cell["accuracy_high"], look["color"], linewidth=0.6)
             axes.plot(cell["distinct_2"], cell["accuracy"], **look)
-    _legend(figure, {method.kind: {**_look(results, method), "linestyle": ""} for method in results.methods})
-    return figure
+    _legend(drawn, {method.kind: {**_look(results, method), "linestyle": ""} for method in results.methods})
+    return drawn
 
 
-def by_fluency(results: Results) -> Figure:
-    difficulties, samples = results.settings.difficulties, results.sizes[len(results.sizes) // 2]
+@figure
+def accuracy_by_fluency(results: Results) -> Figure:
+    """Accuracy against fluency. Each line follows a decoder, at its most groups, as the speaker's weight λ grows
+    towards the marker. Further left, what is said is more fluent."""
+    difficulties, samples = results.difficulties, [*results.by_size][len(results.by_size) // 2]
     titles = [f"{difficulty.title()}, B = {samples}" for difficulty in difficulties]
-    figure, grid = panels(titles, 3, 2.5, "Perplexity (marker: largest λ)", "Accuracy", share_y=False)
-    series, sweep = _series(results), results.aggregate("sweep").sort_values("speaker_weight")
+    drawn, grid = panels(titles, 3, 2.5, "Perplexity (marker: largest λ)", "Accuracy", share_y=False)
+    series, sweep = _series(results), results.sweep.sort_values("speaker_weight")
     for (axes, difficulty), (methods, look) in product(zip(grid, difficulties, strict=True), series.values()):
         for method in methods:
             if method.samples == samples:
                 own = sweep[(sweep["difficulty"] == difficulty) & (sweep["method"] == method.name)]
                 axes.plot(own["perplexity"], own["accuracy"], markevery=[-1], **look)
         _logarithmic_x(axes)
-    _legend(figure, {label: look for label, (_, look) in series.items()})
-    return figure
+    _legend(drawn, {label: look for label, (_, look) in series.items()})
+    return drawn
 
 
-def by_size(results: Results) -> Figure:
-    difficulties = results.settings.difficulties
+@figure
+def accuracy_by_size(results: Results) -> Figure:
+    """Accuracy and runtime against the number of candidates. Each decoder is at its most groups."""
+    difficulties = results.difficulties
     shown = [(difficulty, "accuracy") for difficulty in difficulties] + [(difficulties[0], "runtime_s")]
     titles = [f"{difficulty.title()} games" for difficulty in difficulties] + ["Runtime"]
-    figure, grid = panels(titles, 2, 2.0, "Candidates, B", "", share_y=False)
+    drawn, grid = panels(titles, 2, 2.0, "Candidates, B", "", share_y=False)
     series = _series(results)
     for (axes, (difficulty, column)), (methods, look) in product(zip(grid, shown, strict=True), series.values()):
-        values = [results.cell(difficulty, method)[column] for method in methods]
+        values = [results.cells.loc[difficulty, method.name][column] for method in methods]
         axes.plot([method.samples for method in methods], values, **look)
-        axes.set(xticks=results.sizes, ylabel="Accuracy" if column == "accuracy" else "Seconds for 100 games")
-    _legend(figure, {label: look for label, (_, look) in series.items()})
-    return figure
+        axes.set(xticks=[*results.by_size], ylabel="Accuracy" if column == "accuracy" else "Seconds for 100 games")
+    _legend(drawn, {label: look for label, (_, look) in series.items()})
+    return drawn
 
 
 def _place(results: Results, method: Method) -> int:
@@ -100,79 +203,9 @@ def _logarithmic_x(axes: Axes) -> None:
     axes.minorticks_off()
 
 
-def _legend(figure: Figure, looks: dict[str, dict[str, Any]]) -> None:
+def _legend(drawn: Figure, looks: dict[str, dict[str, Any]]) -> None:
     handles = [Line2D([], [], label=label, **look) for label, look in looks.items()]
-    figure.legend(handles=handles, loc="outside upper center", ncols=3, handlelength=3.2)
-
-
-def pragmatics(results: Results) -> Figure:
-    seatings, difficulties = results.seatings(), results.settings.difficulties
-    figure = Figure((width(), 1.9 * len(seatings) + 0.9))
-    grid = figure.subplots(len(seatings), 2, sharey="row", squeeze=False)
-    looks = {variant: _variant_look(results, variant) for variant in results.speaker_variants()}
-    for own, row in zip(seatings, grid, strict=True):
-        for variant, (_, look) in looks.items():
-            won = np.mean([variant.by_game(own, "won", each) for each in difficulties], 0)
-            surprisal = np.mean([variant.by_game(own, "surprisal", each) for each in difficulties], 0)
-            accuracy = share_of(won.mean(), len(won))
-            costs = np.exp(mean_of(surprisal).value), np.mean([variant.seconds(own, each) for each in difficulties])
-            for axes, cost in zip(row, costs, strict=True):
-                axes.vlines(cost, accuracy.low, accuracy.high, look["color"], linewidth=0.6)
-                axes.plot(cost, accuracy.value, **look)
-        title = ", ".join(f"{role.lower()} {name}" for role, name in own.players().items())
-        row[0].set_title(title[0].upper() + title[1:], loc="left")
-        row[0].set(xlabel="Perplexity", ylabel="Accuracy")
-        row[1].set_xlabel("Seconds for 100 games")
-        _logarithmic_x(row[1])
-    _legend(figure, dict(looks.values()))
-    return figure
-
-
-def _variant_look(results: Results, variant: SpeakerVariant) -> tuple[str, dict[str, Any]]:
-    """With its label in the legend."""
-    if variant.kind == "Re-ranking":
-        return f"Re-ranking: {variant.method.kind.lower()}", _look(results, variant.method) | {"linestyle": ""}
-    marker = {"No pragmatics": "x", "RSA": "*", "RSA and re-ranking": "h"}[variant.kind]
-    return variant.kind, {"color": "black", "marker": marker, "markersize": 7, "fillstyle": "none", "linestyle": ""}
-
-
-def game(results: Results, difficulty: str) -> Figure:
-    sample = next(sample for sample in results.samples if sample["difficulty"] == difficulty)
-    pictures, decoders = sample["pictures"], sample["decoders"]
-    heights = [min(2.4, width() / len(pictures) + 0.2), 1.2 * _LINE_INCHES * len(decoders)]
-    figure = Figure((width(), sum(heights)))
-    grid = figure.add_gridspec(2, len(pictures), height_ratios=heights)
-    for place, name in enumerate(pictures):
-        title = "Target" if place == sample["position"] else "Distractor"
-        _show(figure.add_subplot(grid[0, place]), results, name, title)
-    axes = _for_lines(figure.add_subplot(grid[1, :]), len(decoders))
-    for line, decoder in enumerate(decoders):
-        text, won = decoder["candidates"][decoder["chosen"]], decoder["won"]
-        axes.text(0, line, decoder["label"], weight="bold", va="center")
-        axes.text(0.34, line, textwrap.shorten(text, _LINE_CHARACTERS - 10), va="center")
-        axes.text(1, line, "won" if won else "lost", color=colour(0 if won else 1), ha="right", va="center")
-    return figure
-
-
-def candidates(results: Results, index: int) -> Figure:
-    sample = results.samples[index % len(results.samples)]
-    lines: list[tuple[str, dict]] = []
-    for decoder in sample["decoders"]:
-        lines.append((decoder["label"], {"weight": "bold"}))
-        # The chosen one is among those shown, wherever it stands.
-        first = sorted(range(len(decoder["candidates"])), key=lambda number: number != decoder["chosen"])
-        for number in sorted(first[:_SHOWN_CANDIDATES]):
-            text = textwrap.shorten(decoder["candidates"][number], _LINE_CHARACTERS)
-            is_chosen = number == decoder["chosen"]
-            lines.append((f"   {text}  (chosen)", {"color": colour(0)}) if is_chosen else (f"   {text}", {}))
-    figure = Figure((width(), max(2.5, _LINE_INCHES * len(lines))))
-    picture, axes = figure.subplots(1, 2, width_ratios=[1, 2.2])
-    _show(picture, results, sample["pictures"][sample["position"]], "Target")
-    picture.set_anchor("N")
-    _for_lines(axes, len(lines))
-    for line, (text, style) in enumerate(lines):
-        axes.text(0, line, text, va="center", **style)
-    return figure
+    drawn.legend(handles=handles, loc="outside upper center", ncols=3, handlelength=3.2)
 
 
 def _show(axes: Axes, results: Results, name: str, title: str) -> None:

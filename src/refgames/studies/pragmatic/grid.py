@@ -4,9 +4,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
 
-from refgames.config.plugins import short_name
+from refgames.config import short_name
 from refgames.config.sweeps import Point, Sweep
-from refgames.studies.pragmatic.settings import ROLES, Pragmatic, decoder_named
+
+from .settings import ROLES, Pragmatic, decoder_named
+
+METRICS = {
+    "won": "accuracy",
+    "entropy": "entropy",
+    "distinct_1": "distinct unigrams",
+    "distinct_2": "distinct bigrams",
+    "distinct_3": "distinct trigrams",
+    "surprisal": "log perplexity",
+}
+"""What is tested in each cell, by its column in the outcomes."""
 
 
 @dataclass(frozen=True)
@@ -92,6 +103,20 @@ def seatings(sweep: Sweep[Pragmatic]) -> list[Point[Pragmatic]]:
     fixed = {axis: value for axis, value in sweep.main.values.items() if axis not in seats}
     alike = [point for point in sweep.points if fixed.items() <= point.values.items()]
     return sorted(alike, key=lambda point: point is not sweep.main)
+
+
+def has_seatings(sweep: Sweep[Pragmatic]) -> bool:
+    return len(seatings(sweep)) > 1
+
+
+def has_other_models(sweep: Sweep[Pragmatic]) -> bool:
+    return any(len(point.settings.seated("lstm")) < len(ROLES) for point in seatings(sweep))
+
+
+def goes_beyond(sweep: Sweep[Pragmatic]) -> bool:
+    """Whether it goes beyond the thesis, by RSA or by its models, and has a plain decoder to measure against."""
+    is_plain = [method.rationality is None for method in methods(sweep.main.settings)]
+    return any(is_plain) and (has_other_models(sweep) or not all(is_plain))
 
 
 def shown_difficulties(settings: Pragmatic) -> list[str]:

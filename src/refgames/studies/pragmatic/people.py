@@ -9,12 +9,13 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel, Field, ValidationError
 
+from refgames import UserError, page
 from refgames.jobs.fingerprint import fingerprint
 from refgames.report.page import render
-from refgames.runtime.errors import UserError
+from refgames.storage import write_parquet
 from refgames.storage.files import FORMAT_VERSION, read_json
-from refgames.storage.frames import read_parquet, write_parquet
-from refgames.studies.pragmatic.settings import People
+
+from .settings import People
 
 log = logging.getLogger(__name__)
 
@@ -71,8 +72,10 @@ def as_addresses(folder: Path, names: list[str]) -> list[str]:
     return [f"data:image/jpeg;base64,{base64.b64encode((folder / name).read_bytes()).decode()}" for name in names]
 
 
+@page(needs="pictures aggregates/candidates.parquet")
 def listeners(results: Any) -> str:
-    design = Design.of(results.shown_games, results.aggregate("candidates"), results.settings.people)
+    """Play as the listener. This page holds no answers, so it can be sent to people."""
+    design = Design.of(results.samples["shown"], results.candidates, results.people)
     # Numbered as they first appear, since a file's name could say that its picture is a target.
     numbers = {name: n for n, name in enumerate(dict.fromkeys(each for item in design.items for each in item.pictures))}
     items = [{"captions": item.captions, "pictures": [*map(numbers.get, item.pictures)]} for item in design.items]
@@ -92,8 +95,8 @@ class _Saved(BaseModel):
     answers: list[_Answer]
 
 
-def judge_by_people(people: People, folder: Path, samples: Path, tables: Path, verdicts: Path) -> None:
-    design = Design.of(read_json(samples)["shown"], read_parquet(tables / "candidates.parquet"), people)
+def judge_by_people(people: People, folder: Path, samples: Path, candidates: pd.DataFrame, answers: Path) -> None:
+    design = Design.of(read_json(samples)["shown"], candidates, people)
     sittings, rows = dict[int, tuple[Path, _Saved]](), []
     for file in sorted(folder.rglob("*")):
         if file.is_file() and not any(part.startswith((".", "__MACOSX")) for part in file.relative_to(folder).parts):
@@ -105,16 +108,16 @@ def judge_by_people(people: People, folder: Path, samples: Path, tables: Path, v
                     f'the later file. If two had that number, add a multiple of {cycle} to "person" in one of the files'
                 )
     for number, (_, saved) in sittings.items():
-        answers = [(design.items[each.item], each.choice) for each in saved.answers]
-        missed = sum(choice != item.position for item, choice in answers if not item.methods)
+        picks = [(design.items[answer.item], answer.choice) for answer in saved.answers]
+        missed = sum(choice != item.position for item, choice in picks if not item.methods)
         if not (attentive := missed <= people.checks / 4):
             log.warning(
                 "person %d missed %d of %d attention checks, and is left out", saved.person, missed, people.checks
             )
-        for item, choice in (each for each in answers if each[0].methods):
+        for item, choice in (pick for pick in picks if pick[0].methods):
             method = item.methods[(saved.person - 1) % len(item.methods)]
             rows.append([number, attentive, item.difficulty, item.game, method, choice, choice == item.position])
-    write_parquet(verdicts, pd.DataFrame(rows, columns=COLUMNS))
+    write_parquet(answers, pd.DataFrame(rows, columns=COLUMNS))
 
 
 def _read(file: Path, design: Design) -> _Saved:

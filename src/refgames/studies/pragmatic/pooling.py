@@ -5,9 +5,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from refgames.runtime.errors import UserError
+from refgames import UserError
 from refgames.stats.intervals import wilson
-from refgames.storage.frames import read_csv, read_parquet, write_csv, write_parquet
+from refgames.storage import read_parquet, write_parquet
+from refgames.storage.frames import read_csv, write_csv
 
 Counts = list[tuple[int, int]]
 

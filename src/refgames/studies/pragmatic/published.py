@@ -4,7 +4,7 @@ import csv
 from functools import cache
 from pathlib import Path
 
-from refgames.studies.pragmatic.grid import Method
+from .grid import Method
 
 
 @cache

@@ -1,30 +1,29 @@
 """The `pragmatic` section of a configuration. Its defaults are the `paper` preset."""
 
 import math
-from collections.abc import Callable, Mapping
-from pathlib import PurePath
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from pydantic import BeforeValidator, Field, SerializationInfo, model_serializer, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
-from refgames.captioning.corpus.options import CorpusOptions
+from refgames import Corpus, Section
 from refgames.captioning.settings import Agent, Difficulty, Seat, SpeakerSeat, check_split
-from refgames.config.plugins import is_plug_in, short_name
-from refgames.config.sections import (
-    AS_LIST,
+from refgames.config import (
     Axis,
     Conflict,
     Count,
-    Location,
     NonNegative,
     OneOf,
     Positive,
-    Section,
     Seed,
     Share,
     WithPlugIns,
     check_short_names,
+    is_plug_in,
+    short_name,
 )
+from refgames.config.plugins import as_plug_in
+from refgames.config.sections import AS_LIST, Location
 
 OFFERED = ("groups", "penalty", "top_p", "temperature", "length_alpha", "top_k", "seed")
 ROLES = ("speaker", "listener", "judge")
@@ -84,57 +83,6 @@ DECODERS = {
 
 def decoder_named(name: str) -> Decoder:
     return Decoder(short_name(name), name, {}, offered=OFFERED) if is_plug_in(name) else DECODERS[name]
-
-
-class Corpus(CorpusOptions):
-    path: Location | None = None
-    """A corpus's folder, or its file of captions. It takes the place of `builtin`."""
-    builtin: Annotated[str, OneOf("corpus of ours", ("coco2017", "scenes"))] = "coco2017"
-    """The corpus to use without a path: COCO 2017, downloaded, or scenes that the workflow draws."""
-    train_scenes: Annotated[Count, Field(ge=10)] = 1500
-    """How many scenes to draw for training."""
-    dev_scenes: Count = 400
-    """How many scenes to draw for the games."""
-    dev_share: Annotated[Share, Field(gt=0, lt=1)] = 0.2
-    """In a corpus without a split, the share of the images that is kept for the games."""
-    split_seed: Seed = 0
-    """Seeds that split."""
-    max_left_out: Share = 0.05
-    """The run stops if a larger share of the images, or of the captions, cannot be used."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _path_alone(cls, given: object) -> object:
-        return {"path": given} if isinstance(given, str) else given
-
-    @classmethod
-    def merged(cls, base: Any, changes: Any) -> Any:
-        base, changes = ({"path": each} if isinstance(each, str) else each for each in (base, changes))
-        if isinstance(changes, Mapping) and "builtin" in changes:
-            # An inherited path would take the place of the corpus that is asked for.
-            changes = {"path": None, **CorpusOptions().model_dump(), **changes}
-        return super().merged(base, changes)
-
-    @model_validator(mode="after")
-    def _describes_a_folder(self) -> Self:
-        for key in self.reading.model_dump(exclude_defaults=True) if self.path is None else ():
-            raise Conflict(key, "it describes a corpus of your own: set corpus.path too, or leave it out")
-        return self
-
-    @model_serializer(mode="wrap")
-    def _as_shown(self, dump: Callable[[Self], dict[str, Any]], info: SerializationInfo) -> Any:
-        """A reader is not shown the built-in corpus whose place a path has taken."""
-        unused = ("builtin", "train_scenes", "dev_scenes") if self.path and info.context == "shown" else ()
-        return {key: value for key, value in dump(self).items() if key not in unused}
-
-    @property
-    def label(self) -> str:
-        ours = {"coco2017": "COCO 2017", "scenes": "synthetic scenes"}
-        return f"the corpus {PurePath(self.path).name}" if self.path else ours[self.builtin]
-
-    @property
-    def synthetic(self) -> bool:
-        return self.path is None and self.builtin == "scenes"
 
 
 class Images(Section):
@@ -286,6 +234,14 @@ class Pragmatic(WithPlugIns):
     """Whether a GPU runs pretrained seats and the fluency model in 16 bits: half the memory, and rounder numbers."""
     fluency: Fluency = Fluency()
     people: People = People()
+
+    @classmethod
+    def upgraded(cls, saved: dict[str, Any], version: int) -> dict[str, Any]:
+        if version > 2:
+            return saved
+        return saved | {
+            "decoders": [grid | {"decoder": as_plug_in(grid["decoder"], DECODERS)} for grid in saved["decoders"]]
+        }
 
     def seat(self, role: str) -> Seat:
         kind = SpeakerSeat if role == "speaker" else Seat

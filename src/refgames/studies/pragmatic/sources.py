@@ -1,25 +1,26 @@
 """What the study takes from outside, as the workflow plans it: a corpus, pretrained models, and trained agents."""
 
-from collections.abc import Callable
 from contextlib import suppress
-from functools import cache, cached_property
+from functools import cache, partial
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
-from refgames import Setup
+from refgames import Input, Setup, UserError, seed_from
+from refgames.captioning.corpus.layouts import corpus_folder
 from refgames.captioning.corpus.reading import Listing, Wanted, listing
 from refgames.captioning.models import REVISIONS, cache_name, check_kind, is_on_hub, model_folder, require_weights
 from refgames.captioning.settings import require_split
+from refgames.captioning.sources import pretrained
 from refgames.config.sweeps import Sweep
-from refgames.jobs.job import Job
-from refgames.runtime.errors import BadSetting, UserError
-from refgames.runtime.seeds import seed_from
+from refgames.config.values import once_for_each
+from refgames.runtime.errors import BadSetting
 from refgames.storage.digests import SOURCE_FILE, digest_of
 from refgames.storage.files import read_json
-from refgames.studies.pragmatic.settings import Pragmatic
 from refgames.study.jobs import StudyJobs
 from refgames.study.loading import SAVED_SETTINGS, load_study
+
+from .settings import Pragmatic
 
 
 def wanted_of_corpus(settings: Pragmatic) -> Wanted:
@@ -29,6 +30,7 @@ def wanted_of_corpus(settings: Pragmatic) -> Wanted:
     return Wanted(1 if is_lent else corpus.dev_share, corpus.split_seed, is_lent, captions=has_ours, trains=has_ours)
 
 
+@once_for_each
 def corpus_listing(settings: Pragmatic) -> Listing:
     """Of a user's corpus. One that is faulty or too small is refused now, and not after hours."""
     try:
@@ -42,24 +44,28 @@ def corpus_listing(settings: Pragmatic) -> Listing:
     return found
 
 
+def corpus_source(settings: Pragmatic, setup: Setup) -> Input:
+    return settings.corpus.folder(setup, partial(corpus_listing, settings))
+
+
+def images_root(settings: Pragmatic, setup: Setup) -> Input:
+    """The folder of the images. Unless they are drawn, what they hold reaches a job through the index of the corpus."""
+    source = corpus_source(settings, setup)
+    return Input(value=corpus_folder(source.value)) if source.value else source
+
+
 def most_images(settings: Pragmatic) -> int:
     """A user's corpus need not be on disk while planning, so it is taken to be as large as COCO."""
     corpus = settings.corpus
     return corpus.train_scenes + corpus.dev_scenes if corpus.synthetic else 125_000
 
 
-def likely_images(settings: Pragmatic, listed: Callable[[], Listing]) -> float:
+def likely_images(settings: Pragmatic) -> float:
     """For estimates of time."""
     with suppress(UserError, OSError):
         if settings.corpus.path:
-            return listed().images
+            return corpus_listing(settings).images
     return most_images(settings)
-
-
-def users_paths(settings: Pragmatic) -> tuple[str, ...]:
-    """The settings that say where a user's corpus, agents and models are."""
-    models = [name for name in _models(settings) if not is_on_hub(name)]
-    return tuple(filter(None, [settings.corpus.path, settings.agents_from, *models]))
 
 
 def needs_similarity(settings: Pragmatic, view: str) -> bool:
@@ -86,18 +92,28 @@ def folder_name(model: str) -> str:
     return cache_name(model) if is_on_hub(model) else f"folder-{seed_from(digest_of(Path(model)) or model) % 16**8:08x}"
 
 
-def refuse_unfit(key: str, folder: Path, use: str) -> None:
-    """In the place of an input, so that a dry run finds it. A model that is not yet fetched waits for its precheck.
+def checked_model(key: str, model: str, use: str, setup: Setup) -> Input:
+    """The model that the setting `key` names. A dry run refuses an unfit one, if it has been fetched.
 
     `use` is one that `check_kind` knows, or "text" for a model that only needs to have weights.
     """
-    try:
-        if use == "text":
-            require_weights(folder)
-        elif folder.exists():
-            check_kind(folder, use)
-    except UserError as error:
-        raise UserError(f"pragmatic.{key}: {error}") from None
+
+    def refuse_unfit() -> None:
+        try:
+            if use == "text":
+                require_weights(folder)
+            elif folder.exists():
+                check_kind(folder, use)
+        except UserError as error:
+            raise UserError(f"pragmatic.{key}: {error}") from None
+
+    folder = model_folder(model, setup.cache)
+    return pretrained(model, setup)._replace(check=refuse_unfit)
+
+
+def model_gb(model: str, setup: Setup) -> float:
+    """The size of its files. One that is not yet fetched is taken to be like the presets' own."""
+    return sum(file.stat().st_size for file in model_folder(model, setup.cache).glob("*.safetensors")) / 1e9 or 0.8
 
 
 def warnings(sweep: Sweep[Pragmatic], setup: Setup) -> list[str]:
@@ -115,38 +131,38 @@ def warnings(sweep: Sweep[Pragmatic], setup: Setup) -> list[str]:
     return found
 
 
-class Lender:
-    """The results folder of `agents_from`. The settings must describe its agents, since the results will say so."""
+def lent(settings: Pragmatic, setup: Setup, step: str, file: str, **wanted: Any) -> Input | None:
+    """A file of the results that `agents_from` names, if it names any."""
 
-    def __init__(self, settings: Pragmatic, setup: Setup) -> None:
-        self.settings, self.setup, self.folder = settings, setup, Path(str(settings.agents_from))
-        self.agent_settings = _agent_settings(settings)
-        """What chooses among its agents, since it may hold a sweep."""
+    def find() -> Path:
+        jobs, point = _lender(settings, setup)
+        runs = ((run, job) for run, at, job in jobs.runs(step) if at is point)
+        return next(job for run, job in runs if wanted.items() <= run.items())[file].paths[0]
 
-    def file(self, step: str, output: str, **wanted: Any) -> Path:
-        """What the job of that step wrote there, if it has these settings."""
-        found = (job for job in self._jobs if job.step == step and wanted.items() <= job.settings.items())
-        return next(found)[output].paths[0]
+    folder = settings.agents_from
+    return Input(find, compared={"folder": folder, **_agent_settings(settings)}, path=folder) if folder else None
 
-    @cached_property
-    def _jobs(self) -> list[Job]:
-        settings, folder, study = self.settings, self.folder, load_study("pragmatic")
-        if folder.resolve() == self.setup.results.resolve():
-            raise UserError(f"pragmatic.agents_from: {folder} is this configuration's own folder: set another name")
-        if not (folder / study.name / SAVED_SETTINGS).is_file() or not (folder / "work" / "agents").is_dir():
-            raise UserError(f"pragmatic.agents_from: {folder} holds no trained agents: run its pragmatic study first")
-        sweep, _ = study.saved(folder / study.name)
-        points = [sweep.main, *sweep.points]
-        for role in settings.seated("lstm"):
-            if not (points := [each for each in points if role in each.settings.seated("lstm")]):
-                raise UserError(f"pragmatic.{role}.model: {folder} trained no {role}: seat another model")
-        for key, value in self.agent_settings.items():
-            expected = _agent_settings(points[0].settings)[key]
-            if not (points := [each for each in points if _agent_settings(each.settings)[key] == value]):
-                raise UserError(f"pragmatic.{key}: the agents of {folder} were trained with {expected}: set the same")
-        if not set(settings.seeds) <= set(seeds := points[0].settings.seeds):
-            raise UserError(f"pragmatic.seeds: {folder} has agents for the seeds {seeds} alone: use those")
-        return [job for job in StudyJobs.of_results(study, folder, sweep).computing if points[0] in job.points]
+
+@once_for_each
+def _lender(settings: Pragmatic, setup: Setup) -> tuple[StudyJobs, Any]:
+    """Its jobs, and the point of its sweep. The settings must describe its agents, since the results will say so."""
+    folder, study = Path(str(settings.agents_from)), load_study("pragmatic")
+    if folder.resolve() == setup.results.resolve():
+        raise UserError(f"pragmatic.agents_from: {folder} is this configuration's own folder: set another name")
+    if not (folder / study.name / SAVED_SETTINGS).is_file() or not (folder / "work" / "agents").is_dir():
+        raise UserError(f"pragmatic.agents_from: {folder} holds no trained agents: run its pragmatic study first")
+    jobs = StudyJobs.of_results(study, folder)
+    points = [jobs.sweep.main, *jobs.sweep.points]
+    for role in settings.seated("lstm"):
+        if not (points := [point for point in points if role in point.settings.seated("lstm")]):
+            raise UserError(f"pragmatic.{role}.model: {folder} trained no {role}: seat another model")
+    for key, value in _agent_settings(settings).items():
+        expected = _agent_settings(points[0].settings)[key]
+        if not (points := [point for point in points if _agent_settings(point.settings)[key] == value]):
+            raise UserError(f"pragmatic.{key}: the agents of {folder} were trained with {expected}: set the same")
+    if not set(settings.seeds) <= set(seeds := points[0].settings.seeds):
+        raise UserError(f"pragmatic.seeds: {folder} has agents for the seeds {seeds} alone: use those")
+    return jobs, points[0]
 
 
 def _agent_settings(settings: Pragmatic) -> dict[str, object]:

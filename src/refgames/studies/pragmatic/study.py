@@ -1,12 +1,9 @@
 """The pragmatic study: what its page says, and where its parts are."""
 
 from refgames import Study, Timings
-from refgames.studies.pragmatic import sources
-from refgames.studies.pragmatic.catalogue import catalogue
-from refgames.studies.pragmatic.jobs import plan
-from refgames.studies.pragmatic.settings import Pragmatic
 
-JOINED = ["cells.csv", "aggregates/outcomes.parquet", "aggregates/sweep.parquet", "aggregates/candidates.parquet"]
+from . import sources
+from .settings import Pragmatic
 
 study = Study(
     "pragmatic",
@@ -39,17 +36,26 @@ study = Study(
         "Entropy": "How unsure the speaker is of its next word, in a unit called the nat.",
         "Perplexity": "How surprised a language model is by a caption. Lower is more fluent.",
     },
-    modules=["refgames.studies.pragmatic.claims"],
-    plan=plan,
-    joined=lambda settings: JOINED,
-    exhibits=catalogue,
+    modules=[
+        ".steps",
+        ".results",
+        ".seats",
+        ".by_people",
+        ".tables",
+        ".figures",
+        ".gallery",
+        ".people",
+        ".claims",
+        ".opened",
+    ],
+    rules="{step}",
+    work="work",
+    rehearsed=False,
     warnings=sources.warnings,
-    reader="refgames.studies.pragmatic.results:Results",
-    opened="refgames.studies.pragmatic.results:Opened",
-    pooled={
-        "cells.csv": "refgames.studies.pragmatic.pooling:pool_cells",
-        "aggregates/sweep.parquet": "refgames.studies.pragmatic.pooling:pool_weights",
-        **{f"aggregates/{name}": None for name in ("samples.json", "candidates.parquet", "people.parquet")},
+    revised={
+        2: "table_5_[456] performance_*",
+        3: "performance_* overall_tests pairs_* gains pragmatics claims_by_seats sweep* figures/sweep P[!1] P1?",
+        4: "claims_by_seats P*",
     },
     timings=Timings(columns=["Runtime, s"], claims=["P9"], figures=["accuracy_by_size", "pragmatics"]),
     page_section="refgames.studies.pragmatic.page_section:sample_games",

@@ -2,12 +2,12 @@
 
 import pandas as pd
 
-from refgames import claim
-from refgames.report.results import where
-from refgames.report.rules import Finding, Holds, Quotes, Undecidable, above, all_of, any_of, below
-from refgames.stats import intervals
-from refgames.studies.recall.results import Results, share_of_runs
-from refgames.studies.recall.settings import COORDINATES
+from refgames import Results, claim, where
+from refgames.report import Finding, Holds, Quotes, Undecidable, above, all_of, any_of, below
+from refgames.stats import SHARE, difference_of_means, difference_of_shares, mean_of, ratio_of_means
+
+from .results import share_of_runs
+from .settings import COORDINATES
 
 
 def _runs(results: Results, memory: str, lured: bool = True) -> pd.DataFrame:
@@ -31,9 +31,9 @@ def _savings(results: Results, quote: Quotes, least: float) -> tuple[list[Holds]
     holds, said = [], []
     for (length, cost), own in runs.groupby(["message_length", "symbol_cost"]):
         ours, theirs = (where(own, memory=memory).set_index(COORDINATES) for memory in ("episodic", "none"))
-        used = intervals.ratio_of_means(ours["length"], theirs["length"])
+        used = ratio_of_means(ours["length"], theirs["length"])
         saved = used._replace(value=1 - used.value, low=1 - used.high, high=1 - used.low)
-        gain = intervals.difference_of_means(ours["accuracy"], theirs["accuracy"])
+        gain = difference_of_means(ours["accuracy"], theirs["accuracy"])
         holds.append(all_of([above(saved, least), above(gain, -0.01)]))
         at = f"at {cost:g} of {length}"
         said.append(
@@ -61,8 +61,8 @@ def general(results: Results, quote: Quotes) -> Finding:
     """In the runs of R1 that win 90% of repeats and say a lag word on half, neither figure falls by 2 points or more on
     unseen objects."""
     runs = _runs(results, "episodic").query("accuracy_repeats >= 0.9 and lag_word_share >= 0.5").set_index(COORDINATES)
-    accuracy = intervals.mean_of(runs["accuracy_unseen"] - runs["accuracy_repeats"], (-1, 1))
-    share = intervals.mean_of(runs["lag_word_share_unseen"] - runs["lag_word_share"], (-1, 1))
+    accuracy = mean_of(runs["accuracy_unseen"] - runs["accuracy_repeats"], (-1, 1))
+    share = mean_of(runs["lag_word_share_unseen"] - runs["lag_word_share"], (-1, 1))
     return Finding(
         all_of([above(accuracy, -0.02), above(share, -0.02)]),
         f"Accuracy differs by {quote.points('accuracy', accuracy)}, and the share of lag words by "
@@ -91,7 +91,7 @@ def familiar(results: Results, quote: Quotes) -> Finding:
     runs = _runs(results, "episodic", lured=False).set_index(COORDINATES)
     met = runs.eval("accuracy_repeats >= 0.95 and familiar_word_share >= 0.5 and lag_word_share < 0.1")
     holds, measured, _ = _most(quote, met, "do")
-    said = {name: intervals.mean_of(runs[name], intervals.SHARE) for name in ("familiar_word_share", "lag_word_share")}
+    said = {name: mean_of(runs[name], SHARE) for name in ("familiar_word_share", "lag_word_share")}
     word, lags = (quote.percent(name, share) for name, share in said.items())
     return Finding(holds, f"{measured}. The share of repeats with that word is {word}, and with a lag word {lags}")
 
@@ -104,7 +104,7 @@ def recurrent(results: Results, quote: Quotes) -> Finding:
 
 def _behind_episodic(results: Results, quote: Quotes, memory: str) -> Finding:
     runs = {name: _runs(results, name) for name in (memory, "episodic")}
-    gap = intervals.difference_of_shares(*(share_of_runs(each["passes_controls"]) for each in runs.values()))
+    gap = difference_of_shares(*(share_of_runs(each["passes_controls"]) for each in runs.values()))
     passing = " against ".join(
         f"{quote.count(name, own['passes_controls'].sum())} of {quote.count(f'{name} runs', len(own))}"
         for name, own in runs.items()

@@ -12,16 +12,15 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import PercentFormatter
 from matplotlib.transforms import ScaledTranslation
 
-from refgames import figure
-from refgames.report.plots import boxes, legend, panels, plot, points
-from refgames.report.results import counted, where
-from refgames.report.style import GREY, colour, marker
-from refgames.studies.recall.results import CONTROLS, Results, share_of_runs
+from refgames import Results, counted, explorer, figure, page, where
+from refgames.report import GREY, boxes, colour, legend, marker, panels, plot, points
+
+from .results import CONTROLS, share_of_runs
 
 
 def _panels(results: Results, rows: pd.DataFrame, x: str, y: str) -> tuple[Figure, Iterator[tuple[Axes, pd.DataFrame]]]:
     """Each panel with its rows, whose shares it shows as percentages."""
-    lures = results.settings.lures
+    lures = results.lures
     drawn, grid = panels([counted(each, "lure") if each else "No lures" for each in lures], 2, 2.1, x, y)
     grid[0].yaxis.set_major_formatter(PercentFormatter(1))
     rows = rows.assign(channel=[*map(_channel, rows["message_length"], rows["symbol_cost"])])
@@ -33,7 +32,7 @@ def _channel(length: int, cost: float) -> str:
 
 
 def _channels(results: Results) -> list[str]:
-    return [_channel(*each) for each in product(results.settings.message_lengths, results.settings.symbol_costs)]
+    return [_channel(*each) for each in product(results.message_lengths, results.symbol_costs)]
 
 
 @figure
@@ -41,7 +40,7 @@ def words(results: Results) -> Figure:
     """The share of runs whose lag words pass every control. Bars are exact 95% intervals."""
     runs = results.runs.astype({"passes_controls": float})
     drawn, parts = _panels(results, runs, "Memory", "Runs whose lag words pass")
-    memories, channels = results.settings.memories, _channels(results)
+    memories, channels = results.memory_names, _channels(results)
     for axes, own in parts:
         points(axes, own, "memory", memories, "passes_controls", "channel", channels, share_of_runs, linestyle="none")
         axes.set_ylim(-0.04, 1.04)
@@ -58,10 +57,10 @@ def controls_figure(results: Results) -> Figure:
     places = {column: title.replace(" ", "\n") for column, title in CONTROLS.items()}
     for axes, runs in parts:
         played = runs.melt("memory", list(CONTROLS), "control", "score")
-        boxes(axes, played, "control", places, "score", "memory", results.settings.memories)
+        boxes(axes, played, "control", places, "score", "memory", results.memory_names)
         axes.axhline(results.chance, color=GREY, linewidth=0.7, linestyle=":")
         axes.set_ylim(0, 1.04)
-    legend(drawn, results.settings.memories)
+    legend(drawn, results.memory_names)
     return drawn
 
 
@@ -74,25 +73,31 @@ def economy(results: Results) -> Figure:
     bits = {"given the past": results.runs["entropy_bits"].mean(), "alone": settings.game.bits_of_an_object}
     for axes, runs in parts:
         look = {"style": "channel", "markers": shapes, "alpha": 0.7, "s": 22}
-        plot(seaborn.scatterplot, axes, runs, "memory", settings.memories, x="length", y="accuracy", **look)
+        plot(seaborn.scatterplot, axes, runs, "memory", settings.memory_names, x="length", y="accuracy", **look)
         for label, entropy in () if settings.world else bits.items():
             x, frame = entropy / math.log2(settings.agents.vocabulary), axes.get_xaxis_transform()
             axes.axvline(x, color=GREY, linewidth=0.7, linestyle=":")
             beside = frame + ScaledTranslation(-4 / 72, 0, drawn.dpi_scale_trans)  # clear of points on the line
             axes.text(x, 0.02, f"entropy, {label}", rotation=90, ha="right", size="small", color=GREY, transform=beside)
-    keys = [Line2D([], [], color=colour(hue), linewidth=5) for hue in range(len(settings.memories))]
+    keys = [Line2D([], [], color=colour(hue), linewidth=5) for hue in range(len(settings.memory_names))]
     keys += [Line2D([], [], color=GREY, marker=shape, linestyle="") for shape in shapes.values()]
-    drawn.legend(keys, [*settings.memories, *shapes], loc="outside upper center", ncols=5)
+    drawn.legend(keys, [*settings.memory_names, *shapes], loc="outside upper center", ncols=5)
     return drawn
 
 
 @figure
 def learning(results: Results) -> Figure:
     """Accuracy during training. The lines are medians over runs: dashed on new objects, and solid on repeats."""
-    drawn, parts = _panels(results, results.aggregate("curves"), "Step", "Training accuracy")
+    drawn, parts = _panels(results, results.curves, "Step", "Training accuracy")
     for axes, curves in parts:
         look = {"x": "step", "estimator": "median", "errorbar": None, "marker": "o" * (curves["step"].nunique() == 1)}
         for y, line in (("accuracy_new", "--"), ("accuracy_repeats", "-")):
-            plot(seaborn.lineplot, axes, curves, "memory", results.settings.memories, y=y, linestyle=line, **look)
-    legend(drawn, results.settings.memories)
+            plot(seaborn.lineplot, axes, curves, "memory", results.memory_names, y=y, linestyle=line, **look)
+    legend(drawn, results.memory_names)
     return drawn
+
+
+@page(name="explorer", needs="aggregates/transcripts.parquet")
+def explore(transcripts: pd.DataFrame, runs: pd.DataFrame) -> str:
+    """Explore what the agents say. Step through a run's rounds, and see what its messages and symbols mean."""
+    return explorer(transcripts, len(runs))

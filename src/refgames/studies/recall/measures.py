@@ -1,7 +1,7 @@
 """From the records of one point's runs to the rows that all else is drawn from."""
 
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from itertools import groupby
 from pathlib import Path
@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from refgames.config.plugins import short_name
-from refgames.metrics.repetition import Talk
-from refgames.metrics.transcripts import sampled
-from refgames.signalling.measures import lag_controls, own_score, transcript
-from refgames.signalling.records import Log, read_logs
-from refgames.storage.frames import read_parquet, stacked, write_parquets
-from refgames.studies.recall.settings import COORDINATES, SCORES, FeedbackGame, FeedbackRun
+from refgames import step
+from refgames.config import short_name
+from refgames.metrics import Talk, sampled
+from refgames.signalling import Log, lag_controls, own_score, read_logs, transcript
+from refgames.storage import read_parquet, stacked
+
+from .settings import COORDINATES, SCORES, FeedbackGame, FeedbackRun
 
 logger = logging.getLogger(__name__)
 
@@ -29,24 +29,25 @@ _LEXICON = ["message", "lag", "uses", "objects", "true", "right"]
 _DIALOGUE = ["round", "target", "repeats", "message", "lag", "correct"]
 
 
-def measure_runs(
-    game: FeedbackGame,
-    records: Path,
-    curves: list[Path],
-    tables: Path,
-    metrics: Sequence[str] = (),
-    has_own_world: bool = False,
-) -> None:
-    parts: dict[str, list[pd.DataFrame]] = {"curves": [*map(read_parquet, curves)]}
+@step(
+    by=[],
+    tables=["runs.csv", "curves.parquet", "lexicons.parquet", "dialogues.parquet", "transcripts.parquet"],
+    merge={"transcripts": None},
+    minutes=lambda grid, eval_rounds: 0.03 + len(grid) * eval_rounds / 6e6,
+)
+def measure(
+    game: FeedbackGame, records: Path, training_curves: list[Path], metrics: list[str], world: str | None
+) -> dict[str, pd.DataFrame]:
+    parts: dict[str, list[pd.DataFrame]] = {"curves": [*map(read_parquet, training_curves)]}
     columns = {"runs": [*SCORES, *map(short_name, metrics), "diverged"], "lexicons": _LEXICON, "dialogues": _DIALOGUE}
     told: list[dict[str, Any]] = []
     for run, own in groupby(read_logs(records, FeedbackRun), lambda log: log.run):
         if (logs := list(own))[0].trained:
-            found = measure(game, *logs)
+            found = measure_run(game, *logs)
             if not told or run.seed == told[0]["seed"]:
                 told += [asdict(run) | transcript(log, game.horizon) for log in logs if log.trained]
             extra = {short_name(each): own_score(each, logs[0].target, logs[0].message) for each in metrics}
-            unknown = {"entropy_bits": np.nan} if has_own_world else {}
+            unknown = {"entropy_bits": np.nan} if world else {}
             found["runs"] = found["runs"].assign(**extra, **unknown, diverged=False)
         else:
             logger.warning("run %s diverged: its scores are missing", run.name)
@@ -56,8 +57,8 @@ def measure_runs(
             parts.setdefault(name, []).append(rows.reindex(columns=[*asdict(run), *own_columns]))
     joined = {name: stacked(own) for name, own in parts.items()}
     joined["runs"] = joined["runs"].astype({name: "boolean" for name in SCORES if name.startswith("passes_")})
-    joined["transcripts"] = sampled(pd.DataFrame(told, columns=[*COORDINATES, "eval_env", "transcript"]))
-    write_parquets(tables, joined)
+    transcripts = sampled(pd.DataFrame(told, columns=[*COORDINATES, "eval_env", "transcript"]))
+    return joined | {"transcripts": transcripts.reset_index(drop=True)}
 
 
 class _Talk(Talk):
@@ -80,7 +81,7 @@ class _Talk(Talk):
         return _mean(rounds[self.repeats & self.late])
 
 
-def measure(game: FeedbackGame, usual: Log, unseen: Log, untrained: Log) -> dict[str, pd.DataFrame]:
+def measure_run(game: FeedbackGame, usual: Log, unseen: Log, untrained: Log) -> dict[str, pd.DataFrame]:
     """One run's rows of `runs`, `lexicons` and `dialogues`."""
     assert usual.correct_shuffled is not None
     talk, before = _Talk(usual, game.horizon), _Talk(untrained, game.horizon)

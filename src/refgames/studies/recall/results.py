@@ -1,17 +1,11 @@
-"""The recall study's results: as its tables, figures and claims read them, and opened in Python."""
-
-from dataclasses import asdict
-from functools import cached_property
-from typing import Any
+"""What the recall study's tables, figures and claims share, and what its page says."""
 
 import pandas as pd
 
-from refgames.config.plugins import short_name
-from refgames.report.agreement import Agreement, compare_runs
-from refgames.report.results import OpenFolder, Scores, StudyResults, counted, the_one
-from refgames.stats import intervals
-from refgames.storage.frames import read_csv
-from refgames.studies.recall.settings import COORDINATES, FeedbackGame, FeedbackRun, Recall
+from refgames import Compared, Results, Scores, counted, derived, method
+from refgames.stats import Estimate, share_of
+
+from .settings import COORDINATES, FeedbackGame, FeedbackRun, Schedule
 
 CELL = COORDINATES[:-1]
 TITLES = dict(zip(COORDINATES, ("Memory", "Lures", "Longest message", "Cost", "Seed"), strict=True))
@@ -26,65 +20,59 @@ CONTROLS = {
 }
 
 
-class Results(StudyResults[Recall]):
-    def __init__(self, *arguments: Any) -> None:
-        super().__init__(*arguments)
-        named = {key: [*map(short_name, getattr(self.settings, key))] for key in ("memories", "metrics")}
-        self.settings = self.settings.model_copy(update=named)
-        every_run = self.table("runs.csv").astype({"symbol_cost": float})
-        failed = every_run["accuracy"].isna()
-        self.diverged = [FeedbackRun(*row).name for row in every_run.loc[failed, COORDINATES].itertuples(index=False)]
-        self.runs = every_run[~failed].astype({"passes_controls": bool, "passes_temporal_controls": bool})
-        self.runs["passes_any_lag"] = self.runs.reindex(columns=["passes_any_lag"]).astype(float)  # not in format 2
-        self.chance = 1 / (self.settings.game.distractors + 1)
-
-    def scores(self) -> Scores:
-        runs = read_csv(self.folder / "runs.csv")
-        runs = runs.assign(Memory=runs["memory"], Lures=runs["lures"].map("{} lures".format))
-        metrics = [*SCORES, *self.settings.metrics]
-        return Scores(runs, ["Memory", "Lures"], COORDINATES[2:], metrics, "The unit is a run, with any channel.")
-
-    def agreement(self, other: "Results") -> Agreement | None:
-        return compare_runs(self.runs, other.runs, COORDINATES, SCORES)
-
-    @property
-    def stamp(self) -> str:
-        return f"{self.origin}: {counted(len(self.runs), 'run')} of {counted(self.settings.training.steps, 'step')}."
-
-    @property
-    def shortfall(self) -> str | None:
-        is_ours = self.settings.game == FeedbackGame() and not self.settings.world
-        return None if is_ours else "the game is not the one that the claims are about"
-
-    @property
-    def caveats(self) -> list[str]:
-        return super().caveats + [f"Run {name} diverged, and is left out." for name in self.diverged]
-
-    @property
-    def answer(self) -> str:
-        helped = self.runs.eval("memory == 'episodic' and lures > 0")
-        first, others = (self.runs.loc[rows, "passes_controls"] for rows in (helped, ~helped))
-        return (
-            f"Of {counted(len(first), 'pair')} that could look up past rounds, and could not win by picking whatever "
-            f"looks familiar, {first.sum()} invented words for “as n rounds ago” that pass every check. "
-            f"Of the other {len(others)}, {others.sum()} passed them all."
-        )
+@derived
+def runs(runs: pd.DataFrame) -> pd.DataFrame:
+    """Without those that diverged."""
+    runs = runs.dropna(subset="accuracy").assign(passes_any_lag=runs.get("passes_any_lag"))  # format 2 lacks that
+    return runs.astype(
+        {"symbol_cost": float, "passes_controls": bool, "passes_temporal_controls": bool, "passes_any_lag": float}
+    )
 
 
-class Opened(OpenFolder):
-    @cached_property
-    def recall_runs(self) -> pd.DataFrame:
-        return self.table("recall", "runs")
-
-    def recall_pair(self, **coordinates: Any) -> Any:
-        """The run with these coordinates. One that has a single value may be left out."""
-        from refgames.studies.recall.stages import RecallPair
-
-        options = [(asdict(job.settings["run"]) | at, job) for at, _, job in self._jobs("recall", "train_recall")]
-        job = the_one("run", options, coordinates)
-        with self._plug_ins_of(job, *job.loads):
-            return RecallPair.load(self._work(job["weights"]), job.unchecked["own"])  # type: ignore[arg-type]
+@derived
+def scores(results: Results) -> Scores:
+    runs = results.at_every_point("runs")
+    runs = runs.assign(Memory=runs["memory"], Lures=runs["lures"].map("{} lures".format))
+    metrics = [*SCORES, *results.metric_names]
+    return Scores(runs, ["Memory", "Lures"], COORDINATES[2:], metrics, "The unit is a run, with any channel.")
 
 
-def share_of_runs(met: pd.Series) -> intervals.Estimate:
-    return intervals.share_of(met.mean(), len(met))
+@derived
+def compared(runs: pd.DataFrame) -> dict[str, Compared]:
+    return {"runs": Compared(runs, CELL, SCORES)}
+
+
+@derived
+def extent(runs: pd.DataFrame, training: Schedule) -> str:
+    return f"{counted(len(runs), 'run')} of {counted(training.steps, 'step')}"
+
+
+@derived
+def shortfall(game: FeedbackGame, world: str | None) -> str | None:
+    return "the game is not the one that the claims are about" if world or game != FeedbackGame() else None
+
+
+@derived
+def caveats(results: Results) -> list[str]:
+    failed = results.table("runs").astype({"symbol_cost": float}).query("accuracy.isna()")[COORDINATES]
+    return [f"Run {FeedbackRun(*run).name} diverged, and is left out." for run in failed.itertuples(index=False)]
+
+
+@derived
+def answer(runs: pd.DataFrame) -> str:
+    helped = runs.eval("memory == 'episodic' and lures > 0")
+    first, others = (runs.loc[rows, "passes_controls"] for rows in (helped, ~helped))
+    return (
+        f"Of {counted(len(first), 'pair')} that could look up past rounds, and could not win by picking whatever "
+        f"looks familiar, {first.sum()} invented words for “as n rounds ago” that pass every check. "
+        f"Of the other {len(others)}, {others.sum()} passed them all."
+    )
+
+
+@method(as_attribute=True)
+def recall_runs(results: Results) -> pd.DataFrame:
+    return results.at_every_point("runs")
+
+
+def share_of_runs(met: pd.Series) -> Estimate:
+    return share_of(met.mean(), len(met))

@@ -2,27 +2,28 @@
 
 import math
 from dataclasses import astuple, dataclass, fields
+from itertools import product
 from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from refgames.config.sections import (
-    AS_LIST,
-    WITHOUT_REPEATS,
+from refgames import Section, seed_from
+from refgames.config import (
     Axis,
     Conflict,
     Count,
     NonNegative,
     OneOf,
+    PlugIns,
     Positive,
-    Section,
     Seed,
     Share,
     WithPlugIns,
     check_short_names,
+    is_plug_in,
+    short_name,
 )
-from refgames.runtime.seeds import seed_from
-from refgames.signalling.settings import Game, RememberingAgents
+from refgames.signalling import Game, RememberingAgents
 
 MAX_RUNS = 5000
 MEMORIES = ("none", "recurrent", "attention", "episodic")
@@ -104,15 +105,40 @@ class Recall(WithPlugIns):
     """An axis of the grid."""
     world: Annotated[str, OneOf("world", (), plug_ins=True)] | None = None
     """A plug-in that gives the objects, in the place of the game's attributes and values."""
-    metrics: Annotated[
-        list[Annotated[str, OneOf("metric", (), plug_ins=True)]], Field(max_length=100), AS_LIST, WITHOUT_REPEATS
-    ] = []
+    metrics: PlugIns = []
     """Plug-ins, each a function of the targets and the messages of an evaluation."""
     eval_rounds: Annotated[Count, Field(ge=100, le=100_000)] = 8000
     """Rounds in each evaluation."""
     game: FeedbackGame = FeedbackGame()
     agents: RememberingAgents = RememberingAgents()
     training: Schedule = Schedule()
+
+    # Results know a plug-in by its short name, as these do.
+
+    @property
+    def memory_names(self) -> list[str]:
+        return [*map(short_name, self.memories)]
+
+    @property
+    def metric_names(self) -> list[str]:
+        return [*map(short_name, self.metrics)]
+
+    @property
+    def grid(self) -> list[FeedbackRun]:
+        coordinates = product(self.memory_names, self.lures, self.message_lengths, self.symbol_costs, self.seeds)
+        return [FeedbackRun(*run) for run in coordinates]
+
+    @property
+    def chance(self) -> float:
+        return 1 / (self.game.distractors + 1)
+
+    def plug_ins_of(self, memory: str) -> dict[str, str]:
+        """Those of a run with this memory, by their roles."""
+        roles = {
+            "world": self.world or "",
+            "memory": dict(zip(self.memory_names, self.memories, strict=True)).get(memory, ""),
+        }
+        return {role: name for role, name in roles.items() if is_plug_in(name)}
 
     def check_size(self, points: int) -> None:
         axes: list[list] = [self.memories, self.lures, self.message_lengths, self.symbol_costs, self.seeds]

@@ -1,4 +1,4 @@
-"""The jobs that need torch: a pair trains, and then plays rounds that are drawn apart from its training data."""
+"""The steps that need torch: a pair trains, and then plays rounds that are drawn apart from its training data."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, astuple
@@ -8,23 +8,30 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from refgames.config import plugins
-from refgames.config.plugins import expect_shape
-from refgames.runtime.errors import UserError
-from refgames.runtime.progress import progress
-from refgames.signalling.measures import own_score
-from refgames.signalling.objectives import Batch
-from refgames.signalling.playing import CONTROLS, OnePair, play
-from refgames.signalling.population import Pair, has_diverged
-from refgames.signalling.records import Log, write_logs
-from refgames.signalling.remembering import ramp, remembering_pair
-from refgames.signalling.settings import RememberingAgents
-from refgames.signalling.training import fit, seeded
-from refgames.signalling.worlds import Attributes, Rounds, World
-from refgames.storage.checkpoints import Checkpoints
-from refgames.storage.frames import write_parquet
-from refgames.storage.tensors import read_about, read_tensors, write_tensors
-from refgames.studies.recall.settings import FeedbackGame, FeedbackRun, Schedule
+from refgames import Input, Results, UserError, method, precheck, progress, step
+from refgames.config import expect_shape, is_plug_in, load_plug_in, short_name
+from refgames.signalling import (
+    CONTROLS,
+    Attributes,
+    Batch,
+    Log,
+    OnePair,
+    Pair,
+    RememberingAgents,
+    Rounds,
+    World,
+    fit,
+    has_diverged,
+    own_score,
+    play,
+    ramp,
+    remembering_pair,
+    seeded,
+    write_logs,
+)
+from refgames.storage import Checkpoints, read_about, read_tensors, write_parquet, write_tensors
+
+from .settings import FeedbackGame, FeedbackRun, Recall, Schedule
 
 _ROUNDS_AT_ONCE = 500
 
@@ -63,8 +70,8 @@ class RecallPair:
         schedule: Schedule,
         own: Mapping[str, str] = {},
     ) -> None:
-        objects = plugins.load(own["world"])(game) if "world" in own else Objects(game)
-        memory = plugins.load(own["memory"]) if "memory" in own else run.memory
+        objects = load_plug_in(own["world"])(game) if "world" in own else Objects(game)
+        memory = load_plug_in(own["memory"]) if "memory" in own else run.memory
         self.run, self.schedule, self.about = run, schedule, {"run": run, "game": game, "agents": agents}
         self.world = World(objects, game.distractors, game.horizon, game.repeat_chance, run.lures)
         channel = (run.message_length, run.symbol_cost, agents, game.feedback)
@@ -119,13 +126,38 @@ def _deaf(rounds: Any, _: Generator) -> Rounds:
     return rounds._replace(messages=np.roll(rounds.messages, len(rounds.messages) // 2, 0))
 
 
-def train_run(
+def _minutes(settings: Recall, run: FeedbackRun, rounds: int) -> float:
+    """To train on so many rounds, fitted to the presets."""
+    cells = run.message_length + {"none": 0, "attention": 1, "episodic": 1}.get(run.memory, settings.game.horizon / 2)
+    return rounds * cells * (settings.agents.hidden + 50) ** 2 * 1.3e-9 / 60
+
+
+# The schedule stretches with the steps, so a longer training cannot go on from a shorter one.
+@step(
+    over=lambda grid: {"run": grid},
+    key="{run.name}",
+    given=lambda settings, run: {
+        "schedule": settings.training,
+        "world": settings.world and short_name(settings.world),
+        "own": Input(value=settings.plug_ins_of(run.memory)),
+    },
+    files={"weights": "weights.safetensors", "training_curves": "curves.parquet"},
+    steps=lambda training: training.steps,
+    minutes=lambda settings, run, training: (
+        0.08 + training.steps * (3e-5 + _minutes(settings, run, training.batch_size))
+    ),
+    memory_mb=lambda training, game: (
+        1500 + 6e-6 * training.rounds * (game.horizon + game.distractors + 2) * game.attributes
+    ),
+    disk_mb=lambda agents: 4e-4 * agents.hidden**2,
+)
+def train(
     run: FeedbackRun,
     game: FeedbackGame,
     agents: RememberingAgents,
     schedule: Schedule,
     weights: Path,
-    curves: Path,
+    training_curves: Path,
     world: str | None = None,
     own: Mapping[str, str] = {},
     device: str = "cpu",
@@ -135,11 +167,19 @@ def train_run(
     curve = learning.fit(checkpoints=checkpoints, device=device).drop(columns="accuracy")
     learnt = {name: each for name, each in learning.pair.state_dict().items() if "." in name}
     write_tensors(weights, learnt, learning.about | {"schedule": schedule} | ({"world": world} if world else {}))
-    write_parquet(curves, curve.assign(**asdict(run))[[*asdict(run), *curve]])
+    write_parquet(training_curves, curve.assign(**asdict(run))[[*asdict(run), *curve]])
 
 
-def evaluate_runs(
-    rounds: int, weights: list[Path], records: Path, own: list[dict[str, str]], device: str = "cpu"
+@step(
+    by=[],
+    given=lambda settings, grid: {"own": Input(value=[settings.plug_ins_of(run.memory) for run in grid])},
+    files={"records": "records{key}.parquet"},
+    minutes=lambda settings, grid: 0.07 + 6 * sum(_minutes(settings, run, settings.eval_rounds) for run in grid),
+    disk_mb=lambda grid, eval_rounds, game: 1.5e-6 * len(grid) * eval_rounds * (game.distractors + 3) * game.attributes,
+    gpu_speedup=2,
+)
+def evaluate(
+    eval_rounds: int, weights: list[Path], records: Path, own: list[dict[str, str]], device: str = "cpu"
 ) -> None:
     """A run that diverged is recorded untrained only."""
 
@@ -148,17 +188,29 @@ def evaluate_runs(
             trained, untrained = (RecallPair.load(file, code, trained) for trained in (True, False))
             if not has_diverged(trained.pair):
                 trained.pair.to(device)
-                yield from (trained.play(rounds), trained.play(rounds, unseen=True))
+                yield from (trained.play(eval_rounds), trained.play(eval_rounds, unseen=True))
             untrained.pair.to(device)
-            yield untrained.play(rounds)._replace(trained=False)
+            yield untrained.play(eval_rounds)._replace(trained=False)
 
     write_logs(records, logs())
 
 
+@precheck(
+    over=lambda world, memories, metrics: {"plug_in": [*filter(is_plug_in, [world or "", *memories, *metrics])]},
+    given=lambda settings, plug_in: {
+        "run": FeedbackRun("none", max(settings.lures), max(settings.message_lengths), 0, 0),
+        "own": settings.plug_ins_of(short_name(plug_in)),
+    },
+)
 def try_plug_in(
-    plug_in: str, run: FeedbackRun, game: FeedbackGame, agents: RememberingAgents, own: dict[str, str], is_metric: bool
+    plug_in: str,
+    run: FeedbackRun,
+    game: FeedbackGame,
+    agents: RememberingAgents,
+    own: dict[str, str],
+    metrics: list[str],
 ) -> None:
-    """The precheck of a world, a memory or a metric: two steps of training, and then some rounds."""
+    """Tries a world, a memory or a metric: two steps of training, and then some rounds."""
     count = 13  # unlike the other sizes, so that swapped axes show
     first, second = (
         RecallPair(run, game, agents, Schedule(steps=2, rounds=count, batch_size=count), own) for _ in "12"
@@ -176,5 +228,12 @@ def try_plug_in(
         expect_shape("the receiver's memories", pointing(batch.past, read, batch.candidates), **axes)
     first.fit()
     log = first.play(5 * count, unseen=True)
-    if is_metric:
+    if plug_in in metrics:
         own_score(plug_in, log.target, log.message)
+
+
+@method
+def recall_pair(results: Results, **coordinates: Any) -> RecallPair:
+    """The run with these coordinates. One that has a single value may be left out."""
+    with results.opening(results.job("train", **coordinates)) as trained:
+        return RecallPair.load(trained["weights"], trained["own"])

@@ -6,15 +6,13 @@ from typing import Any
 
 import pandas as pd
 
-from refgames import table
-from refgames.report.results import where
-from refgames.report.table import Format, Table, p_value
-from refgames.stats import intervals
-from refgames.stats.significance import FEW, TOO_FEW_GROUPS, conover, fisher, holm, kruskal
-from refgames.studies.recall.results import CELL, CONTROLS, TITLES, Results, share_of_runs
-from refgames.studies.recall.settings import COORDINATES, FeedbackRun
+from refgames import Results, Table, p_value, table, where
+from refgames.stats import FEW, TOO_FEW_GROUPS, cliffs_delta, conover, fisher, holm, kruskal
 
-_COORDINATE_FORMATS: dict[str, Format] = dict.fromkeys(TITLES.values(), "g")
+from .results import CELL, CONTROLS, TITLES, share_of_runs
+from .settings import COORDINATES, FeedbackRun
+
+_COORDINATE_FORMATS: dict[str, Any] = dict.fromkeys(TITLES.values(), "g")
 
 
 def _groups(results: Results, keys: list[str]) -> Iterator[tuple[dict[str, Any], pd.DataFrame]]:
@@ -39,12 +37,12 @@ def cells(results: Results) -> Table:
             "Symbols, repeats": runs["length_repeats"].mean(),
             **_percents(runs, {"lag_word_share": "Lag words, %", "familiar_word_share": "“Seen before”, %"}),
             "Pass": int(runs["passes_controls"].sum()),
-            **{metric: runs[metric].mean() for metric in results.settings.metrics},
+            **{metric: runs[metric].mean() for metric in results.metric_names},
         }
         for cell, runs in _groups(results, CELL)
     ]
     note = "An end symbol counts. Words are given as a share of repeats. Pass counts the runs that pass every control."
-    finer = dict.fromkeys(["Symbols, new", "Symbols, repeats"], ".2f") | dict.fromkeys(results.settings.metrics, ".3g")
+    finer = dict.fromkeys(["Symbols, new", "Symbols, repeats"], ".2f") | dict.fromkeys(results.metric_names, ".3g")
     return Table(rows, {"*": ".1f", **finer, **_COORDINATE_FORMATS}, note)
 
 
@@ -75,7 +73,7 @@ def _shown(results: Results, name: str) -> tuple[list[Any], str]:
     best = where(runs, **runs.loc[means.idxmax(), CELL].to_dict()).sort_values("lag_word_share", kind="stable")
     run = best[COORDINATES].to_dict("records")[(len(best) - 1) // 2]
     note = f"Run {FeedbackRun(**run).name}, the median of the cell with most lag words."
-    return list(where(results.aggregate(name), **run).itertuples()), note
+    return list(where(results.table(name), **run).itertuples()), note
 
 
 def _meaning(lag: int) -> str:
@@ -143,7 +141,14 @@ def word_tests(results: Results) -> Table:
     return Table(rows, {"p": p_value}, note, if_empty=str(TOO_FEW_GROUPS.shown))
 
 
+def _tested(metric_names: list[str]) -> list[dict[str, str]]:
+    labels = {"length": "symbols a round", "lag_word_share": "the share of lag words"}
+    return [{"column": name, "what": labels.get(name, name)} for name in ("accuracy", *labels, *metric_names)]
+
+
+@table(name="{column}_tests", over=_tested, prominence="test")
 def memory_tests(results: Results, column: str) -> Table:
+    """Tests of {what} between memories. A small p says that two memories differ."""
     rows = []
     for cell, runs in _groups(results, CELL[1:]):
         groups = dict(iter(runs.groupby("memory", sort=False)[column]))
@@ -154,7 +159,7 @@ def memory_tests(results: Results, column: str) -> Table:
                 "First": a,
                 "Second": b,
                 "p": outcome.shown,
-                "Cliff's δ": intervals.cliffs_delta(groups[a], groups[b]).value,
+                "Cliff's δ": cliffs_delta(groups[a], groups[b]).value,
             }
             for (a, b), outcome in conover(groups).items()
         ]

@@ -11,14 +11,14 @@ from typing import Any
 import pandas as pd
 from scipy.stats import poisson
 
-from refgames import claim
-from refgames.report.results import where
-from refgames.report.rules import Finding, Holds, Open, Quotes, Undecidable, above, all_of, below, weakest, within
+from refgames import Results, claim, where
+from refgames.report import Finding, Holds, Quotes, Undecidable, above, all_of, below, within
+from refgames.report.rules import Open, weakest
 from refgames.signalling.settings import COORDINATES
-from refgames.stats.intervals import SHARE, Estimate, difference_of_means, mean_of, share_of
-from refgames.stats.significance import kruskal
-from refgames.studies.temporal.published import ARCHITECTURES, AS_PLAYED, HEADLINE_LAG, IN_THE_MAIN_TEXT, REMEMBERING
-from refgames.studies.temporal.results import WORD_CHECKS, Results, checks_by_run, emergence
+from refgames.stats import SHARE, Estimate, difference_of_means, kruskal, mean_of, share_of
+
+from .published import ARCHITECTURES, AS_PLAYED, HEADLINE_LAG, IN_THE_MAIN_TEXT, REFERRING, REMEMBERING
+from .results import WORD_CHECKS, checks_by_run, emergence, if_measured
 
 _ARCHITECTURES = {"architectures": {"the main text's": IN_THE_MAIN_TEXT, "all four": ARCHITECTURES}}
 _RIVALS = {"rivals": {"all other runs": {}, "the regular loss on TRG": {"train_env": "trg"}}}
@@ -67,7 +67,7 @@ def _effect_of_pressure(results: Results, metric: str, rivals: dict[str, str]) -
 def _by_chance(results: Results, shares: pd.Series) -> dict[tuple[str, float, float], Estimate]:
     """For each architecture, the rise from one repetition chance to the next."""
     groups = dict(iter(shares.groupby(["architecture", "repeat_chance"])))
-    steps = product(shares.index.unique("architecture"), pairwise(sorted(results.settings.repeat_chances)))
+    steps = product(shares.index.unique("architecture"), pairwise(sorted(results.repeat_chances)))
     return {
         (name, low, high): difference_of_means(groups.get((name, high), []), groups.get((name, low), []))
         for name, (low, high) in steps
@@ -84,7 +84,7 @@ def _alike(results: Results, quote: Quotes, metric: str, architectures: Names, t
     gaps = {(a, b): difference_of_means(groups[a], groups[b]) for a, b in combinations(groups, 2)}
     holds, pair = weakest(gaps, lambda gap: within(gap, -margin, margin), lambda gap: -abs(gap.value))
     gap, allowed = quote.number("gap", gaps[pair], "+.4f"), quote.number("margin", margin, ".4f")
-    names = " less ".join(results.architectures[name] for name in pair)
+    names = " less ".join(results.architecture_labels[name] for name in pair)
     return Finding(holds, f"The gap that decides is {names}: {gap}, against a margin of {allowed}")
 
 
@@ -97,7 +97,7 @@ def accurate(results: Results, quote: Quotes, architectures: Names) -> Finding:
     means = {kind: mean_of(accuracy, SHARE) for kind, accuracy in kinds}
     holds, lowest = weakest(means, lambda mean: above(mean, 0.95))
     architecture, loss, train_env = lowest
-    kind = f"{results.architectures[architecture]} with the {loss} loss on {train_env.upper()}"
+    kind = f"{results.architecture_labels[architecture]} with the {loss} loss on {train_env.upper()}"
     return Finding(holds, f"The weakest kind is {kind}: {quote.percent('weakest', means[lowest])}")
 
 
@@ -191,12 +191,12 @@ def loss_is_irrelevant(results: Results, quote: Quotes) -> Finding:
 def silent_without_repeats(results: Results, quote: Quotes) -> Finding:
     """No message marks a repeat on Never Same, and on RG and RG Hard no more do than the 99.9th percentile of what
     chance gives. It checks the environments and the metric, and not the agents."""
-    usage, game = results.aggregate("usage"), results.settings.game
+    usage, game = results.usage, results.game
     logs = len(where(results.runs, eval_env=("rg", "rg_hard")))
     if not logs:
         raise Undecidable("every run diverged")
     repeats = (usage["repeats"] * usage["messages"]).groupby(usage["eval_env"]).sum()
-    chances = logs * sum(max(results.settings.eval_rounds - lag, 0) for lag in results.lags)
+    chances = logs * sum(max(results.eval_rounds - lag, 0) for lag in results.lags)
     expected, seen = chances / game.values**game.attributes, repeats["rg"] + repeats["rg_hard"]
     most = poisson.ppf(0.999, expected)
     measured = (
@@ -249,7 +249,9 @@ def topsim_in_range(results: Results, quote: Quotes, architectures: Names) -> Fi
     """Each architecture's mean topsim on RG is between 0.1 and 0.2."""
     groups = _scores(results, "topsim", eval_env="rg", architecture=architectures).groupby("architecture", sort=False)
     means = {name: mean_of(topsim) for name, topsim in groups}
-    measured = "; ".join(f"{results.architectures[name]} {quote.number(name, mean)}" for name, mean in means.items())
+    measured = "; ".join(
+        f"{results.architecture_labels[name]} {quote.number(name, mean)}" for name, mean in means.items()
+    )
     return Finding(all_of(within(mean, 0.1, 0.2) for mean in means.values()), measured)
 
 
@@ -275,14 +277,14 @@ def m_rises(results: Results, quote: Quotes, measure: str) -> Finding:
     rises = _by_chance(results, usage.groupby(COORDINATES)[["m", "marking", "messages"]].sum().eval(measure))
     holds, step = weakest(rises, lambda rise: above(rise, 0))
     name, low, high = step
-    said = f"{results.architectures[name]} from {low:g} to {high:g}: {quote.points('step', rises[step])}"
+    said = f"{results.architecture_labels[name]} from {low:g} to {high:g}: {quote.points('step', rises[step])}"
     return Finding(holds, f"The weakest step is {said}")
 
 
 @claim("T11", "The 100% messages are mostly over 90% correct.", "Most above 90%", "figure_14 figure_15 figure_16")
 def references_are_understood(results: Results, quote: Quotes) -> Finding:
     """Of a run's 100% messages at lag 4 on Always Same, TRG and TRG Hard, on average over half are over 90% correct."""
-    counts = results.aggregate("correctness")
+    counts = results.correctness
     counts = where(counts, architecture=REMEMBERING, lag=_lag(results), eval_env=AS_PLAYED)
     counts = counts.assign(understood=counts["messages"] * (10 * counts["right"] > 9 * counts["uses"]))
 
@@ -291,7 +293,7 @@ def references_are_understood(results: Results, quote: Quotes) -> Finding:
         return mean_of(sums["understood"] / sums["messages"], SHARE)
 
     means = {name: share(rows).value for name, rows in counts.groupby("eval_env")}
-    parts = (f"{quote.percent(name, mean)} on {results.environments[name]}" for name, mean in means.items())
+    parts = (f"{quote.percent(name, mean)} on {results.environment_labels[name]}" for name, mean in means.items())
     overall = share(counts)
     return Finding(above(overall, 0.5), f"{quote.percent('share', overall)} of them are: {', '.join(parts)}")
 
@@ -344,13 +346,12 @@ def pressure_lowers_topsim(results: Results, quote: Quotes, rivals: dict[str, st
 def references_are_real(results: Results, quote: Quotes) -> Finding:
     """Over half of the Temporal and TemporalR runs have a word for the past, by any of our controls, on Always Same,
     TRG or TRG Hard. Attention is left out, since its released receiver has no past to refer to."""
-    runs = {"architecture": _with_a_memory(IN_THE_MAIN_TEXT)}
+    runs = {"architecture": REFERRING}
     _runs(results, **runs)
     met = checks_by_run(results, **runs)
     passing = share_of(met[WORD_CHECKS].any(axis=1).mean(), len(met))
     untrained, trained = (
-        where(results.aggregate(name), lag=_lag(results), **runs)["messages"].mean()
-        for name in ("untrained", "controls")
+        where(results.table(name), lag=_lag(results), **runs)["messages"].mean() for name in ("untrained", "controls")
     )
     measured = (
         f"{quote.percent('passes', passing)} pass. {quote.percent('untrained', met['Untrained'].mean())} meet the "
@@ -370,7 +371,7 @@ def one_message_serves_many(results: Results, quote: Quotes) -> Finding:
     """In some TemporalR run, one of the three most used messages with M = 100% on Always Same has that M at lag 1, and
     stands for 12 objects or more. That none does counts only if the interval rules out the paper's 1 run in 120."""
     runs = len(_runs(results, architecture="temporal_r", eval_env="always_same"))
-    found = where(results.aggregate("top_messages"), architecture="temporal_r", eval_env="always_same", lag=1)
+    found = where(results.top_messages, architecture="temporal_r", eval_env="always_same", lag=1)
     having, most = len(found[found["objects"] >= 12].drop_duplicates(COORDINATES)), max(found["objects"], default=0)
     share = share_of(having / runs, runs)
     holds: Holds = having > 0
@@ -392,7 +393,7 @@ def one_message_serves_many(results: Results, quote: Quotes) -> Finding:
 def base_follows_chance(results: Results, quote: Quotes) -> Finding:
     """On TRG, the share of Base's uses that fall on a repeat, at any lag, is within 10 points of the chance. In a game
     of few objects, the repeats that luck gives are added to that."""
-    game, rounds = results.settings.game, results.settings.eval_rounds
+    game, rounds = results.game, results.eval_rounds
     objects, holds, said = game.values**game.attributes, [], []
     repeats = _scores(results, "repeated_targets", architecture="base", eval_env="trg")
     for chance, shares in repeats.groupby("repeat_chance"):
@@ -408,7 +409,7 @@ def references_hide_structure(results: Results, quote: Quotes) -> Finding:
     """On TRG, the topsim of the agents with a memory rises by over 0.01 without the rounds whose message has M = 100%
     at some lag."""
     every = _runs(results, architecture=REMEMBERING, eval_env="trg").set_index(COORDINATES)
-    if (left := where(results.aggregate("descriptions"), architecture=REMEMBERING).set_index(COORDINATES)).empty:
+    if (left := where(if_measured(results, "descriptions"), architecture=REMEMBERING).set_index(COORDINATES)).empty:
         raise Undecidable("these results have no scores without those messages")
     rises = {name: mean_of(left[name] - every[name]) for name in ("topsim", "posdis", "bosdis")}
     said = (f"{name} by {quote.number(name, rise, '+.4f')}" for name, rise in rises.items())

@@ -10,18 +10,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from refgames.config.plugins import short_name
+from refgames.config import short_name
 from refgames.jobs.receipts import trace
+from refgames.metrics import Talk, sampled
 from refgames.metrics.parts import AnyPart, weigh_parts
-from refgames.metrics.repetition import AnyLag, Talk
-from refgames.metrics.transcripts import sampled
-from refgames.signalling.environments import draw_rounds
-from refgames.signalling.measures import lag_controls, own_score, scores, transcript
-from refgames.signalling.records import Log, read_logs
-from refgames.signalling.settings import COORDINATES, Agents, Game, Run
+from refgames.metrics.repetition import AnyLag
+from refgames.signalling import Log, lag_controls, own_score, read_logs, scores, transcript
+from refgames.signalling.settings import COORDINATES, Run
+from refgames.storage import read_parquet, stacked, write_parquet
 from refgames.storage.files import read_json, write_json
-from refgames.storage.frames import read_parquet, stacked, write_parquet, write_parquets
-from refgames.studies.temporal.settings import CONTROLS
+
+from .settings import CONTROLS
 
 logger = logging.getLogger(__name__)
 
@@ -44,7 +43,7 @@ TABLES = {
 }
 
 
-def measure_pack(horizon: int, records: Path, measures: Path, metrics: Sequence[str] = ()) -> None:
+def measure_pack(horizon: int, records: Path, measures: Path, metrics: Sequence[str]) -> None:
     """Write each of `TABLES` into the folder `measures`. One log is in memory at a time."""
     rows: dict[str, list[dict[str, Any]]] = defaultdict(list)
     first_seed = None
@@ -58,13 +57,6 @@ def measure_pack(horizon: int, records: Path, measures: Path, metrics: Sequence[
     for table, columns in TABLES.items():
         frame = pd.DataFrame(rows[table]) if rows[table] else pd.DataFrame(columns=KEYS + columns)
         write_parquet(measures / f"{table}.parquet", frame)
-
-
-def try_metric(plug_in: str, game: Game, agents: Agents) -> None:
-    """The precheck of a plug-in."""
-    rng, rounds = np.random.default_rng(0), 65
-    targets = draw_rounds("trg", rounds, game, 0.5, seed=0).targets
-    own_score(plug_in, targets, rng.integers(agents.vocabulary, size=(rounds, agents.message_length)))
 
 
 def _measure(log: Log, horizon: int, metrics: Sequence[str]) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -126,60 +118,53 @@ def _spell(values: np.ndarray) -> str:
 def aggregate_runs(
     environments: list[str],
     columns: list[str],
+    lengths: list[int],
+    snapshots: list[int],
     measures: list[Path],
-    curves: list[Path],
-    tables: Path,
-    snapshots: Sequence[Path] = (),
-    snapshot_epochs: Sequence[int] = (),
-) -> None:
+    training_curves: list[Path],
+) -> dict[str, pd.DataFrame]:
     """Gather the packs' files of each name, and turn their scores into `columns` for each run and environment.
 
-    `snapshots` are the measures of packs after `snapshot_epochs`.
+    `measures` are of every pack after each of the `lengths` in turn.
     """
-    found = {name: _gathered(measures, name) for name in TABLES if name != "transcripts"}
-    found["curves"] = stacked([*map(read_parquet, curves)])
-
+    packs = {
+        length: list(part) for length, part in zip(lengths, np.split(np.array(measures), len(lengths)), strict=True)
+    }
+    found = {name: _gathered(packs[lengths[-1]], name) for name in TABLES if name not in ("scores", "transcripts")}
+    found["curves"] = stacked([*map(read_parquet, training_curves)])
     grid = found["curves"][COORDINATES].drop_duplicates().merge(pd.Series(environments, name="eval_env"), how="cross")
-    found["runs"] = runs = _rows(found.pop("scores"), grid, columns)
+
+    def scored(length: int) -> pd.DataFrame:
+        """A run that diverged has no scores."""
+        rows = grid.merge(_gathered(packs[length], "scores").astype(grid.dtypes), "left")
+        rows = grid.join(rows.reindex(columns=columns).astype(float))
+        return rows.assign(diverged=rows["accuracy"].isna())
+
+    found["runs"] = runs = scored(lengths[-1])
     for coordinates in runs.loc[runs["diverged"], COORDINATES].drop_duplicates().itertuples(index=False):
         logger.warning("run %s diverged: its scores are missing", Run(*coordinates).name)
-
-    packs: dict[int, list[Path]] = defaultdict(list)
-    for epoch, pack in zip(snapshot_epochs, snapshots, strict=True):
-        packs[epoch].append(pack)
-    if packs:
-        rows = [_rows(_gathered(own, "scores"), grid, columns).assign(epoch=at) for at, own in packs.items()]
-        rows = [own[[*grid, "epoch", *runs.columns.drop(list(grid))]] for own in rows]
-        found["snapshots"] = stacked(rows)
+    if snapshots := sorted(snapshots):
+        found["snapshots"] = stacked([scored(at).assign(epoch=at) for at in snapshots])[
+            [*KEYS, "epoch", *columns, "diverged"]
+        ]
         for name in CONTROLS:
-            found[f"snapshot_{name}"] = stacked([_gathered(own, name).assign(epoch=at) for at, own in packs.items()])
-    last, seed = max(found["curves"]["epoch"], default=0), grid["seed"].min()
-    told = (
-        read_parquet(pack / "transcripts.parquet").loc[lambda rows: rows["seed"] == seed].assign(epoch=at)
-        for at, own in ({last: measures} | packs).items()
-        for pack in own
+            found[f"snapshot_{name}"] = stacked([_gathered(packs[at], name).assign(epoch=at) for at in snapshots])
+    told = stacked(
+        [_gathered(packs[at], "transcripts").assign(epoch=at) for at in dict.fromkeys([lengths[-1], *lengths])]
     )
-    found["transcripts"] = sampled(stacked([*told]))
-    write_parquets(tables, found)
+    return found | {"transcripts": sampled(told[told["seed"] == grid["seed"].min()]).reset_index(drop=True)}
 
 
 def _gathered(packs: list[Path], name: str) -> pd.DataFrame:
     return stacked([read_parquet(pack / f"{name}.parquet") for pack in packs])
 
 
-def _rows(measured: pd.DataFrame, grid: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
-    """A run that diverged has no scores."""
-    rows = measured.set_index(list(grid)).reindex(pd.MultiIndex.from_frame(grid), columns=columns).astype(float)
-    return rows.reset_index().assign(diverged=lambda table: table["accuracy"].isna())
-
-
-def tally_compute(tables: Path, compute: Path) -> None:
+def tally_compute(tables: list[Path], results: Path, compute: Path) -> None:
     """What the jobs behind these tables ran on, and for how long. A job that resumed counts its last attempt alone."""
-    jobs = trace(tables.parents[2], [tables])
+    jobs = trace(results, tables)
     hardware = {kind: sorted({job["environment"][kind] for job in jobs} - {None}) for kind in ("cpu", "gpu")}
-    training = [job for job in jobs if job["job"].startswith("train_pack ")]
     totals = {
-        "training_seconds": sum(job["seconds"] for job in training),
+        "training_seconds": sum(job["seconds"] for job in jobs if job["job"].startswith("train_pack ")),
         **{key: sum(job[key] for job in jobs) for key in ("seconds", "cpu_seconds")},
         **{key: max((job[key] for job in jobs), default=None) for key in ("threads", "peak_memory_mb")},
     }

@@ -11,6 +11,8 @@ ARCHITECTURES = ("base", "temporal", "temporal_r", "attention")
 IN_THE_MAIN_TEXT = ("base", "temporal", "temporal_r")
 REMEMBERING = ARCHITECTURES[1:]
 """The three whose sender can see earlier rounds."""
+REFERRING = ("temporal", "temporal_r")
+"""The two whose receiver can too. That of the released Attention has no past to refer to."""
 LOSSES = {"regular": "Regular", "temporal": "Temporal"}
 ENVIRONMENTS = {name: environment.label for name, environment in environments.ENVIRONMENTS.items()}
 TEXT_ENVS = ("always_same", "never_same", "rg", "rg_hard", "trg", "trg_hard")
@@ -50,10 +52,6 @@ def architecture_label(name: str) -> str:
     ('TemporalR', 'gru_agents')
     """
     return name.title().replace("_", "") if name in BUILT_IN else name
-
-
-def environment_label(name: str) -> str:
-    return ENVIRONMENTS.get(name, name)
 
 
 def value(table: int | None, row: str, column: object) -> float | None:

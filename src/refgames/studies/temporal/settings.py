@@ -1,35 +1,38 @@
 """The `temporal` section of a configuration. Its defaults are the `paper` preset."""
 
 import math
-from typing import Annotated, Self
+from itertools import product
+from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
-from refgames.config.plugins import short_name
-from refgames.config.sections import (
-    AS_LIST,
-    WITHOUT_REPEATS,
+from refgames.config import (
     Axis,
     Conflict,
     Count,
     OneOf,
+    PlugIns,
     Positive,
     Seed,
     Share,
     WithPlugIns,
     check_short_names,
+    short_name,
 )
-from refgames.signalling.settings import BUILT_IN, COORDINATES, Agents, Game
-from refgames.studies.temporal.published import ENVIRONMENTS, HEADLINE_LAG, LOSSES
+from refgames.config.plugins import as_plug_in
+from refgames.config.sections import AS_LIST, WITHOUT_REPEATS
+from refgames.signalling import Agents, Game
+from refgames.signalling.settings import BUILT_IN, COORDINATES, Architecture, Run, architecture_named
+
+from .published import ENVIRONMENTS, HEADLINE_LAG, LOSSES, architecture_label
 
 MAX_RUNS = 20_000
 CONTROLS = ("controls", "any_lag", "any_part")
 """The tables that say whether a run `passes` with a word for some lag, for none, or within a message."""
 
-Architecture = Annotated[str, OneOf("architecture", tuple(BUILT_IN), plug_ins=True)]
+ArchitectureName = Annotated[str, OneOf("architecture", tuple(BUILT_IN), plug_ins=True)]
 Loss = Annotated[str, OneOf("loss", tuple(LOSSES))]
 Environment = Annotated[str, OneOf("environment", tuple(ENVIRONMENTS), plug_ins=True)]
-Metric = Annotated[str, OneOf("metric", (), plug_ins=True)]
 
 
 def score_columns(horizon: int) -> list[str]:
@@ -39,7 +42,7 @@ def score_columns(horizon: int) -> list[str]:
 
 
 class Temporal(WithPlugIns):
-    architectures: Axis[Architecture] = ["base", "temporal", "temporal_r", "attention"]
+    architectures: Axis[ArchitectureName] = ["base", "temporal", "temporal_r", "attention"]
     """An axis of the grid."""
     losses: Axis[Loss] = ["regular", "temporal"]
     """An axis of the grid. `temporal` adds the prediction of a repeat's lag."""
@@ -49,7 +52,7 @@ class Temporal(WithPlugIns):
     """An axis of the grid: the chance that a TRG target repeats."""
     seeds: Axis[Seed] = list(range(10))
     """An axis of the grid."""
-    metrics: Annotated[list[Metric], Field(max_length=100), AS_LIST, WITHOUT_REPEATS] = []
+    metrics: PlugIns = []
     """Plug-ins, each a function of the targets and the messages of an evaluation."""
     seeds_per_pack: Count = 10
     """A job trains every loss and training environment for a block of so many seeds, counted from 0."""
@@ -70,14 +73,62 @@ class Temporal(WithPlugIns):
     game: Game = Game()
     agents: Agents = Agents(attention="released")
 
-    def with_short_names(self) -> Self:
-        """With each plug-in as results name it."""
-        keys = ("architectures", "train_envs", "metrics")
-        return self.model_copy(update={key: [*map(short_name, getattr(self, key))] for key in keys})
+    @classmethod
+    def upgraded(cls, saved: dict[str, Any], version: int) -> dict[str, Any]:
+        if version <= 2:
+            saved = saved | {"architectures": [as_plug_in(name, BUILT_IN) for name in saved["architectures"]]}
+        if version <= 3:  # the presets then had the other Attention
+            saved = saved | {"agents": {"attention": "causal", **saved["agents"]}}
+        return saved
+
+    def architecture_of(self, run: Run) -> Architecture:
+        return architecture_named(next(name for name in self.architectures if short_name(name) == run.architecture))
 
     @property
     def eval_envs(self) -> list[str]:
         return list(dict.fromkeys([*ENVIRONMENTS, *self.train_envs]))
+
+    # Results know a plug-in by its short name, as these do.
+
+    @property
+    def architecture_labels(self) -> dict[str, str]:
+        return {name: architecture_label(name) for name in map(short_name, self.architectures)}
+
+    @property
+    def environment_labels(self) -> dict[str, str]:
+        return {name: ENVIRONMENTS.get(name, name) for name in map(short_name, self.eval_envs)}
+
+    @property
+    def trained_on(self) -> list[str]:
+        return [*map(short_name, self.train_envs)]
+
+    @property
+    def metric_names(self) -> list[str]:
+        return [*map(short_name, self.metrics)]
+
+    @property
+    def regimes(self) -> dict[str, str]:
+        """The label of each way to train a pair. Regimes are compared within an architecture."""
+        ways = product(self.losses, self.trained_on)
+        return {f"{loss} {name}": f"{LOSSES[loss]} loss, {self.environment_labels[name]}" for loss, name in ways}
+
+    @property
+    def packs(self) -> list[list[Run]]:
+        """Coordinates decide which runs share one, so growing the grid leaves the old ones as they are."""
+        found: dict[tuple[str, float, int], list[Run]] = {}
+        for at in product(self.architecture_labels, self.losses, self.trained_on, self.repeat_chances, self.seeds):
+            run = Run(*at)
+            found.setdefault((run.architecture, run.repeat_chance, run.seed // self.seeds_per_pack), []).append(run)
+        return [*map(sorted, found.values())]
+
+    @property
+    def lengths(self) -> list[int]:
+        """The epochs after which runs are measured. A snapshot is a shorter training, from which the next goes on."""
+        return sorted({*self.snapshots, self.epochs})
+
+    @property
+    def lags(self) -> list[int]:
+        return list(range(1, self.game.horizon + 1))
 
     @property
     def headline_lag(self) -> int:
