@@ -49,7 +49,7 @@ def trial(memory: str, change: dict[str, Any]) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         weights, curves, records = (Path(scratch, name) for name in ("weights", "curves", "records"))
         train(run, settings.game, settings.agents, settings.training, weights, curves)
-        evaluate(settings.eval_rounds, [weights], records, own=[{}])
+        evaluate(settings.eval_rounds, [weights], records, plug_ins=[{}])
         row = measure_run(settings.game, *read_logs(records, FeedbackRun))["runs"].iloc[0]
     print(
         f"{memory:10} {change or ''!s:42} new {row.accuracy_new:6.1%}, repeats {row.accuracy_repeats:6.1%}, "

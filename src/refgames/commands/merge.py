@@ -71,25 +71,25 @@ def _joined_settings(study: LoadedStudy, parts: list[Path]) -> tuple[dict[str, A
         other_sweep, other = study.saved(part)
         if not isinstance(seeds := other_sweep.written().get("seeds"), list):
             raise UserError(f"{study.name} has no list `seeds` among its settings, so two of its runs cannot be joined")
-        for change in (each for each in changes(sweep.written(), other_sweep.written()) if each.key != "seeds"):
+        for change in (change for change in changes(sweep.written(), other_sweep.written()) if change.key != "seeds"):
             values = f" ({change.before} against {change.after})" * change.is_short
             raise UserError(f"{parts[0]} and {part} differ in {change.key}{values}: only their seeds may differ")
         _check_numerics({parts[0]: saved, part: other})
-        if new := [seed for seed in dict.fromkeys(seeds) if not any(seed in own for own in taken.values())]:
+        if new := [seed for seed in dict.fromkeys(seeds) if not any(seed in held for held in taken.values())]:
             taken[part] = new
     if len(taken) == 1:
         return saved | {"settings": sweep.written()}, taken
     steps = Steps(study, sweep.main.settings)
     for step in (step for step in steps.shown.values() if step.options["merge"] is None and steps.mixes_seeds(step)):
         raise UserError(f"the step {step.marked.name} of {study.name} sees all seeds at once: run them in one folder")
-    seeds = sorted(seed for own in taken.values() for seed in own)
+    seeds = sorted(seed for added in taken.values() for seed in added)
     return saved | {"settings": sweep.written() | {"seeds": seeds}}, taken
 
 
 def _check_numerics(saved: dict[Path, dict[str, Any]]) -> None:
-    for part in (part for part, own in saved.items() if not own.get("numerics")):
+    for part in (part for part, settings in saved.items() if not settings.get("numerics")):
         raise UserError(f"{part} does not say what code made it: run its configuration again, with keep_weights")
-    for change in changes(*(own["numerics"] for own in saved.values())):
+    for change in changes(*(settings["numerics"] for settings in saved.values())):
         mend = "make both with the same version of refgames, of your own code and of the data"
         raise UserError("{} and {} differ in what their jobs {} ran: {}".format(*saved, change.key, mend))
 
@@ -108,8 +108,10 @@ def _join_files(study: LoadedStudy, taken: dict[Path, list[Any]], names: list[Pa
         elif len(set(map(checksum, files))) == 1:
             shutil.copyfile(files[0], joined)
         else:
-            own = [_new_rows(file, _seeds(study, part), taken[part]) for file, part in zip(files, taken, strict=True)]
-            (write_csv if name.suffix == ".csv" else write_parquet)(joined, _in_order(stacked(own)))
+            new_rows = [
+                _new_rows(file, _seeds(study, part), taken[part]) for file, part in zip(files, taken, strict=True)
+            ]
+            (write_csv if name.suffix == ".csv" else write_parquet)(joined, _in_order(stacked(new_rows)))
 
 
 def _new_rows(file: Path, seeds: list[Any], new: list[Any]) -> pd.DataFrame:

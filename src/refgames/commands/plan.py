@@ -27,19 +27,23 @@ _REPORT = "refgames.report"
 class Plan:
     def __init__(self, config: Config) -> None:
         self.config, self.results = config, config.results
-        self.studies = {name: StudyJobs(each, config.sweeps[name], config.setup) for name, each in config.known.items()}
+        self.studies = {
+            name: StudyJobs(study, config.sweeps[name], config.setup) for name, study in config.known.items()
+        }
         style = Path(config.style) if config.style else None
-        self.drawing = {name: [*own.drawing(config.name, config.extends, style)] for name, own in self.studies.items()}
+        self.drawing = {
+            name: [*jobs.drawing(config.name, config.extends, style)] for name, jobs in self.studies.items()
+        }
         self.prechecks = self._prechecks()
         owners: dict[str, str] = {}
         for name, job in ((name, job) for name, study in self.studies.items() for job in study.computing):
             if not job.is_download and (other := owners.setdefault(job.step, name)) != name:
                 raise UserError(f"the studies {other} and {name} both have a rule {job.step}: rename the step")
-        for job in (job for own in self.studies.values() for job in own.computing if not job.is_download):
-            job.waits = [*job.waits, *(each["passed"] for each in self.prechecks)]
+        for job in (job for study in self.studies.values() for job in study.computing if not job.is_download):
+            job.waits = [*job.waits, *(check["passed"] for check in self.prechecks)]
 
     def exhibits(self, studies: Collection[str]) -> list[Exhibit]:
-        return [each for name in studies for each in self.config.known[name].exhibits(self.config.sweeps[name])]
+        return [exhibit for name in studies for exhibit in self.config.known[name].exhibits(self.config.sweeps[name])]
 
     def jobs_of(self, study: str) -> list[Job]:
         return [*self.studies[study].computing, self.studies[study].joining, *self.drawing[study]]
@@ -101,23 +105,23 @@ class Plan:
             return [job[name] for study in shown for job in self.drawing[study] if job.step.startswith(step)]
 
         def paths(outputs: list[Output]) -> list[Path]:
-            return [path for each in outputs for path in each.paths]
+            return [path for output in outputs for path in output.paths]
 
         unwanted = {job for study in shown if study not in wanted for job in self.jobs_of(study)}
 
         def job(step: str, stage: str, writes: Any, settings: Any, read: list[Output], **reads: Output) -> Job:
             """It finds the studies' files by itself, since one that is only shown must not be asked for."""
             found = Selection(folder, [str(path.relative_to(folder)) for path in paths(read)])
-            inputs: Any = {**reads, AFTER: found, FIRST: [each for each in read if each.job not in unwanted]}
+            inputs: Any = {**reads, AFTER: found, FIRST: [output for output in read if output.job not in unwanted]}
             return Job(step, "", f"{_REPORT}.{stage}", writes, settings, inputs, is_local=True, folder=folder)
 
         verdicts, for_page = made("judge_claims", "verdicts"), made("write_", "for_page")
         files = {"ledger": "claims.csv", "numbers": "numbers.tex"}
         ledger = job("write_ledger", "ledger:write_ledger", files, {"verdicts": paths(verdicts)}, verdicts)
-        products = [each for name in shown for each in self.studies[name].aggregates if not each.is_folder]
+        products = [output for name in shown for output in self.studies[name].aggregates if not output.is_folder]
         products += [*made("save_settings", "file"), *made("write_", "files"), ledger["ledger"], ledger["numbers"]]
-        trainings = (each for name in shown for each in self.studies[name].computing if each.training)
-        axes = {f"{name}.{axis}": own for name in shown for axis, own in config.sweeps[name].axes.items()}
+        trainings = (computed for name in shown for computed in self.studies[name].computing if computed.training)
+        axes = {f"{name}.{axis}": values for name in shown for axis, values in config.sweeps[name].axes.items()}
         settings = {
             "config": with_values(config.model_dump(exclude={*config.known} - {*shown}, context="shown"), axes),
             "studies": shown,
@@ -125,8 +129,8 @@ class Plan:
             "snakemake": metadata.version("snakemake"),
             "quoted": {name: config.known[name].declared.provenance for name in shown},
             "training_code": {
-                job_name(receipt_file(folder, each.step, each.key)): fingerprint(each.call["code"])
-                for each in trainings
+                job_name(receipt_file(folder, training.step, training.key)): fingerprint(training.call["code"])
+                for training in trainings
                 if config.keep_weights
             },
         }
@@ -148,7 +152,7 @@ def _owner_file(config: Config) -> Path:
 
 def _as_owner(config: Config) -> dict[str, Any]:
     file = os.path.relpath(config.file.resolve())
-    settings = fingerprint([each.written() for each in config.sweeps.values()])
+    settings = fingerprint([sweep.written() for sweep in config.sweeps.values()])
     return {"name": config.name, "file": file, "settings": settings}
 
 
@@ -156,17 +160,19 @@ def _other_owner(config: Config) -> dict[str, Any] | None:
     """A file that has moved takes its folder along, and a copied folder has another name."""
     if not _owner_file(config).is_file():
         return None
-    owner, own = read_json(_owner_file(config)), _as_owner(config)
-    is_another = owner["file"] != own["file"] and owner["name"] == own["name"] and Path(owner["file"]).exists()
+    owner, candidate = read_json(_owner_file(config)), _as_owner(config)
+    is_another = (
+        owner["file"] != candidate["file"] and owner["name"] == candidate["name"] and Path(owner["file"]).exists()
+    )
     return owner if is_another else None
 
 
 def check_owner(config: Config) -> None:
     """A results folder belongs to the file that first wrote to it. One that asks for the same results may share it."""
-    owner, own = _other_owner(config), _as_owner(config)
-    if owner and owner["settings"] != own["settings"]:
+    owner, candidate = _other_owner(config), _as_owner(config)
+    if owner and owner["settings"] != candidate["settings"]:
         raise UserError(
-            f"{config.results} holds the results of {owner['file']}: give {own['file']} a `name` of its own, "
+            f"{config.results} holds the results of {owner['file']}: give {candidate['file']} a `name` of its own, "
             f"or hand the folder over by deleting {_owner_file(config)}"
         )
 

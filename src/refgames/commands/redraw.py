@@ -37,11 +37,11 @@ def redraw(results: Path, targets: Sequence[str], out: Path, style: str | None =
     sources = sources_of(results, studies)
     whole = not targets or _REPORT in targets
     named = [target for target in targets if target not in ("claims", *LEDGER, _REPORT)]
-    chosen = _chosen(results, [exhibit for own in studies.values() for exhibit in own], named, whole)
+    chosen = _chosen(results, [exhibit for listed in studies.values() for exhibit in listed], named, whole)
     judged = list(studies) if whole or len(named) < len(targets) else []
     has_report = _REPORT in targets or (whole and (results / "provenance.json").is_file())
 
-    written = [*(path for each in chosen for path in each.paths), *LEDGER * bool(judged), *[_REPORT] * has_report]
+    written = [*(path for exhibit in chosen for path in exhibit.paths), *LEDGER * bool(judged), *[_REPORT] * has_report]
     _make_way(out, fingerprint([*map(checksum, sources)]), [*written, *(f"{name}/claims.json" for name in judged)])
     with tempfile.TemporaryDirectory() as scratch:
         for_page = draw(results, out, chosen, judged, Path(scratch), style)
@@ -64,14 +64,20 @@ def draw_in_place(folder: Path, withheld: tuple[str, ...] = (), code: Mapping[st
     """For a folder that no workflow looks after. Files with the endings `withheld` are left out."""
     studies, provenance = catalogues(folder), read_json(folder / "provenance.json")
     sources = [file.relative_to(folder).as_posix() for file in sources_of(folder, studies)]
-    exhibits = [exhibit for own in studies.values() for exhibit in own if can_draw(folder, exhibit)]
+    exhibits = [exhibit for listed in studies.values() for exhibit in listed if can_draw(folder, exhibit)]
     for drawn in (folder / study / kind for study in studies for kind in ("tables", "tabulars", "figures", "pages")):
         shutil.rmtree(drawn, ignore_errors=True)
     with tempfile.TemporaryDirectory() as scratch:
         for_page = draw(folder, folder, exhibits, list(studies), Path(scratch))
         for path in (path for exhibit in exhibits for path in exhibit.paths if path.endswith(withheld)):
             (folder / path).unlink()
-        tables = (path for each in exhibits if each.kind == "table" for path in each.paths if (folder / path).exists())
+        tables = (
+            path
+            for exhibit in exhibits
+            if exhibit.kind == "table"
+            for path in exhibit.paths
+            if (folder / path).exists()
+        )
         sums = {name: checksum(folder / name) for name in sorted([*sources, *tables, *LEDGER])}
         write_json(folder / "provenance.json", provenance | {"sha256": sums, "drawn_by": code or release()})
         write_page(**for_page, page=folder / "index.html", withheld=withheld)
@@ -85,14 +91,14 @@ def draw(
     """The exhibits, and the ledger of the `judged` studies. Returns what `write_page` needs to show them."""
     printed, studies = [], {name: load_study(reference) for name, reference in studies_in(results).items()}
     for name, study in studies.items():
-        own = [exhibit for exhibit in exhibits if exhibit.study == name]
-        if tables := [exhibit for exhibit in own if exhibit.kind == "table"]:
+        of_study = [exhibit for exhibit in exhibits if exhibit.study == name]
+        if tables := [exhibit for exhibit in of_study if exhibit.kind == "table"]:
             printed.append(scratch / f"{name}.json")
-            files = [out / path for each in tables for path in each.paths]
+            files = [out / path for table in tables for path in table.paths]
             write_tables(study.reference, results, tables, files, printed[-1])
-        for figure in (exhibit for exhibit in own if exhibit.kind == "figure"):
+        for figure in (exhibit for exhibit in of_study if exhibit.kind == "figure"):
             draw_figure(study.reference, results, figure, [out / path for path in figure.paths], style)
-        for page in (exhibit for exhibit in own if exhibit.kind == "page"):
+        for page in (exhibit for exhibit in of_study if exhibit.kind == "page"):
             draw_page(study.reference, results, page, [out / path for path in page.paths])
         if name in judged:
             judge_claims(study.reference, results, out / name / "claims.json")
@@ -103,17 +109,17 @@ def draw(
 
 
 def can_draw(results: Path, exhibit: Exhibit) -> bool:
-    return all((results / exhibit.study / each).exists() for each in exhibit.needs.split())
+    return all((results / exhibit.study / path).exists() for path in exhibit.needs.split())
 
 
 def _chosen(results: Path, exhibits: list[Exhibit], targets: list[str], whole: bool) -> list[Exhibit]:
     named = [_resolve(target, exhibits) for target in targets]
     chosen = [exhibit for exhibit in exhibits if whole or any(exhibit in matches for matches in named)]
     if lacking := [exhibit for exhibit in chosen if not can_draw(results, exhibit)]:
-        needed = (f"{each.study}/{path}" for each in lacking for path in each.needs.split())
+        needed = (f"{exhibit.study}/{path}" for exhibit in lacking for path in exhibit.needs.split())
         needs = ", ".join(dict.fromkeys(path for path in needed if not (results / path).exists()))
-        message = f"{', '.join(each.stem for each in lacking)}: these need {needs}, which {results} does not hold"
-        if any(all(each in lacking for each in matches) for matches in named):
+        message = f"{', '.join(exhibit.stem for exhibit in lacking)}: these need {needs}, which {results} does not hold"
+        if any(all(exhibit in lacking for exhibit in matches) for matches in named):
             raise UserError(message)
         print(f"Left out {message}", file=sys.stderr)
     return [exhibit for exhibit in chosen if exhibit not in lacking]
@@ -144,12 +150,12 @@ def _resolve(target: str, exhibits: list[Exhibit]) -> list[Exhibit]:
     path = PurePosixPath(re.sub(r"(?<=\d)\.(?=\d)", "_", target))  # the thesis writes 5.2
     ending = "/".join([*path.parts[-3:-1], path.stem])
     matches = [
-        each
-        for each in exhibits
-        if ending in (each.study, f"{each.kind}s", f"{each.study}/{each.kind}s")
-        or f"/{each.stem}".endswith(f"/{ending}")
+        exhibit
+        for exhibit in exhibits
+        if ending in (exhibit.study, f"{exhibit.kind}s", f"{exhibit.study}/{exhibit.kind}s")
+        or f"/{exhibit.stem}".endswith(f"/{ending}")
     ]
     if not matches:
-        mend = nearest(path.stem, [each.name for each in exhibits], "see `refgames list`")
+        mend = nearest(path.stem, [exhibit.name for exhibit in exhibits], "see `refgames list`")
         raise UserError(f"{target} is no table or figure of these results: {mend}")
     return matches

@@ -30,7 +30,9 @@ def status(config: Config) -> dict[str, Any]:
     check_owner(config)
     plan = Plan(config)
     # A study that only a target asked for counts once it has begun.
-    logs = {name: {config.results / "logs" / job.step for job in own.computing} for name, own in plan.studies.items()}
+    logs = {
+        name: {config.results / "logs" / job.step for job in study.computing} for name, study in plan.studies.items()
+    }
     begun = [name for name in config.known if name in config.chosen or any(map(Path.exists, logs[name]))]
     states = survey(plan.jobs(begun, among=begun), config.results, config.keep_weights)
     by_rule: dict[str, Counter[str]] = defaultdict(Counter)
@@ -38,8 +40,8 @@ def status(config: Config) -> dict[str, Any]:
         by_rule[state.job.step][state.status] += 1
     return {
         "results": str(config.results),
-        "jobs": {each: sum(counts[each] for counts in by_rule.values()) for each in _STATUSES},
-        "rules": {rule: {each: counts[each] for each in _STATUSES} for rule, counts in by_rule.items()},
+        "jobs": {kind: sum(counts[kind] for counts in by_rule.values()) for kind in _STATUSES},
+        "rules": {rule: {kind: counts[kind] for kind in _STATUSES} for rule, counts in by_rule.items()},
         "readings": readings(state.job for state in states),
         "running": [_running(state.name, state.live) for state in states if state.live],
         "failed": [{"job": state.name, "cause": state.failure} for state in states if state.status == "failed"],
@@ -91,8 +93,10 @@ class _Cost:
     def _pace(self, step: str) -> float:
         """How much longer than expected this step's jobs have taken here."""
         receipts = [state.receipt for state in self.states if state.job.step == step and state.receipt]
-        whole = [each for each in receipts if "expected_seconds" in each and not each.get("resumed_after")]
-        timed = [(each["seconds"], each["expected_seconds"]) for each in whole if not each["environment"]["gpu"]]
+        whole = [receipt for receipt in receipts if "expected_seconds" in receipt and not receipt.get("resumed_after")]
+        timed = [
+            (receipt["seconds"], receipt["expected_seconds"]) for receipt in whole if not receipt["environment"]["gpu"]
+        ]
         return sum(taken for taken, _ in timed) / sum(expected for _, expected in timed) if timed else 1
 
     def _share_left(self, state: JobState) -> float:
@@ -108,31 +112,31 @@ class _Cost:
         if not (steps := job.training.steps):
             return 1
         reached = [step for stored in shelf.matching(wanted, any_length=True) for step in stored.saved_steps]
-        reached += [each.job.training.steps or 0 for each in job.waits if each.job.training]
+        reached += [earlier.job.training.steps or 0 for earlier in job.waits if earlier.job.training]
         return 1 - max((step for step in reached if step <= steps), default=0) / steps
 
 
 def as_text(found: dict[str, Any]) -> str:
-    counts = ", ".join(f"{count:,} {each}" for each, count in found["jobs"].items() if count)
+    counts = ", ".join(f"{count:,} {kind}" for kind, count in found["jobs"].items() if count)
     lines = [f"{found['results']}: of {sum(found['jobs'].values()):,} jobs, {counts}."]
-    open_rules = {rule: own for rule, own in found["rules"].items() if own["done"] < sum(own.values())}
-    read = [line for each in found["readings"] for line in ("", each)]
+    open_rules = {rule: tally for rule, tally in found["rules"].items() if tally["done"] < sum(tally.values())}
+    read = [line for reading in found["readings"] for line in ("", reading)]
     if not open_rules:
         return "\n".join([f"{lines[0]} Open {found['results']}/index.html", *read])
     width = max(map(len, open_rules))
-    lines += ["", " " * width + "".join(f"{each:>9}" for each in _STATUSES)]
-    for rule, own in open_rules.items():
-        lines.append(f"{rule:{width}}" + "".join(f"{count or '':>9}" for count in own.values()))
+    lines += ["", " " * width + "".join(f"{kind:>9}" for kind in _STATUSES)]
+    for rule, items in open_rules.items():
+        lines.append(f"{rule:{width}}" + "".join(f"{count or '':>9}" for count in items.values()))
     sections = {
         "Running": [*map(_running_line, found["running"])],
-        "Failed": _grouped([(harmless(each["cause"]), each["job"]) for each in found["failed"]]),
+        "Failed": _grouped([(harmless(job["cause"]), job["job"]) for job in found["failed"]]),
         "Settings that have changed since the tables were made": found["changed_settings"],
         "Stale, besides the jobs that follow these": _grouped(
-            [(reason, each["job"]) for each in found["stale"] for reason in each["reasons"] if reason != FOLLOWS]
+            [(reason, job["job"]) for job in found["stale"] for reason in job["reasons"] if reason != FOLLOWS]
         ),
     }
-    for title, own in sections.items():
-        lines += ["", f"{title}:", *(f"  {each}" for each in own)] if own else []
+    for title, items in sections.items():
+        lines += ["", f"{title}:", *(f"  {item}" for item in items)] if items else []
     return "\n".join([*lines, *read, "", _cost_line(found["remaining"], Path(found["results"]))])
 
 
@@ -146,13 +150,17 @@ def _grouped(reasons_and_jobs: list[tuple[str, str]]) -> list[str]:
     jobs = defaultdict(list)
     for reason, job in reasons_and_jobs:
         jobs[reason].append(job)
-    lines = [f"{reason}: {own[0]}{f' and {len(own) - 1} more' * (len(own) > 1)}" for reason, own in jobs.items()]
+    lines = [
+        f"{reason}: {names[0]}{f' and {len(names) - 1} more' * (len(names) > 1)}" for reason, names in jobs.items()
+    ]
     return lines[:_SHOWN] + [f"and {len(lines) - _SHOWN} more reasons, which --json lists"] * (len(lines) > _SHOWN)
 
 
 def _cost_line(left: dict[str, float], results: Path) -> str:
     free = shutil.disk_usage(results if results.exists() else Path()).free / 1e9
-    core, gpu, beside, disk, measured = (f"{each:,.0f}" if each >= 10 else f"{each:.2g}" for each in left.values())
+    core, gpu, beside, disk, measured = (
+        f"{amount:,.0f}" if amount >= 10 else f"{amount:.2g}" for amount in left.values()
+    )
     with_gpu = f", or {gpu} GPU-hours and {beside} core-hours" if left["gpu_hours"] else ""
     line = f"The rest needs about {core} core-hours{with_gpu}. It adds {disk} GB, and the disk has {free:,.0f} GB free."
     if left["gpu_hours_measured"]:

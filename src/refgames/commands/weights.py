@@ -102,7 +102,7 @@ class UnshelvedWeights:
         if "call" in (receipt := read_receipt(file)):
             return receipt["call"]
         job, saved_at = self._saved.get(file, (None, ""))
-        if job and all(each["finished"] <= saved_at for each in trace(self.results, receipt["outputs"])):
+        if job and all(earlier["finished"] <= saved_at for earlier in trace(self.results, receipt["outputs"])):
             return {**to_jsonable_python(job.conditions), "threads": receipt["threads"], "code": UNKNOWN_CODE}
         return None
 
@@ -125,7 +125,7 @@ class UnshelvedWeights:
 
     def _intact_inputs(self, job: Job | None, receipt: Receipt) -> dict[str, list[str | None]]:
         """The digests of those of today's job that the training read, and that have not been written since."""
-        makers = {path: each for each in trace(self.results, receipt["inputs"]) for path in each["outputs"]}
+        makers = {path: earlier for earlier in trace(self.results, receipt["inputs"]) for path in earlier["outputs"]}
 
         def is_intact(name: str, path: Path) -> bool:
             if "read" in receipt:
@@ -133,6 +133,6 @@ class UnshelvedWeights:
             maker = makers.get(str(path))
             return bool(maker and maker["finished"] <= receipt["finished"] and is_as_written(maker, path))
 
-        files = {name: [each.root for each in job.files(name)] for name in job.inputs} if job else {}
-        intact = (name for name, own in files.items() if all(is_intact(name, path) for path in own))
+        files = {name: [file.root for file in job.files(name)] for name in job.inputs} if job else {}
+        intact = (name for name, paths in files.items() if all(is_intact(name, path) for path in paths))
         return {name: [*map(input_digest, files[name])] for name in intact}

@@ -34,7 +34,9 @@ class Freshness:
         if "digests" not in receipt or (receipt["call"]["code"] == UNKNOWN_CODE and not any_code):
             yield "an earlier version of refgames ran it"
             return
-        yield from (str(each._replace(path=each.path[1:] or each.path)) for each in job.changes_since(receipt["call"]))
+        yield from (
+            str(change._replace(path=change.path[1:] or change.path)) for change in job.changes_since(receipt["call"])
+        )
         then, now = receipt["call"]["code"], job.call["code"]
         edited = [] if any_code else [name for name in now | then if now.get(name) != then.get(name)]
         places = map(place_of, edited)
@@ -111,10 +113,10 @@ def survey(jobs: list[Job], results: Path, keep_weights: bool) -> list[JobState]
             lost = (path for path in state.job.outputs if not path.is_relative_to(results / "work"))
             state.reasons += [f"{path} is missing" for path in lost if not path.exists()][:1]
     edges = [
-        (states[each.job.step, each.job.key], each, state)
+        (states[output.job.step, output.job.key], output, state)
         for state in states.values()
-        for each in state.job.made_inputs
-        if not each.job.is_download
+        for output in state.job.made_inputs
+        if not output.job.is_download
     ]
     is_settled = False
     while not is_settled:

@@ -31,7 +31,9 @@ class Output(NamedTuple):
 
     @property
     def paths(self) -> list[Path]:
-        return [self.job.folder / each.replace("{key}", self.job.key) for each in listed(self.job.writes[self.name])]
+        return [
+            self.job.folder / pattern.replace("{key}", self.job.key) for pattern in listed(self.job.writes[self.name])
+        ]
 
     @property
     def pattern(self) -> str:
@@ -158,22 +160,27 @@ class Job:
     @property
     def named_inputs(self) -> list[Output | Path]:
         """Those that are known without calling a function."""
-        return [each for source in self.reads.values() for each in listed(source) if isinstance(each, Output | Path)]
+        return [part for source in self.reads.values() for part in listed(source) if isinstance(part, Output | Path)]
 
     @property
     def made_inputs(self) -> list[Output]:
-        return [each for each in self.named_inputs if isinstance(each, Output)]
+        return [source for source in self.named_inputs if isinstance(source, Output)]
 
     @cached_property
     def inputs(self) -> dict[str, list[Output | Selection]]:
         """What `reads` comes to, without those that come to nothing."""
         found = {name: listed(source() if callable(source) else source) for name, source in self.reads.items()}
-        for path in (each for own in found.values() for each in own if isinstance(each, Path) and not each.exists()):
+        for path in (
+            sources
+            for source in found.values()
+            for sources in source
+            if isinstance(sources, Path) and not sources.exists()
+        ):
             raise UserError(f"there is no {path}: put it back, or change the setting that names it")
         return {
-            name: [Selection(each) if isinstance(each, Path) else each for each in own]
-            for name, own in found.items()
-            if own and name != FIRST
+            name: [Selection(source) if isinstance(source, Path) else source for source in sources]
+            for name, sources in found.items()
+            if sources and name != FIRST
         }
 
     def files(self, name: str) -> list[Selection]:
@@ -229,7 +236,7 @@ def files_of(source: Output | Selection) -> list[Selection]:
 
 
 def listed(source: Any) -> list[Any]:
-    return [each for each in (source if isinstance(source, list) else [source]) if each is not None]
+    return [part for part in (source if isinstance(source, list) else [source]) if part is not None]
 
 
 def readings(jobs: Iterable[Job]) -> list[str]:
@@ -249,8 +256,8 @@ def with_earlier(jobs: list[Job]) -> list[Job]:
 
     def visit(job: Job) -> None:
         if job not in found:
-            for each in job.made_inputs:
-                visit(each.job)
+            for output in job.made_inputs:
+                visit(output.job)
             found[job] = None
 
     for job in jobs:

@@ -32,7 +32,7 @@ def name_jobs(planned: Iterable[tuple[Any, list[Job]]], results: Path) -> list[J
     twins: dict[tuple[str, str], dict[str, list[Job]]] = defaultdict(dict)
     for point, last in planned:
         for job in with_earlier(last):
-            read = [marks[each.job] if isinstance(each, Output) else each for each in job.named_inputs]
+            read = [marks[source.job] if isinstance(source, Output) else source for source in job.named_inputs]
             marks[job] = fingerprint([job.step, job.name, job.conditions, read])
             copies = twins[job.step, job.name].setdefault(marks[job], [])
             copies.append(job)
@@ -46,16 +46,16 @@ def name_jobs(planned: Iterable[tuple[Any, list[Job]]], results: Path) -> list[J
 
     @cache
     def name(step: str, own_name: str) -> None:
-        own = list(twins[step, own_name].values())
-        for each in (each for copies in own for each in copies[0].made_inputs):
-            name(each.job.step, each.job.name)
-        for copies, key in zip(own, _keys([copies[0] for copies in own], receipts(step), results), strict=True):
+        alike = list(twins[step, own_name].values())
+        for output in (output for copies in alike for output in copies[0].made_inputs):
+            name(output.job.step, output.job.name)
+        for copies, key in zip(alike, _keys([copies[0] for copies in alike], receipts(step), results), strict=True):
             for job in copies:
                 job.key = key
 
     for step, own_name in twins:
         name(step, own_name)
-    return [job for own in twins.values() for job, *_ in own.values()]
+    return [job for alike in twins.values() for job, *_ in alike.values()]
 
 
 def _keys(twins: list[Job], stems: list[str], results: Path) -> list[str]:
@@ -82,11 +82,11 @@ def _suffixes(twins: list[Job]) -> list[str]:
     """Each has the axes that are fixed for it, but not for all."""
 
     def fixed(points: list[Any]) -> dict[str, Any]:
-        return {axis: at for axis, at in points[0].values.items() if all(each.values[axis] == at for each in points)}
+        return {axis: at for axis, at in points[0].values.items() if all(point.values[axis] == at for point in points)}
 
     common = fixed([point for job in twins for point in job.points])
-    own = (sorted(item for item in fixed(job.points).items() if item[0] not in common) for job in twins)
-    return [file_name("".join(f"@{axis}={value}" for axis, value in items)) for items in own]
+    particular = (sorted(item for item in fixed(job.points).items() if item[0] not in common) for job in twins)
+    return [file_name("".join(f"@{axis}={value}" for axis, value in items)) for items in particular]
 
 
 def _ran_as(job: Job, receipt: Mapping[str, Any] | None) -> bool:
@@ -94,5 +94,5 @@ def _ran_as(job: Job, receipt: Mapping[str, Any] | None) -> bool:
     if not receipt or "call" not in receipt or any(job.changes_since(receipt["call"] | {"threads": job.threads})):
         return False
     read = {*receipt["inputs"], *(Path(path).name for path in receipt["inputs"])}
-    made = ((each.job, path) for each in job.made_inputs for path in each.paths)
+    made = ((output.job, path) for output in job.made_inputs for path in output.paths)
     return all((path.name if maker.is_download else str(path)) in read for maker, path in made)

@@ -176,9 +176,11 @@ class _Run:
 
     def run(self) -> None:
         # Before they are read, so that one that changes meanwhile makes the job stale.
-        read = {name: [digest_of(Path(root), names) for root, names in own] for name, own in self.order["read"].items()}
+        read = {
+            name: [digest_of(Path(root), names) for root, names in files] for name, files in self.order["read"].items()
+        }
         users = (zip(self.order["read"][name], digests, strict=True) for name, digests in read.items())
-        origins = [digest for own in users for (root, _), digest in own if root not in self.order["made"]]
+        origins = [digest for pairs in users for (root, _), digest in pairs if root not in self.order["made"]]
         made = self._train(*self.order["training"]) if self.order["training"] else self._call_stage()
         files = {
             "inputs": self.order["made"],
@@ -196,7 +198,7 @@ class _Run:
         from refgames.storage.checkpoints import Checkpoints
 
         shelf, marked = Shelf(self.results, self.receipt_file.parent.name), Training(*training)
-        inputs = {name: [input_digest(Path(root)) for root, _ in own] for name, own in self.order["read"].items()}
+        inputs = {name: [input_digest(Path(root)) for root, _ in files] for name, files in self.order["read"].items()}
         earlier = trace(self.results, self.order["made"]) if marked.rounded else []
         origins = sorted({digest for receipt in earlier for digest in receipt.get("origins", [])})
         wanted = Wanted(self.call, marked, movable, defaults, inputs, origins)
@@ -207,19 +209,19 @@ class _Run:
                 return {**receipt, "call": call, "kept": stored.folder.name}
 
         device = self._device()
-        own = shelf.begin(self.receipt_file.stem, wanted, device)
+        kept = shelf.begin(self.receipt_file.stem, wanted, device)
         alike = [stored for stored in shelf.matching(wanted, any_length=True) if stored.recipe["device"] == device]
         for stored in alike:  # what it goes on from may have read files that the rest does not
             self.watcher.inherited |= stored.opened
         checkpoints = self.arguments["checkpoints"] = Checkpoints(
-            own.folder,
+            kept.folder,
             self.order["checkpoint_seconds"],
             [stored.folder for stored in alike],
-            before_saving=lambda: own.note_opened(self.watcher.opened()),
+            before_saving=lambda: kept.note_opened(self.watcher.opened()),
         )
         receipt = {**self._call_stage(), "trained_by": release(), "resumed_after": checkpoints.resumed_after}
-        own.finish(self.outputs, receipt)
-        return {**receipt, "kept": own.folder.name}
+        kept.finish(self.outputs, receipt)
+        return {**receipt, "kept": kept.folder.name}
 
     def _device(self) -> str:
         if self.order["can_use_gpu"] and "device" not in self.arguments:

@@ -25,26 +25,26 @@ _MOST_SECONDS = 60
 
 def main(order_file: str, log_file: str, scratch: str = "", *other_files: str) -> int:
     order, log = _read_order(Path(order_file)), Path(log_file)
-    own = Path(scratch, Path(order_file).stem)
+    own_folder = Path(scratch, Path(order_file).stem)
     others = {folder: file for file in map(Path, other_files) if not (folder := Path(scratch, file.stem)).exists()}
     with suppress(KeyboardInterrupt):
         orders = dict(_orders_in(others))
-        runs_users_code = any(each["modules"] for each in (order, *orders.values()))
+        runs_users_code = any(planned["modules"] for planned in (order, *orders.values()))
         restart_with(FIXED_HASHES | (preloading() if runs_users_code else {}))
-        is_taken = bool(scratch) and not _claim(own)
-        if is_taken and _collect(own, order, log, waits=not others):
+        is_taken = bool(scratch) and not _claim(own_folder)
+        if is_taken and _collect(own_folder, order, log, waits=not others):
             return 0
         from refgames.jobs.runner import run_and_exit  # which collecting does without
 
         if not others:
             run_and_exit(order, log)
-        sources = {file: then for each in orders.values() for file, then in each["sources"].items()}
+        sources = {file: then for planned in orders.values() for file, then in planned["sources"].items()}
         is_sound, deadline = is_taken or _prepare(order, sources), time.monotonic() + _MOST_SECONDS
         if not is_taken and (status := _in_a_fork(order, log)):
             return status
         if is_sound:
             _run_others(orders, sources, deadline)
-        is_done = not is_taken or _collect(own, order, log, waits=True)
+        is_done = not is_taken or _collect(own_folder, order, log, waits=True)
         return 0 if is_done else _in_a_fork(order, log)
     return 130
 

@@ -95,7 +95,11 @@ def _choices_that_matter(readings: list[_Reading]) -> list[str]:
         if first.verdict != second.verdict
     ]
     fewest = min(map(len, changes))
-    return [choice for choice in readings[0].labels if any(choice in own for own in changes if len(own) == fewest)]
+    return [
+        choice
+        for choice in readings[0].labels
+        if any(choice in changed for changed in changes if len(changed) == fewest)
+    ]
 
 
 def _read(claim: Any, results: Any, labels: dict[str, str]) -> _Reading:
@@ -154,7 +158,7 @@ def tallies(rows: Sequence[Mapping[str, Any]]) -> str:
 def as_macros(claims: Iterable[Mapping[str, Any]]) -> str:
     lines = ["% The numbers that the ledger quotes. Low and High are the ends of a 95% interval."]
     for claim in claims:
-        texts = {"verdict": claim["verdict"], **{name: own["text"] for name, own in claim["numbers"].items()}}
+        texts = {"verdict": claim["verdict"], **{name: number["text"] for name, number in claim["numbers"].items()}}
         lines += ["", f"% {claim['id']}: {' '.join(claim['claim'].split())}"]
         lines += [rf"\newcommand{{\{macro_name(claim['id'], name)}}}{{{latex(text)}}}" for name, text in texts.items()]
     return "\n".join([*lines, ""])

@@ -52,7 +52,7 @@ def write_page(
         kind = mimetypes.guess_type(path)[0] or "text/plain"
         return f"data:{kind};base64,{base64.b64encode(file.read_bytes()).decode()}"
 
-    further = (each for depth in ("*", "*/*") for each in results.glob(f"{depth}/{provenance.name}"))
+    further = (file for depth in ("*", "*/*") for file in results.glob(f"{depth}/{provenance.name}"))
     html = render(
         __file__,
         studies={name: study | {"tallies": tallies(study["claims"])} for name, study in studies.items()},
@@ -67,7 +67,7 @@ def write_page(
         whole=whole,
         # A picture that is shown can be saved as it is, and a second copy would double the page's size.
         withheld=(*withheld, *[".png"] * whole),
-        further=[] if whole else sorted(each.parent.relative_to(results).as_posix() for each in further),
+        further=[] if whole else sorted(file.parent.relative_to(results).as_posix() for file in further),
         parent=None
         if whole
         else next((up for up in ("..", "../..") if (results / up / provenance.name).is_file()), None),

@@ -58,10 +58,10 @@ def runs_in(provenance: dict[str, Any]) -> list[dict[str, Any]]:
 def joined_provenance(runs: list[dict[str, Any]], config: dict[str, Any], studies: list[str]) -> dict[str, Any]:
     """The first run's, with the whole folder's `config` and `studies` in the place of its own."""
     first, *later = runs or [{}]
-    own = {key: first[key] for key in ("config", "studies", "kept_weights") if key in first}
-    kept = [each for run in runs for each in run.get("kept_weights", [])]
+    of_first = {key: first[key] for key in ("config", "studies", "kept_weights") if key in first}
+    kept = [weights for run in runs for weights in run.get("kept_weights", [])]
     whole = {"config": first.get("config", {}) | config, "studies": studies, "kept_weights": kept}
-    return first | whole | {"first_run": own, "later_runs": later}
+    return first | whole | {"first_run": of_first, "later_runs": later}
 
 
 def altered(folder: Path) -> list[Path]:
@@ -73,7 +73,9 @@ def altered(folder: Path) -> list[Path]:
     found = [file for file, expected in files.items() if file.is_file() and checksum(file) != expected]
     recorded = max((job["finished"] for job in provenance.get("jobs", {}).values()), default="")
     later = [receipt for receipt in (all_receipts(folder) if found else []) if receipt["finished"] > recorded]
-    remade = [file for file in found for each in later if str(file) in each["outputs"] and is_as_written(each, file)]
+    remade = [
+        file for file in found for receipt in later if str(file) in receipt["outputs"] and is_as_written(receipt, file)
+    ]
     return [file for file in found if file not in remade]
 
 

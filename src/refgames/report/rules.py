@@ -125,5 +125,5 @@ def weakest(
     """Whether all pass the test, and the one to quote: the weakest of those from which that verdict follows."""
     outcomes = {key: test(estimate) for key, estimate in estimates.items()}
     holds = all_of(outcomes.values())
-    deciding = (key for key, own in outcomes.items() if own == holds or type(own) is type(holds) is Open)
+    deciding = (key for key, outcome in outcomes.items() if outcome == holds or type(outcome) is type(holds) is Open)
     return holds, min(deciding, key=lambda key: strength(estimates[key]))

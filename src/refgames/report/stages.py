@@ -66,8 +66,10 @@ def save_settings(
 ) -> None:
     """It follows a study's new aggregates, so here all that was drawn from the old ones goes."""
     results = file.parents[2]
-    drawn = [Path(path) for each in all_receipts(results) if str(file) in each["inputs"] for path in each["outputs"]]
-    for old in [*drawn, *(results / each for each in SUMMARY)]:
+    drawn = [
+        Path(path) for receipt in all_receipts(results) if str(file) in receipt["inputs"] for path in receipt["outputs"]
+    ]
+    for old in [*drawn, *(results / summary for summary in SUMMARY)]:
         old.unlink(missing_ok=True)
     saved = {"name": name, "preset": preset, "study": study, "settings": with_values(settings, axes), "given": given}
     numerics = _numerics(results, [*{*file.parents[1].rglob("*")} - {file}])
@@ -91,7 +93,7 @@ def _numerics(results: Path, files: list[Path]) -> dict[str, str]:
             if Path(name).is_file():
                 raise UserError(f"{name} changed during the run, so the jobs of {step} read two versions: run again")
         found[step] |= {fingerprint(job["call"]["code"]), *job.get("origins", []), *opened.values()}
-    return {step: fingerprint(sorted(own)) for step, own in found.items()}
+    return {step: fingerprint(sorted(hashes)) for step, hashes in found.items()}
 
 
 def _read(study: str, results: Path) -> Any:

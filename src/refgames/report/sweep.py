@@ -31,7 +31,9 @@ class Family(NamedTuple):
 def _axes(results: Any) -> dict[str, list[Any]]:
     """Numbers in rising order, and anything else as it was listed."""
     axes = results.swept.axes.items()
-    return {axis: sorted(own) if all(isinstance(each, Real) for each in own) else own for axis, own in axes}
+    return {
+        axis: sorted(values) if all(isinstance(value, Real) for value in values) else values for axis, values in axes
+    }
 
 
 def _families(results: Any, scores: Scores) -> Iterator[Family]:
@@ -69,16 +71,16 @@ def means(results: Any) -> Table:
 def sweep_tests(results: Any) -> Table:
     """Whether each swept setting matters. A small p says that it does."""
     scores, rows = results.scores, []
-    for (group, metric, values), (axis, own) in product(_families(results, scores), _axes(results).items()):
-        at = [[point.label for point in results.swept.points if point.values[axis] == value] for value in own]
+    for (group, metric, values), (axis, swept) in product(_families(results, scores), _axes(results).items()):
+        at = [[point.label for point in results.swept.points if point.values[axis] == value] for value in swept]
         along = pd.DataFrame({place: values[labels].mean(axis=1, skipna=False) for place, labels in enumerate(at)})
         steps = holm({(a, b): wilcoxon(along[b] - along[a]) for a, b in pairwise(along)})
-        overall = friedman(along).shown if len(own) > 2 else None
+        overall = friedman(along).shown if len(swept) > 2 else None
         family = {**group, "Metric": metric, "Setting": axis, "p, all values": overall}
         for (a, b), outcome in steps.items():
             estimate = (change_of_share if metric in scores.wins else mean_of)(along[b] - along[a])
             change = dict(zip(("Change", "From", "To"), estimate, strict=True))
-            rows.append({**family, "First": _shown(own[a]), "Second": _shown(own[b]), "p": outcome.shown, **change})
+            rows.append({**family, "First": _shown(swept[a]), "Second": _shown(swept[b]), "p": outcome.shown, **change})
     note = (
         f"{scores.note} Each is paired with itself at the setting's other values, and averaged over any other axes. "
         "Friedman's test is over all values, if there are more than two. "
@@ -101,7 +103,7 @@ def lines(results: Any) -> Figure:
     drawn, grid = panels(titles, 3 if len(scores.metrics) % 3 == 0 else 4, 1.7, axis, "", False)
     for (axes, family), (hue, line) in product(zip(grid, families, strict=False), enumerate(lines)):
         columns = (family.values[label_of({axis: at, **line})] for at in places)
-        mean, low, high = np.transpose([_mean(scores, family.metric, each) for each in columns])
+        mean, low, high = np.transpose([_mean(scores, family.metric, column) for column in columns])
         x = np.arange(len(places)) + 0.3 * (hue - (len(lines) - 1) / 2) / len(lines)
         axes.vlines(x, low, high, colour(hue), linewidth=0.7)
         axes.plot(x, mean, color=colour(hue), marker=marker(hue))

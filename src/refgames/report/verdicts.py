@@ -133,8 +133,8 @@ def trend(table: pd.DataFrame, column: str, along: str, /, **where: Any) -> Meas
     """By how much a column rises for each unit of another: the mean, over seeds, of the slope of a fitted line."""
     runs = _Runs(table, column, where, along=along)
     points = pd.DataFrame({"x": _values(runs.rows, along), "y": runs.values}).dropna()
-    lines = (own for _, own in points.groupby(runs.rows["seed"]) if own["x"].nunique() > 1)
-    if not (slopes := [np.polyfit(own["x"], own["y"], 1)[0] for own in lines]):
+    lines = (line for _, line in points.groupby(runs.rows["seed"]) if line["x"].nunique() > 1)
+    if not (slopes := [np.polyfit(line["x"], line["y"], 1)[0] for line in lines]):
         raise Undecidable(f"no seed has two values of {along}")
     if not runs.lacking and not runs.values.isna().any() and len(slopes) < runs.rows["seed"].nunique():
         runs.lacking, runs.example = runs.rows["seed"].nunique() - len(slopes), f"a second value of {along}"

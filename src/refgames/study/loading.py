@@ -77,7 +77,10 @@ class Marked:
         """With their defaults."""
         given = self.node.args
         defaults = [*[None] * (len(given.args) - len(given.defaults)), *given.defaults, *given.kw_defaults]
-        return {each.arg: default for each, default in zip([*given.args, *given.kwonlyargs], defaults, strict=True)}
+        return {
+            parameter.arg: default
+            for parameter, default in zip([*given.args, *given.kwonlyargs], defaults, strict=True)
+        }
 
     def fault(self, message: str) -> UserError:
         return UserError(f"{_file(self.module).name}, line {self.statement.node.lineno}: {self.name} {message}")
@@ -129,7 +132,7 @@ class LoadedStudy:
         return f"{self.reference.partition(':')[0]}:__name__"
 
     def all(self, *kinds: str) -> list[Marked]:
-        return [each for each in self.marked if each.kind in kinds]
+        return [marked for marked in self.marked if marked.kind in kinds]
 
     def exhibits(self, sweep: Sweep[Any]) -> list[Exhibit]:
         found: dict[str, Exhibit] = {}
@@ -178,18 +181,18 @@ def load_study(reference: str) -> LoadedStudy:
 def _declarations(module: str, name: str = "") -> tuple[Any, list[Marked]]:
     """The value of a name in the module, and its marked functions."""
     body = statements(module)
-    marked = {each: hollow for each in body if (hollow := _hollow(each))}
-    needed = _needed(body, {**{each: each.node for each in body if name in each.binds}, **marked})
+    marked = {statement: hollow for statement in body if (hollow := _hollow(statement))}
+    needed = _needed(body, {**{statement: statement.node for statement in body if name in statement.binds}, **marked})
     space = ModuleType(DECLARED + module)
     space.__file__, space.__package__ = str(_file(module)), body[0].package if body else ""
     # Where pydantic looks up a class's annotations and the docstrings of its settings.
     sys.modules[space.__name__], inspect.modulesbyfile[space.__file__] = space, space.__name__
     with blaming(module), drawing_from(AT_IMPORT):
-        for each in (each for each in body if each in needed):
-            exec(compile(ast.Module([needed[each]], []), space.__file__, "exec"), vars(space))
-            if each in marked:  # at once, since a later one may take its name
-                marked[each] = getattr(getattr(space, _name_of(each.node)), "mark", None)
-    return vars(space).get(name), [Marked(*mark, module, each) for each, mark in marked.items() if mark]  # type: ignore
+        for statement in (statement for statement in body if statement in needed):
+            exec(compile(ast.Module([needed[statement]], []), space.__file__, "exec"), vars(space))
+            if statement in marked:  # at once, since a later one may take its name
+                marked[statement] = getattr(getattr(space, _name_of(statement.node)), "mark", None)
+    return vars(space).get(name), [Marked(*mark, module, statement) for statement, mark in marked.items() if mark]  # type: ignore
 
 
 def _hollow(statement: Statement) -> Any:
@@ -213,14 +216,18 @@ def _name_of(node: Any) -> str:
 def _needed(body: tuple[Statement, ...], roots: dict[Statement, ast.stmt]) -> dict[Statement, ast.stmt]:
     """With the statements that bind a name that they use, and those that act on one, as `SIZES.append(3)` does."""
     needed, names, waiting = dict(roots), set[str](), [*roots.values()]
-    acting = {each: outer_names(ast.unparse(each.node)) for each in body if not (each.is_definition or each.is_import)}
+    acting = {
+        statement: outer_names(ast.unparse(statement.node))
+        for statement in body
+        if not (statement.is_definition or statement.is_import)
+    }
     while waiting:
         names |= outer_names(ast.unparse(waiting.pop()))
-        made = {name for each in body if not each.is_import for name in each.binds} & names
-        for each in body:
-            if each not in needed and (each.binds & (names | {"*"}) or made & acting.get(each, set())):
-                needed[each] = each.node
-                waiting.append(each.node)
+        made = {name for statement in body if not statement.is_import for name in statement.binds} & names
+        for statement in body:
+            if statement not in needed and (statement.binds & (names | {"*"}) or made & acting.get(statement, set())):
+                needed[statement] = statement.node
+                waiting.append(statement.node)
     return needed
 
 
@@ -243,29 +250,39 @@ def _check(study: LoadedStudy, module: str) -> None:
         raise UserError(f"{file}: the link {study.declared.link!r} is no web address: start it with https://")
     _check_names(module)
     seen: dict[object, Marked] = {}
-    for each in study.marked:
-        for scope in (each.module, *["steps"] * (each.kind == "step")):
-            if (first := seen.setdefault((scope, each.name), each)) is not each:
-                raise each.fault(f"is also defined at line {first.statement.node.lineno}: rename one")
-        if each.kind == "claim" and seen.setdefault(each.options["id"], each) is not each:
-            raise each.fault("goes by the name of another claim: give it its own")
-        if each.kind == "claim" and not each.text:
-            raise each.fault("has no docstring: say there by which rule the claim is decided")
-        if each.kind == "claim" and not re.fullmatch(r"[A-Za-z]\w*", str(each.options["id"]), re.ASCII):
-            raise each.fault("needs an id of letters and digits, such as L1")
-        for choice in (choice for choice in each.options.get("readings", ()) if choice not in each.parameters):
-            raise each.fault(f"has readings of {choice}, but does not take it: add a parameter of that name")
+    for marked in study.marked:
+        for scope in (marked.module, *["steps"] * (marked.kind == "step")):
+            if (first := seen.setdefault((scope, marked.name), marked)) is not marked:
+                raise marked.fault(f"is also defined at line {first.statement.node.lineno}: rename one")
+        if marked.kind == "claim" and seen.setdefault(marked.options["id"], marked) is not marked:
+            raise marked.fault("goes by the name of another claim: give it its own")
+        if marked.kind == "claim" and not marked.text:
+            raise marked.fault("has no docstring: say there by which rule the claim is decided")
+        if marked.kind == "claim" and not re.fullmatch(r"[A-Za-z]\w*", str(marked.options["id"]), re.ASCII):
+            raise marked.fault("needs an id of letters and digits, such as L1")
+        for choice in (choice for choice in marked.options.get("readings", ()) if choice not in marked.parameters):
+            raise marked.fault(f"has readings of {choice}, but does not take it: add a parameter of that name")
 
 
 def _check_names(module: str) -> None:
     """Python would find an undefined one only when it gets there, perhaps after hours."""
     body = statements(module)
-    known = {*dir(builtins), "__file__", *(name for each in body for name in each.binds)}
-    known |= {name for each in body for node in ast.walk(each.node) if type(node) is ast.Global for name in node.names}
-    for each in () if "*" in known else body:
-        members = (part for node in ast.walk(each.node) if isinstance(node, ast.ClassDef) for part in node.body)
+    known = {*dir(builtins), "__file__", *(name for statement in body for name in statement.binds)}
+    known |= {
+        name
+        for statement in body
+        for node in ast.walk(statement.node)
+        if type(node) is ast.Global
+        for name in node.names
+    }
+    for statement in () if "*" in known else body:
+        members = (part for node in ast.walk(statement.node) if isinstance(node, ast.ClassDef) for part in node.body)
         attributes = {name for part in members for name in bound_names(part)}
-        for name in sorted({chain[0] for chain in each.uses} - known - attributes) if each.is_definition else ():
-            line = next(node.lineno for node in ast.walk(each.node) if isinstance(node, ast.Name) and node.id == name)
+        for name in (
+            sorted({chain[0] for chain in statement.uses} - known - attributes) if statement.is_definition else ()
+        ):
+            line = next(
+                node.lineno for node in ast.walk(statement.node) if isinstance(node, ast.Name) and node.id == name
+            )
             mend = nearest(name, known, "import or define it")
             raise UserError(f"{_file(module).name}, line {line}: {name} is not defined: {mend}")

@@ -60,10 +60,10 @@ def aggregate_cells(
         games = _outcomes(record, speaker_weight, length_alpha).join(sampled.rename("candidate_surprisal"), on="game")
         played[whose] = games.assign(seed=seed, method=method)
         if seed == seeds[0] and method in shown_methods:
-            own = record[record["game"].map(dict(enumerate(shown_difficulties))) == record["difficulty"]]
-            chosen = own.index.isin(rerank(own, speaker_weight, length_alpha).index)
-            scores = scored(own, speaker_weight, length_alpha)
-            shown[method] = own[["game", "method", "text", "choice"]].assign(**scores, chosen=chosen)
+            on_pages = record[record["game"].map(dict(enumerate(shown_difficulties))) == record["difficulty"]]
+            chosen = on_pages.index.isin(rerank(on_pages, speaker_weight, length_alpha).index)
+            scores = scored(on_pages, speaker_weight, length_alpha)
+            shown[method] = on_pages[["game", "method", "text", "choice"]].assign(**scores, chosen=chosen)
         swept[whose] = pd.concat(
             rerank(record, weight, length_alpha)
             .groupby("difficulty", sort=False)[["won", "surprisal"]]
@@ -73,9 +73,9 @@ def aggregate_cells(
             for weight in weight_sweep
         )
     seconds = [
-        (key, each["method"], sum(taken.values()), taken["speaking"])
-        for each in map(read_json, timings)
-        for key, taken in each["seconds"].items()
+        (key, timing["method"], sum(taken.values()), taken["speaking"])
+        for timing in map(read_json, timings)
+        for key, taken in timing["seconds"].items()
     ]
 
     grid = list(product(seeds, (method.name for method in methods)))
@@ -144,7 +144,7 @@ def _cells(games: pd.DataFrame, methods: list[Method], runtime: pd.DataFrame, wi
         }
     ).reset_index()
     cells["accuracy_with_captions"] = cells["difficulty"].map(with_captions)
-    described = [{**asdict(each), "decoder": short_name(each.decoder), "method": each.name} for each in methods]
+    described = [{**asdict(method), "decoder": short_name(method.decoder), "method": method.name} for method in methods]
     grid = pd.DataFrame(described).astype({"groups": "Int64"})
     keys = with_captions.index.to_frame(index=False).merge(grid, how="cross")
     keys = keys[["difficulty", "samples", "decoder", "groups", "penalty", "top_p", "rationality", "method"]]
@@ -173,7 +173,7 @@ def pick_samples(
     played = played.merge(read_parquet(verdicts), on=CANDIDATE)
     on_pages = table[table["game"].map(dict(enumerate(shown_difficulties))) == table["difficulty"]].sort_values("game")
     with ImageFolder(root) as folder:
-        for image in {image for own in (shown, on_pages) for images in own["images"] for image in images}:
+        for image in {image for chosen in (shown, on_pages) for images in chosen["images"] for image in images}:
             picture = folder.load(files[image])
             picture.thumbnail(_THUMBNAIL)
             with atomic(pictures / f"{image}.jpg") as scratch:
@@ -190,5 +190,7 @@ def pick_samples(
         outcome = {"candidates": rows["text"].tolist(), "chosen": chosen, "won": bool(rows["won"][chosen])}
         return {"decoder": method.decoder, "label": method.label, **outcome}
 
-    in_figures = [described(game) | {"decoders": [said(game, each) for each in methods]} for game in shown.itertuples()]
+    in_figures = [
+        described(game) | {"decoders": [said(game, method) for method in methods]} for game in shown.itertuples()
+    ]
     write_json(samples, {"games": in_figures, "shown": [*map(described, on_pages.itertuples())]})

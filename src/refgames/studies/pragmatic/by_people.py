@@ -47,10 +47,10 @@ def _note(results: Any) -> str:
 def people_accuracies(results: Any) -> Table:
     """Accuracy with people as the judge. Beside it is our judges', on the same utterances."""
     trials, rows, labels = _trials(results), [], {method.name: method.label for method in results.methods}
-    for (difficulty, method), own in trials.groupby(["difficulty", "method"]):
-        row = {"Games": difficulty, "Decoder": labels[method], "Answers": len(own)}
-        row |= zip(("People", "From", "To"), _share(own), strict=True)
-        rows.append(row | {label: (own[label] == own["position"]).mean() for label in results.judges})
+    for (difficulty, method), answers in trials.groupby(["difficulty", "method"]):
+        row = {"Games": difficulty, "Decoder": labels[method], "Answers": len(answers)}
+        row |= zip(("People", "From", "To"), _share(answers), strict=True)
+        rows.append(row | {label: (answers[label] == answers["position"]).mean() for label in results.judges})
     return Table(rows, {"*": ".3f"}, _note(results), if_empty="There are no answers yet.")
 
 
@@ -99,7 +99,9 @@ class ByPeople:
 
     def _rows(self, **wanted: Any) -> pd.DataFrame:
         if (rows := where(self.trials, **wanted)).empty:
-            named = (f"the {key} {' or '.join(own) if isinstance(own, list) else own}" for key, own in wanted.items())
+            named = (
+                f"the {key} {' or '.join(value) if isinstance(value, list) else value}" for key, value in wanted.items()
+            )
             raise Undecidable(f"there is no answer for {' and '.join(named)}")
         return rows
 

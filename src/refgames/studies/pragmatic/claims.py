@@ -84,7 +84,12 @@ def _best_diverse_less(results: Results, won: pd.DataFrame, rival: str) -> Estim
 def _against(results: Results, rival: str, *decoders: str) -> Pairs:
     """Each of their settings with the rival at the same B, where the grid has that."""
     rivals = _methods(results, rival)
-    return [(own, other) for own in _methods(results, *decoders) for other in rivals if other.samples == own.samples]
+    return [
+        (method, other)
+        for method in _methods(results, *decoders)
+        for other in rivals
+        if other.samples == method.samples
+    ]
 
 
 @claim(
@@ -323,6 +328,8 @@ def sampling_is_diverse(results: Results, quote: Quotes, sampler: str) -> Findin
 )
 def search_is_most_diverse(results: Results, quote: Quotes, sampler: str) -> Finding:
     """With G = B, and averaged over B, it has more normalised distinct bigrams. As P12, it is not counted."""
-    pairs = [(Method("diverse_beam", own.samples, own.samples, 0.01), own) for own in _methods(results, sampler)]
+    pairs = [
+        (Method("diverse_beam", method.samples, method.samples, 0.01), method) for method in _methods(results, sampler)
+    ]
     gap = _gap(_bigrams(results), pairs)
     return Finding(above(gap, 0), f"The gap is {quote.number('gap', gap, '+.3f')}")

@@ -36,16 +36,19 @@ def pragmatics(results: Results) -> Figure:
     drawn = Figure((width(), 1.9 * len(seatings) + 0.9))
     grid = drawn.subplots(len(seatings), 2, sharey="row", squeeze=False)
     looks = {variant: _variant_look(results, variant) for variant in results.speaker_variants}
-    for own, row in zip(seatings, grid, strict=True):
+    for seating, row in zip(seatings, grid, strict=True):
         for variant, (_, look) in looks.items():
-            won = np.mean([variant.by_game(own, "won", each) for each in difficulties], 0)
-            surprisal = np.mean([variant.by_game(own, "surprisal", each) for each in difficulties], 0)
+            won = np.mean([variant.by_game(seating, "won", difficulty) for difficulty in difficulties], 0)
+            surprisal = np.mean([variant.by_game(seating, "surprisal", difficulty) for difficulty in difficulties], 0)
             accuracy = share_of(won.mean(), len(won))
-            costs = np.exp(mean_of(surprisal).value), np.mean([variant.seconds(own, each) for each in difficulties])
+            costs = (
+                np.exp(mean_of(surprisal).value),
+                np.mean([variant.seconds(seating, difficulty) for difficulty in difficulties]),
+            )
             for axes, cost in zip(row, costs, strict=True):
                 axes.vlines(cost, accuracy.low, accuracy.high, look["color"], linewidth=0.6)
                 axes.plot(cost, accuracy.value, **look)
-        title = ", ".join(f"{role.lower()} {name}" for role, name in own.players.items())
+        title = ", ".join(f"{role.lower()} {name}" for role, name in seating.players.items())
         row[0].set_title(title[0].upper() + title[1:], loc="left")
         row[0].set(xlabel="Perplexity", ylabel="Accuracy")
         row[1].set_xlabel("Seconds for 100 games")
@@ -147,8 +150,8 @@ def accuracy_by_fluency(results: Results) -> Figure:
     for (axes, difficulty), (methods, look) in product(zip(grid, difficulties, strict=True), series.values()):
         for method in methods:
             if method.samples == samples:
-                own = sweep[(sweep["difficulty"] == difficulty) & (sweep["method"] == method.name)]
-                axes.plot(own["perplexity"], own["accuracy"], markevery=[-1], **look)
+                line = sweep[(sweep["difficulty"] == difficulty) & (sweep["method"] == method.name)]
+                axes.plot(line["perplexity"], line["accuracy"], markevery=[-1], **look)
         _logarithmic_x(axes)
     _legend(drawn, {label: look for label, (_, look) in series.items()})
     return drawn
@@ -172,7 +175,7 @@ def accuracy_by_size(results: Results) -> Figure:
 
 def _place(results: Results, method: Method) -> int:
     """A built-in decoder has the same one in every grid."""
-    return list(dict.fromkeys([*DECODERS, *(each.decoder for each in results.methods)])).index(method.decoder)
+    return list(dict.fromkeys([*DECODERS, *(other.decoder for other in results.methods)])).index(method.decoder)
 
 
 def _look(results: Results, method: Method) -> dict[str, Any]:

@@ -15,13 +15,13 @@ def games(results: Results) -> str:
     labels, seatings = {method.name: method.label for method in results.methods}, results.seatings
     each_game = len(results.candidates) * len(seatings) / len(every)
     shown = every[: max(1, int(min(_MOST_PICTURES / len(every[0]["pictures"]), _MOST_CANDIDATES / each_game)))]
-    for own in (each for each in seatings if each.judge == results.judge):
-        said, judges = own.candidates.query(f"game < {len(shown)}"), own.judges
+    for seating in (other for other in seatings if other.judge == results.judge):
+        said, judges = seating.candidates.query(f"game < {len(shown)}"), seating.judges
         picks = {label: rows.query(f"game < {len(shown)}")["choice"].tolist() for label, rows in judges.items()}
         rows = (
             said[["game", "method", "text", "speaker", "listener", "score", "chosen"]].round(2).to_dict("split")["data"]
         )
-        players = ", ".join(f"{role.lower()} {name}" for role, name in own.players.items() if role != "Judge")
+        players = ", ".join(f"{role.lower()} {name}" for role, name in seating.players.items() if role != "Judge")
         views.append({"players": players, "rows": rows, "picks": picks})
     names = list(dict.fromkeys(picture for game in shown for picture in game["pictures"]))
     pictures = dict(zip(names, as_addresses(results.folder / "pictures", names), strict=True))

@@ -77,9 +77,9 @@ def methods(settings: Pragmatic) -> list[Method]:
     for grid in settings.decoders:
         grouped = "groups" in decoder_named(grid.decoder).options.values()
         options = list(product(grid.penalty or unset, grid.top_p or unset, grid.rationality or unset))
-        for samples, own in product(grid.samples, options):
+        for samples, chosen in product(grid.samples, options):
             for groups in grid.groups or (samples if grouped else None,):
-                found.append(Method(grid.decoder, samples, groups, *own))
+                found.append(Method(grid.decoder, samples, groups, *chosen))
     return sorted(dict.fromkeys(found), key=lambda method: method.samples)
 
 

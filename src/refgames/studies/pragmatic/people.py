@@ -47,9 +47,9 @@ class Design(NamedTuple):
         said = candidates[candidates["chosen"]].set_index(["game", "method"])["text"]
         methods, items = list(candidates["method"].unique()), []
         for game in games:
-            own = tuple(np.roll(methods, -game["game"]).tolist())
-            captions = [said.get((game["game"], method), "") for method in own]
-            items.append(Item(captions, game["pictures"], game["position"], game["difficulty"], game["game"], own))
+            rotated = tuple(np.roll(methods, -game["game"]).tolist())
+            captions = [said.get((game["game"], method), "") for method in rotated]
+            items.append(Item(captions, game["pictures"], game["position"], game["difficulty"], game["game"], rotated))
         rng, every = np.random.default_rng(0), sorted({picture for game in games for picture in game["pictures"]})
         shown = len(games[0]["pictures"])
         for place in (check % shown for check in range(people.checks)):  # so that no one key passes them
@@ -77,7 +77,9 @@ def listeners(results: Any) -> str:
     """Play as the listener. This page holds no answers, so it can be sent to people."""
     design = Design.of(results.samples["shown"], results.candidates, results.people)
     # Numbered as they first appear, since a file's name could say that its picture is a target.
-    numbers = {name: n for n, name in enumerate(dict.fromkeys(each for item in design.items for each in item.pictures))}
+    numbers = {
+        name: n for n, name in enumerate(dict.fromkeys(picture for item in design.items for picture in item.pictures))
+    }
     items = [{"captions": item.captions, "pictures": [*map(numbers.get, item.pictures)]} for item in design.items]
     pictures = as_addresses(results.folder / "pictures", list(numbers))
     study = {"name": design.name, "items": items, "blocks": design.blocks, "pictures": pictures}
@@ -131,7 +133,7 @@ def _read(file: Path, design: Design) -> _Saved:
     if saved.study != design.name:
         mend = "go back to the settings and agents that made that page, or move the file out of the folder"
         raise UserError(f"{file} answers a page with other games or captions: {mend}")
-    is_whole = sorted(each.item for each in saved.answers) == design.block_of(saved.person)
-    if not is_whole or any(each.choice >= len(design.items[0].pictures) for each in saved.answers):
+    is_whole = sorted(answer.item for answer in saved.answers) == design.block_of(saved.person)
+    if not is_whole or any(answer.choice >= len(design.items[0].pictures) for answer in saved.answers):
         raise unfit
     return saved

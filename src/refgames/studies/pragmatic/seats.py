@@ -23,7 +23,9 @@ def gains(results: Results) -> Table:
 
     def accuracy(seating: Results, chosen: list[SpeakerVariant]) -> pd.Series:
         played = product(chosen, results.difficulties)
-        return pd.concat([each.by_game(seating, "won", difficulty) for each, difficulty in played], axis=1).mean(axis=1)
+        return pd.concat([variant.by_game(seating, "won", difficulty) for variant, difficulty in played], axis=1).mean(
+            axis=1
+        )
 
     by_judge: dict[tuple[str, ...], pd.Series] = {}
     for seating, kind in product(results.seatings, dict.fromkeys(variant.kind for variant in others)):
@@ -91,7 +93,7 @@ def claims_by_seats(results: Results) -> Table:
     """The claims on accuracy, by who plays. Each is decided again for each choice of speaker and judge."""
     rows = []
     # Those on accuracy, which a judge can sway. Named here, so that an edit to one of them counts for this table too.
-    chosen = [each.__name__ for each in (rules.beam_is_worst, rules.diverse_wins_hard_games, rules.diversity_helps)]
+    chosen = [rule.__name__ for rule in (rules.beam_is_worst, rules.diverse_wins_hard_games, rules.diversity_helps)]
     for seating, claim in product(
         results.seatings, [claim for claim in results.study.all("claim") if claim.name in chosen]
     ):

@@ -266,7 +266,7 @@ class Pragmatic(WithPlugIns):
         axes: list[list] = [
             [grid.samples, grid.groups, grid.penalty, grid.top_p, grid.rationality] for grid in self.decoders
         ]
-        decodings = points * len(self.seeds) * sum(math.prod(map(len, filter(None, own))) for own in axes)
+        decodings = points * len(self.seeds) * sum(math.prod(map(len, filter(None, lists))) for lists in axes)
         if decodings > MAX_DECODINGS:
             mend = f"the limit is {MAX_DECODINGS:,}: use fewer"
             raise Conflict("decoders", f"with the seeds, these make {decodings:,} decodings, and {mend}")

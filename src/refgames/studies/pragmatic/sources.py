@@ -118,7 +118,7 @@ def model_gb(model: str, setup: Setup) -> float:
 
 def warnings(sweep: Sweep[Pragmatic], setup: Setup) -> list[str]:
     speakers, found = [point.settings.speaker for point in sweep.points], []
-    if any(each.prompt for each in speakers) and all(each.kind != "pretrained" for each in speakers):
+    if any(speaker.prompt for speaker in speakers) and all(speaker.kind != "pretrained" for speaker in speakers):
         found.append("pragmatic.speaker.prompt has no effect, since speaker.model names no pretrained model")
     # A cached model is never replaced unasked, since that would outdate all results that share the cache.
     for model in dict.fromkeys(model for point in sweep.points for model in _models(point.settings)):

@@ -29,8 +29,8 @@ def _savings(results: Results, quote: Quotes, least: float) -> tuple[list[Holds]
     if runs.empty:
         raise Undecidable("the grid has no cost for a symbol")
     holds, said = [], []
-    for (length, cost), own in runs.groupby(["message_length", "symbol_cost"]):
-        ours, theirs = (where(own, memory=memory).set_index(COORDINATES) for memory in ("episodic", "none"))
+    for (length, cost), channel in runs.groupby(["message_length", "symbol_cost"]):
+        ours, theirs = (where(channel, memory=memory).set_index(COORDINATES) for memory in ("episodic", "none"))
         used = ratio_of_means(ours["length"], theirs["length"])
         saved = used._replace(value=1 - used.value, low=1 - used.high, high=1 - used.low)
         gain = difference_of_means(ours["accuracy"], theirs["accuracy"])
@@ -104,12 +104,12 @@ def recurrent(results: Results, quote: Quotes) -> Finding:
 
 def _behind_episodic(results: Results, quote: Quotes, memory: str) -> Finding:
     runs = {name: _runs(results, name) for name in (memory, "episodic")}
-    gap = difference_of_shares(*(share_of_runs(each["passes_controls"]) for each in runs.values()))
+    gap = difference_of_shares(*(share_of_runs(rows["passes_controls"]) for rows in runs.values()))
     passing = " against ".join(
-        f"{quote.count(name, own['passes_controls'].sum())} of {quote.count(f'{name} runs', len(own))}"
-        for name, own in runs.items()
+        f"{quote.count(name, rows['passes_controls'].sum())} of {quote.count(f'{name} runs', len(rows))}"
+        for name, rows in runs.items()
     )
-    naming = [quote.count(f"{name} naming", own["lags_named"].gt(0).sum()) for name, own in runs.items()]
+    naming = [quote.count(f"{name} naming", rows["lags_named"].gt(0).sum()) for name, rows in runs.items()]
     measured = f"{passing} pass: {quote.points('gap', gap)}. Runs with any lag word at all: {' against '.join(naming)}"
     return Finding(below(gap, 0), measured)
 

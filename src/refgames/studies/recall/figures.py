@@ -21,10 +21,10 @@ from .results import CONTROLS, share_of_runs
 def _panels(results: Results, rows: pd.DataFrame, x: str, y: str) -> tuple[Figure, Iterator[tuple[Axes, pd.DataFrame]]]:
     """Each panel with its rows, whose shares it shows as percentages."""
     lures = results.lures
-    drawn, grid = panels([counted(each, "lure") if each else "No lures" for each in lures], 2, 2.1, x, y)
+    drawn, grid = panels([counted(count, "lure") if count else "No lures" for count in lures], 2, 2.1, x, y)
     grid[0].yaxis.set_major_formatter(PercentFormatter(1))
     rows = rows.assign(channel=[*map(_channel, rows["message_length"], rows["symbol_cost"])])
-    return drawn, zip(grid, (where(rows, lures=each) for each in lures), strict=True)
+    return drawn, zip(grid, (where(rows, lures=count) for count in lures), strict=True)
 
 
 def _channel(length: int, cost: float) -> str:
@@ -32,7 +32,7 @@ def _channel(length: int, cost: float) -> str:
 
 
 def _channels(results: Results) -> list[str]:
-    return [_channel(*each) for each in product(results.message_lengths, results.symbol_costs)]
+    return [_channel(*channel) for channel in product(results.message_lengths, results.symbol_costs)]
 
 
 @figure
@@ -41,8 +41,8 @@ def words(results: Results) -> Figure:
     runs = results.runs.astype({"passes_controls": float})
     drawn, parts = _panels(results, runs, "Memory", "Runs whose lag words pass")
     memories, channels = results.memory_names, _channels(results)
-    for axes, own in parts:
-        points(axes, own, "memory", memories, "passes_controls", "channel", channels, share_of_runs, linestyle="none")
+    for axes, rows in parts:
+        points(axes, rows, "memory", memories, "passes_controls", "channel", channels, share_of_runs, linestyle="none")
         axes.set_ylim(-0.04, 1.04)
     legend(drawn, channels)
     return drawn

@@ -41,12 +41,12 @@ def measure(
     parts: dict[str, list[pd.DataFrame]] = {"curves": [*map(read_parquet, training_curves)]}
     columns = {"runs": [*SCORES, *map(short_name, metrics), "diverged"], "lexicons": _LEXICON, "dialogues": _DIALOGUE}
     told: list[dict[str, Any]] = []
-    for run, own in groupby(read_logs(records, FeedbackRun), lambda log: log.run):
-        if (logs := list(own))[0].trained:
+    for run, played in groupby(read_logs(records, FeedbackRun), lambda log: log.run):
+        if (logs := list(played))[0].trained:
             found = measure_run(game, *logs)
             if not told or run.seed == told[0]["seed"]:
                 told += [asdict(run) | transcript(log, game.horizon) for log in logs if log.trained]
-            extra = {short_name(each): own_score(each, logs[0].target, logs[0].message) for each in metrics}
+            extra = {short_name(metric): own_score(metric, logs[0].target, logs[0].message) for metric in metrics}
             unknown = {"entropy_bits": np.nan} if world else {}
             found["runs"] = found["runs"].assign(**extra, **unknown, diverged=False)
         else:
@@ -55,7 +55,7 @@ def measure(
         for name, own_columns in columns.items():
             rows = found.get(name, pd.DataFrame()).assign(**asdict(run))
             parts.setdefault(name, []).append(rows.reindex(columns=[*asdict(run), *own_columns]))
-    joined = {name: stacked(own) for name, own in parts.items()}
+    joined = {name: stacked(frames) for name, frames in parts.items()}
     joined["runs"] = joined["runs"].astype({name: "boolean" for name in SCORES if name.startswith("passes_")})
     transcripts = sampled(pd.DataFrame(told, columns=[*COORDINATES, "eval_env", "transcript"]))
     return joined | {"transcripts": transcripts.reset_index(drop=True)}

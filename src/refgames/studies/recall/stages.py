@@ -59,7 +59,7 @@ class Objects(Attributes):
 class RecallPair:
     """A run's world and agents, which start from weights that its coordinates seed.
 
-    `own` has the plug-in behind its `memory` or its `world`, if there is one.
+    `plug_ins` has the plug-in behind its `memory` or its `world`, if there is one.
     """
 
     def __init__(
@@ -68,10 +68,10 @@ class RecallPair:
         game: FeedbackGame,
         agents: RememberingAgents,
         schedule: Schedule,
-        own: Mapping[str, str] = {},
+        plug_ins: Mapping[str, str] = {},
     ) -> None:
-        objects = load_plug_in(own["world"])(game) if "world" in own else Objects(game)
-        memory = load_plug_in(own["memory"]) if "memory" in own else run.memory
+        objects = load_plug_in(plug_ins["world"])(game) if "world" in plug_ins else Objects(game)
+        memory = load_plug_in(plug_ins["memory"]) if "memory" in plug_ins else run.memory
         self.run, self.schedule, self.about = run, schedule, {"run": run, "game": game, "agents": agents}
         self.world = World(objects, game.distractors, game.horizon, game.repeat_chance, run.lures)
         channel = (run.message_length, run.symbol_cost, agents, game.feedback)
@@ -82,10 +82,10 @@ class RecallPair:
         self.pair.eval()
 
     @classmethod
-    def load(cls, weights: Path, own: Mapping[str, str] = {}, trained: bool = True) -> "RecallPair":
+    def load(cls, weights: Path, plug_ins: Mapping[str, str] = {}, trained: bool = True) -> "RecallPair":
         kinds: Any = {"run": FeedbackRun, "game": FeedbackGame, "agents": RememberingAgents, "schedule": Schedule}
         about = read_about(weights)
-        loaded = cls(*(kind(**about[name]) for name, kind in kinds.items()), own=own)  # type: ignore[misc]
+        loaded = cls(*(kind(**about[name]) for name, kind in kinds.items()), plug_ins=plug_ins)  # type: ignore[misc]
         try:
             if trained:
                 loaded.pair.load_state_dict({**dict(loaded.pair.named_buffers(recurse=False)), **read_tensors(weights)})
@@ -139,7 +139,7 @@ def _minutes(settings: Recall, run: FeedbackRun, rounds: int) -> float:
     given=lambda settings, run: {
         "schedule": settings.training,
         "world": settings.world and short_name(settings.world),
-        "own": Input(value=settings.plug_ins_of(run.memory)),
+        "plug_ins": Input(value=settings.plug_ins_of(run.memory)),
     },
     files={"weights": "weights.safetensors", "training_curves": "curves.parquet"},
     steps=lambda training: training.steps,
@@ -159,32 +159,32 @@ def train(
     weights: Path,
     training_curves: Path,
     world: str | None = None,
-    own: Mapping[str, str] = {},
+    plug_ins: Mapping[str, str] = {},
     device: str = "cpu",
     checkpoints: Checkpoints | None = None,
 ) -> None:
-    learning = RecallPair(run, game, agents, schedule, own)
+    learning = RecallPair(run, game, agents, schedule, plug_ins)
     curve = learning.fit(checkpoints=checkpoints, device=device).drop(columns="accuracy")
-    learnt = {name: each for name, each in learning.pair.state_dict().items() if "." in name}
+    learnt = {name: weight for name, weight in learning.pair.state_dict().items() if "." in name}
     write_tensors(weights, learnt, learning.about | {"schedule": schedule} | ({"world": world} if world else {}))
     write_parquet(training_curves, curve.assign(**asdict(run))[[*asdict(run), *curve]])
 
 
 @step(
     by=[],
-    given=lambda settings, grid: {"own": Input(value=[settings.plug_ins_of(run.memory) for run in grid])},
+    given=lambda settings, grid: {"plug_ins": Input(value=[settings.plug_ins_of(run.memory) for run in grid])},
     files={"records": "records{key}.parquet"},
     minutes=lambda settings, grid: 0.07 + 6 * sum(_minutes(settings, run, settings.eval_rounds) for run in grid),
     disk_mb=lambda grid, eval_rounds, game: 1.5e-6 * len(grid) * eval_rounds * (game.distractors + 3) * game.attributes,
     gpu_speedup=2,
 )
 def evaluate(
-    eval_rounds: int, weights: list[Path], records: Path, own: list[dict[str, str]], device: str = "cpu"
+    eval_rounds: int, weights: list[Path], records: Path, plug_ins: list[dict[str, str]], device: str = "cpu"
 ) -> None:
     """A run that diverged is recorded untrained only."""
 
     def logs() -> Iterator[Log]:
-        for file, code in progress([*zip(weights, own, strict=True)], "runs"):
+        for file, code in progress([*zip(weights, plug_ins, strict=True)], "runs"):
             trained, untrained = (RecallPair.load(file, code, trained) for trained in (True, False))
             if not has_diverged(trained.pair):
                 trained.pair.to(device)
@@ -199,7 +199,7 @@ def evaluate(
     over=lambda world, memories, metrics: {"plug_in": [*filter(is_plug_in, [world or "", *memories, *metrics])]},
     given=lambda settings, plug_in: {
         "run": FeedbackRun("none", max(settings.lures), max(settings.message_lengths), 0, 0),
-        "own": settings.plug_ins_of(short_name(plug_in)),
+        "plug_ins": settings.plug_ins_of(short_name(plug_in)),
     },
 )
 def try_plug_in(
@@ -207,15 +207,15 @@ def try_plug_in(
     run: FeedbackRun,
     game: FeedbackGame,
     agents: RememberingAgents,
-    own: dict[str, str],
+    plug_ins: dict[str, str],
     metrics: list[str],
 ) -> None:
     """Tries a world, a memory or a metric: two steps of training, and then some rounds."""
     count = 13  # unlike the other sizes, so that swapped axes show
     first, second = (
-        RecallPair(run, game, agents, Schedule(steps=2, rounds=count, batch_size=count), own) for _ in "12"
+        RecallPair(run, game, agents, Schedule(steps=2, rounds=count, batch_size=count), plug_ins) for _ in "12"
     )
-    batch, other = (Batch.of(each.world.draw(count, 0), each.world) for each in (first, second))
+    batch, other = (Batch.of(pair.world.draw(count, 0), pair.world) for pair in (first, second))
     if not batch.candidates.equal(other.candidates):
         raise UserError("two calls gave different objects: seed any random numbers that make them")
     if set(first.pair.parameters()) & set(second.pair.parameters()):
@@ -236,4 +236,4 @@ def try_plug_in(
 def recall_pair(results: Results, **coordinates: Any) -> RecallPair:
     """The run with these coordinates. One that has a single value may be left out."""
     with results.opening(results.job("train", **coordinates)) as trained:
-        return RecallPair.load(trained["weights"], trained["own"])
+        return RecallPair.load(trained["weights"], trained["plug_ins"])

@@ -108,14 +108,14 @@ def dialogue(results: Results) -> Table:
     rounds, note = _shown(results, "dialogues")
     rows = [
         {
-            "Round": each.round,
-            "Target": each.target,
-            "Repeat at lags": each.repeats,
-            "Message": each.message or "(silence)",
-            "Means": _meaning(each.lag) if each.lag else "",
-            "Choice": "right" if each.correct else "wrong",
+            "Round": played.round,
+            "Target": played.target,
+            "Repeat at lags": played.repeats,
+            "Message": played.message or "(silence)",
+            "Means": _meaning(played.lag) if played.lag else "",
+            "Choice": "right" if played.correct else "wrong",
         }
-        for each in rounds
+        for played in rounds
     ]
     return Table(rows, note=note)
 

@@ -35,8 +35,8 @@ def controls(results: Results) -> Figure:
     estimate = MEASURES["passes"].estimate
     look = {"errorbar": lambda percents: estimate(percents)[1:], "err_kws": {"linewidth": 0.6}, "saturation": 1}
     for axes, environment in zip(grid, published.REPEATING_ENVS, strict=True):
-        own = where(met, eval_env=environment)
-        plot(seaborn.barplot, axes, own, "architecture", architectures, x="check", y="percent", order=shown, **look)
+        rows = where(met, eval_env=environment)
+        plot(seaborn.barplot, axes, rows, "architecture", architectures, x="check", y="percent", order=shown, **look)
         label_places(axes, [f"{check}:\n{fill(CHECKS[check], 12)}" for check in shown])
         axes.set_ylim(0, 104)
     legend(drawn, [*results.architecture_labels.values()])
@@ -149,8 +149,8 @@ def m_histogram(results: Results, architecture: str) -> Figure:
     # Bins of ten points, and one more for exactly 100.
     look = {"bins": list(range(0, 111, 10)), "multiple": "dodge", "shrink": 0.85, "alpha": 1, "linewidth": 0}
     for axes, lag in zip(grid, results.lags, strict=True):
-        own = where(usage, lag=lag)
-        plot(seaborn.histplot, axes, own, "eval_env", published.REPEATING_ENVS, x="m", weights="messages", **look)
+        rows = where(usage, lag=lag)
+        plot(seaborn.histplot, axes, rows, "eval_env", published.REPEATING_ENVS, x="m", weights="messages", **look)
     for axes in grid:
         axes.set_ylim(0.5, 2 * usage.groupby(["lag", "eval_env"])["messages"].sum().to_numpy().max(initial=1))
         axes.set_yscale("log")
@@ -173,10 +173,10 @@ def _boxes_by_lag(
     counts = where(counts, architecture=architecture, **{by: list(places)})
     for axes, lag in zip(grid, results.lags, strict=True):
         placed = []
-        for (key, loss), own in where(counts, lag=lag).groupby([by, "loss"]):
+        for (key, loss), rows in where(counts, lag=lag).groupby([by, "loss"]):
             hue = losses.index(loss)
             place = list(places).index(key) + (hue - (len(losses) - 1) / 2) * width
-            placed.append((_box(own[value], own["messages"]), place, colour(hue)))
+            placed.append((_box(rows[value], rows["messages"]), place, colour(hue)))
         if placed:
             _draw_boxes(axes, 0.8 * width, *zip(*placed, strict=True))
         else:
@@ -212,8 +212,8 @@ def learning_curves(results: Results) -> Figure:
     drawn, grid = panels([*results.architecture_labels.values()], 2, 1.9, "Epoch", "Training accuracy, %")
     look = {"estimator": "median", "errorbar": ("pi", 100), "marker": "o" * (results.epochs == 1)}
     for axes, architecture in zip(grid, architectures, strict=True):
-        own = where(curves, architecture=architecture)
-        plot(seaborn.lineplot, axes, own, "regime", regimes, x="epoch", y="percent", err_kws={"linewidth": 0}, **look)
+        rows = where(curves, architecture=architecture)
+        plot(seaborn.lineplot, axes, rows, "regime", regimes, x="epoch", y="percent", err_kws={"linewidth": 0}, **look)
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     legend(drawn, [*results.regimes.values()])
     return drawn

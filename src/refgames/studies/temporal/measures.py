@@ -174,9 +174,9 @@ def tally_compute(tables: list[Path], results: Path, compute: Path) -> None:
 def pool_compute(files: list[Path], _: object, pooled: Path) -> None:
     used, joined = [*map(read_json, files)], dict[str, Any]()
     for key in used[0]:
-        values = [own[key] for own in used if own[key] is not None]
+        values = [tally[key] for tally in used if tally[key] is not None]
         if key in ("cpu", "gpu"):
-            joined[key] = sorted({name for own in values for name in own})
+            joined[key] = sorted({name for names in values for name in names})
         else:
             joined[key] = sum(values) if key.endswith("seconds") else max(values, default=None)
     write_json(pooled, joined)

@@ -152,7 +152,7 @@ def checks(results: Results) -> pd.DataFrame:
     level = ALPHA / len(results.lags)
     met = [rows[name] > 0 for name in ("messages", "untrained", "supported")]
     met += [rows["held_out_p"] < level, rows["ablation_p"] < level, rows["passes"], rows["any_lag"], rows["any_part"]]
-    named = {name: own.astype(float) for name, own in zip(CHECKS, met, strict=True)}
+    named = {name: column.astype(float) for name, column in zip(CHECKS, met, strict=True)}
     return rows[KEYS].assign(**named).groupby(KEYS, as_index=False).max()
 
 
@@ -168,11 +168,11 @@ class Measure(NamedTuple):
 
 
 def _percent_of_runs(percents: pd.Series) -> Estimate:
-    return Estimate(*(100 * each for each in share_of(percents.mean() / 100, len(percents))))
+    return Estimate(*(100 * share for share in share_of(percents.mean() / 100, len(percents))))
 
 
 def _points_of_runs(changes: pd.Series) -> Estimate:
-    return Estimate(*(100 * each for each in change_of_share(changes / 100)))
+    return Estimate(*(100 * share for share in change_of_share(changes / 100)))
 
 
 MEASURES = {

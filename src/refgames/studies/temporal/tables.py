@@ -67,10 +67,10 @@ def at_headline_lag(results: Results) -> Table:
 @table(name="table_3", prominence="plain")
 def settings(results: Results) -> Table:
     """The settings. Ours stand beside those that the paper gives."""
-    own = results.settings
-    values = own.model_dump(exclude=_OURS_ALONE)
+    used = results.settings
+    values = used.model_dump(exclude=_OURS_ALONE)
     nested = {f"{name}.{key}": value for name in ("game", "agents") for key, value in values.pop(name).items()}
-    derived = {"number of seeds": len(own.seeds), "rounds in all": own.train_rounds + own.eval_rounds}
+    derived = {"number of seeds": len(used.seeds), "rounds in all": used.train_rounds + used.eval_rounds}
     rows = [
         {
             "Setting": key,
@@ -78,7 +78,7 @@ def settings(results: Results) -> Table:
             "Published": published.SETTINGS.get(key),
         }
         for key, value in (values | nested | derived | {"optimiser": "Adam"}).items()
-        if key not in _OF_OTHER_ESTIMATORS or own.agents.estimator != "gumbel"
+        if key not in _OF_OTHER_ESTIMATORS or used.agents.estimator != "gumbel"
     ]
     return Table(rows, note="Where the paper gives no value, our default is that of its released code.")
 
@@ -227,7 +227,7 @@ def _of_first_runs(results: Results, rows: pd.DataFrame) -> tuple[list[Any], str
     runs = [Run(*coordinates) for coordinates in results.runs[COORDINATES].drop_duplicates().itertuples(index=False)]
     runs.sort(key=lambda run: (run.train_env != "trg", abs(run.repeat_chance - 0.5), run))
     firsts = [
-        own[0] for name in results.architecture_labels if (own := [run for run in runs if run.architecture == name])
+        alike[0] for name in results.architecture_labels if (alike := [run for run in runs if run.architecture == name])
     ]
     chosen = [row for run in firsts for row in where(rows, **vars(run)).itertuples()]
     return chosen, f"Runs: {', '.join(run.name for run in firsts) or 'none'}."

@@ -63,8 +63,8 @@ def within_overall(results: Results) -> Table:
 def _tested(settings: Temporal) -> Iterator[Row]:
     """The paper's nine, with their places. Then a user's metrics on RG, and accuracy too on their environments."""
     theirs = [*product(["accuracy"], published.TEXT_ENVS), *product(_COMPOSITIONALITY, ["rg"])]
-    own = [name for name in settings.trained_on if name not in published.ENVIRONMENTS]
-    tested = [*theirs, *product(settings.metric_names, ["rg", *own]), *product(["accuracy"], own)]
+    users = [name for name in settings.trained_on if name not in published.ENVIRONMENTS]
+    tested = [*theirs, *product(settings.metric_names, ["rg", *users]), *product(["accuracy"], users)]
     for place, (metric, name) in enumerate(tested):
         label = settings.environment_labels[name]
         yield {"metric": metric, "environment": name, "on": label, "place": place if place < len(theirs) else None}
