@@ -3,7 +3,6 @@
 `workflow/test_released.py` runs this file in a project that holds `released/`, after the changelog's upgrade step.
 """
 
-import pkgutil
 import shutil
 from dataclasses import asdict
 from pathlib import Path
@@ -19,7 +18,7 @@ from scipy.special import log_softmax
 import refgames
 from refgames.captioning.corpus.scenes import draw_scenes
 from refgames.captioning.features import extract_features
-from refgames.captioning.play import judge_games, play_games
+from refgames.captioning.models import cached_model
 from refgames.commands.cli import main
 from refgames.commands.configuration import load_config
 from refgames.commands.plan import Plan
@@ -83,11 +82,10 @@ def test_its_configuration_gives_the_same_tables_and_trains_alike(tmp_path):
     jobs = jobs_of(CONFIG)
     receipt = read_receipt(FOLDER / f"work/receipts/train_pack/{PACKS[1]}.json")
     assert any(Freshness(FOLDER, keep_weights=False).faults(receipt, jobs["train_pack"][PACKS[1]]))
-    tried = jobs["try_plug_ins"][""]
-    pkgutil.resolve_name(tried.function)(**tried.settings, passed=tmp_path / "passed")
+    jobs["try_plug_ins"][""].run(passed=tmp_path / "passed")
     for pack in PACKS:
         job, files = jobs["train_pack"][pack], {"weights": tmp_path / "weights", "training_curves": tmp_path / "curves"}
-        pkgutil.resolve_name(job.function)(**job.arguments | {"epochs": 1} | files)
+        job.run(epochs=1, **files)
         expected = read_parquet(FOLDER / "work/packs" / pack / "curves.parquet").query("epoch == 1")["train_loss"]
         assert read_parquet(files["curves"])["train_loss"].tolist() == pytest.approx(expected.tolist(), rel=1e-3)
 
@@ -147,14 +145,15 @@ def test_its_games_are_played_and_judged_as_they_were(results, tmp_path):
     draw_scenes(60, 8, tmp_path)
     jobs, work, images = jobs_of(CONFIG), FOLDER / "work", CONFIG.pragmatic.images
     features, record, verdicts = (tmp_path / name for name in ("features", "record", "verdicts"))
-    extract_features(tmp_path, work / "corpus.parquet", results._model(images.encoder), images.size, 0, 1, features)
+    encoder = cached_model(images.encoder, CONFIG.cache)
+    extract_features(tmp_path, work / "corpus.parquet", encoder, images.size, 0, 1, features)
     files = {name: next(work.glob(f"{name}.*")) for name in ("corpus", "games", "tokenizer", "captions")}
     files |= {"root": tmp_path, "features": [features]}
     speaker, listener, judge = (work / f"agents/0/{role}.safetensors" for role in ("speaker", "listener", "judge"))
     played = {"speaker": speaker, "listener": listener, "record": record, "timing": tmp_path / "timing"}
-    play_games(**jobs["play_games"]["0/beam-b5"].arguments | files | played)
+    jobs["play_games"]["0/beam-b5"].run(**files | played)
     judged = {"judge": judge, "records": [record], "verdicts": verdicts, "on_captions": tmp_path / "on_captions"}
-    judge_games(**jobs["judge_games"]["0"].arguments | files | judged)
+    jobs["judge_games"]["0"].run(**files | judged)
     expected, found = read_parquet(work / "play/0/beam-b5.parquet"), read_parquet(record).merge(read_parquet(verdicts))
     assert expected["won"].nunique() == 2
     pd.testing.assert_frame_equal(found[expected.columns], expected, atol=1e-4)

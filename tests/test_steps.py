@@ -178,7 +178,14 @@ def runs(model, corpus):
         ('@step(over="seeds")\ndef a(): pass\n@step(by="size")\ndef runs(b=[a]): pass', "runs gathers by size, which"),
         ("@step(minutes=lambda seedz: 1)\ndef runs(): pass", "names seedz, .*: did you mean seeds"),
         ("@step(minutes=lambda: 1 / 0)\ndef runs(): pass", r"line \d+: runs has a faulty option: ZeroDivisionError"),
-        ("@step(over=lambda: [1, 2])\ndef runs(): pass", "should return dicts"),
+        ("@step(over=lambda: [1, 2])\ndef runs(): pass", "should return a dict of lists, as"),
+        ('@step(over=lambda: {"kind": "gru"})\ndef runs(): pass', r"runs over kind, .*: write \['gru'\]"),
+        ('@step(over="seeds", block=2)\ndef runs(): pass', "runs has a `block`, so say of what"),
+        ('@step(given=lambda: {"ofset": 5})\ndef runs(offset=0): pass', "is given ofset, but takes offset"),
+        (
+            '@derived\ndef few(seeds): pass\n@claim("C1", "", readings={"seeds": [1]})\ndef c(few, seeds): "R"',
+            "readings of seeds",
+        ),
         ('@step(over="seeds", key="same")\ndef runs(): pass', "runs gives two jobs the key same"),
         ('@step(tables=["a", "b"])\ndef runs(): return {"a": {}}', "a dict of its tables, with the keys a, b"),
         ('@step(tables=["a"])\ndef one(): pass\n@step\ndef a(): pass', "a gives a, as one does"),
@@ -189,6 +196,21 @@ def runs(model, corpus):
 def test_a_mistake_names_its_place_and_its_mend(declared, message):
     with pytest.raises(UserError, match=message):
         results_of(f"class Settings(Section):\n    seeds: list[int] = [0, 1]\n{declared}")
+
+
+def test_a_computed_grid_gives_blocks_and_a_family_finds_its_rows_until_it_is_dropped():
+    source = """
+class Settings(Section):
+    seeds: list[int] = [0, 1]
+    shapes: list[tuple[int, int]] = [(1, 2), (3, 4)]
+@step(over=lambda shapes, seeds: {"shape": shapes, "seed": seeds}, together="seeds")
+def runs(shape, seeds): return [{"value": shape[1] + seed} for seed in seeds]
+"""
+    family = '@table(name="at_{shape}", over="shapes")\ndef at(runs, shape): return runs[runs["shape"] == shape]'
+    results = results_of(source + family)
+    assert results.table("mine", "at_(3, 4)")["value"].tolist() == [4, 5]
+    results_of(source, seeds=[2])
+    assert not list(results.folder.glob("mine/tab*/at_*"))
 
 
 def test_a_precheck_is_told_under_the_name_of_what_it_tries():

@@ -9,7 +9,7 @@ from plans import config_of, plan_of, receipts, save, stale
 from refgames.commands.cli import main
 from refgames.config.sweeps import single_values, with_values
 from refgames.report.stages import join_points
-from refgames.storage.frames import write_parquets
+from refgames.storage.frames import write_parquet
 from refgames.studies.pragmatic.settings import Pragmatic
 from refgames.studies.temporal.settings import Temporal
 
@@ -121,7 +121,7 @@ def results(tmp_path):
         runs = pd.DataFrame([asdict(run) for pack in point.settings.packs for run in pack])
         runs = runs.assign(eval_env="rg", topsim=0.2, posdis=0.1, bosdis=0.1, diverged=False)
         runs["accuracy"] = point.values["agents.vocabulary"] / 50 + runs["seed"] / 100
-        write_parquets(tmp_path / str(number), {"runs": runs})
+        write_parquet(tmp_path / f"{number}/runs.parquet", runs)
     study = tmp_path / "results/temporal"
     order = (2, 0, 3, 1)
     join_points([sweep.points[n].values for n in order], [tmp_path / str(n) for n in order], [study / "runs.csv"])

@@ -14,7 +14,7 @@ from refgames.signalling.environments import draw_rounds
 from refgames.signalling.records import read_logs
 from refgames.signalling.settings import Run
 from refgames.signalling.stages import evaluate_pack, train_pack
-from refgames.storage.frames import read_csv, read_parquet, write_parquets
+from refgames.storage.frames import read_csv, read_parquet, write_parquet
 from refgames.storage.tensors import read_tensors, write_tensors
 from refgames.studies.temporal.measures import aggregate_runs, measure_pack, tally_compute
 from refgames.studies.temporal.published import ENVIRONMENTS, REPEATING_ENVS
@@ -57,7 +57,9 @@ def analyse(weights, curves, folder):
     evaluate_pack(**PAIRS, **WHERE, eval_rounds=SETTINGS.eval_rounds, weights=weights, records=folder / "records")
     measure_pack(4, folder / "records", folder / "measures", [])
     returned = aggregate_runs(list(ENVIRONMENTS), score_columns(4), [8], [], [folder / "measures"], [curves])
-    write_parquets(point := folder / "work/tables", returned)
+    point = folder / "work/tables"
+    for name, table in returned.items():
+        write_parquet(point / f"{name}.parquet", table)
     kept = ["runs.csv" if name == "runs" else f"aggregates/{name}.parquet" for name in returned]
     join_points([{}], [point], [study / file for file in kept])
     save("temporal", study, SETTINGS.model_dump())

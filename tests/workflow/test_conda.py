@@ -35,7 +35,7 @@ def test_jobs_run_in_the_locked_environment_and_stay_current_outside_it(tmp_path
     project = copy_project(tmp_path / "project")
     # A module that Snakemake's environment can import, and the job's cannot.
     (tmp_path / "my_lab.py").write_text(lab_source())
-    configure(project, cache=cache, temporal__metrics="my_lab:message_entropy")
+    configure(project, cache=cache, temporal__metrics="my_lab:message_entropy", packages=["einops==0.8.1"])
     table = add_users_study(project)
     snakemake(project, table, *PAGE_AND_FIGURES, "--sdm", "conda", REFGAMES_ENVIRONMENT="cpu", PYTHONPATH=str(tmp_path))
     assert "message_entropy" in (project / "results/tiny/temporal/runs.csv").read_text()
@@ -47,6 +47,7 @@ def test_jobs_run_in_the_locked_environment_and_stay_current_outside_it(tmp_path
     assert "Nothing to be done" in snakemake(project, table, *PAGE_AND_FIGURES[1:], PYTHONPATH=str(tmp_path)).stdout
 
     (lock,) = project.glob(".snakemake/conda/*.yaml")
+    run([lock.with_suffix("") / "bin/python", "-c", "import einops"], project)
     lock.write_text(re.sub(r"(- pandas=.*sha256:)\w+", r"\g<1>0", lock.read_text()))
     check = run(["bash", "envs/cpu.post-deploy.sh"], project, check=False, CONDA_PREFIX=str(lock.with_suffix("")))
     assert "differs from its lock in: pandas=" in check.stdout

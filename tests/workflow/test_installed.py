@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import signal
 import subprocess
 from pathlib import Path
@@ -70,6 +71,9 @@ def test_a_study_in_one_file(tmp_path, installed):
         part in page for part in ("noisy channel", "noisy/figures/accuracy_by_noise.png", "noisy/tables/means.tex")
     )
     run([installed.with_name("python"), "-c", f"{script}assert pair.sender[0].out_features == 24"], folder)
+    shutil.unpack_archive(results / "source.zip", reviewer := tmp_path / "reviewer")
+    run([installed, "run", "--configfile", "configuration.yaml"], reviewer)
+    assert "identical" in run([installed, "compare", results, "results/first"], reviewer).stdout
 
     (folder / "noisy.py").write_text(study.replace("scatterplot", "stripplot"))
     assert jobs(run(command, folder)) == {"draw_figure": 1, "write_report": 1}
@@ -78,6 +82,22 @@ def test_a_study_in_one_file(tmp_path, installed):
     (folder / "first.yaml").write_text(settings.replace("500", "510"))
     run([*command[:2], "results/first/work/noisy/noise=0.5-seed=3/train.pt", *command[2:]], folder)
     assert "resuming after step 500" in (results / "logs/noisy_train/noise=0.5-seed=3.log").read_text()
+
+
+def test_a_copy_of_our_recall_study_is_a_users_and_gives_the_same_numbers(tmp_path, installed):
+    copy = shutil.copytree(ROOT / "src/refgames/studies/recall", tmp_path / "empty/copied") / "study.py"
+    copy.write_text(copy.read_text().replace('"recall",', '"echo",'))
+    small = "{memories: episodic, lures: 2, seeds: [0, 1], training: {steps: 20}, eval_rounds: 100}"
+    (tmp_path / "empty/both.yaml").write_text(
+        f"extends: reduced\nstudies: [copied.study:study]\nonly: [recall, echo]\nrecall: {small}\necho: {small}"
+    )
+    run([installed, "run", "--configfile", "both.yaml"], tmp_path / "empty")
+    ours, theirs = (
+        {file.name: file.read_text() for file in tmp_path.glob(f"empty/results/both/{study}/**/*.csv")}
+        for study in ("recall", "echo")
+    )
+    assert {"runs.csv", "cells.csv"} <= set(ours)
+    assert theirs == ours
 
 
 def test_two_installs_give_the_same_tables_whatever_the_cores_and_after_a_kill(tmp_path, cache, installed):

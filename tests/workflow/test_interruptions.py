@@ -27,7 +27,9 @@ def temporal_job(folder, epochs=10, estimator="gumbel", **changes):
         batch_size=8, agents={"hidden": 8, "estimator": estimator}, **changes,
     )  # fmt: skip
     (job,) = plan_of(temporal=settings)["train_pack"].values()
-    return replace(job, step="train", writes={"weights": "weights", "curves": "curves"}, folder=Path())
+    return replace(
+        job, step="train", writes={"weights": "weights", "training_curves": "training_curves"}, folder=Path()
+    )
 
 
 def plain_job(folder, epochs=10):
@@ -86,7 +88,7 @@ def test_training_ends_bit_identical_after_a_shorter_one_a_sigterm_and_a_sigkill
     assert start(broken, job, every_s=1000).wait() == 0
 
     assert (broken / "log").read_text().count("resuming after step") == 3
-    for name in {"weights", "curves"} & set(job.writes):
+    for name in {"weights", "training_curves"} & set(job.writes):
         assert (broken / name).read_bytes() == (whole / name).read_bytes()
 
 

@@ -2,7 +2,6 @@
 
 import json
 import os
-import pkgutil
 import random
 import re
 import shutil
@@ -51,9 +50,7 @@ def trained_in_one_go(project):
     with chdir(project):
         config = load_config(["tiny.yaml"])
         job = jobs_of(config)["train_pack"][PACK]
-    pkgutil.resolve_name(job.function)(
-        **job.arguments | {"weights": project / "expected", "training_curves": project / "curves"}
-    )
+    job.run(weights=project / "expected", training_curves=project / "curves")
     return (project / "expected").read_bytes()
 
 

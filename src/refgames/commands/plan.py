@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Collection
+from dataclasses import replace
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -137,7 +138,9 @@ class Plan:
         writes = {"provenance": "provenance.json"}
         provenance = job("write_provenance", "provenance:write_provenance", writes, settings, products)
         abouts = {name: config.known[name].about for name in shown}
-        settings = {"exhibits": self.exhibits(shown), "abouts": abouts, "tables": paths(for_page)}
+        # The page runs none of a user's code, and a family's coordinates may be of their classes.
+        exhibits = [replace(exhibit, arguments={}) for exhibit in self.exhibits(shown)]
+        settings = {"exhibits": exhibits, "abouts": abouts, "tables": paths(for_page)}
         read, record = [*verdicts, *for_page], provenance["provenance"]
         page = job("write_page", "page:write_page", {"page": "index.html"}, settings, read, provenance=record)
         read, settings = [*read, *made("draw_", "files")], settings | {"whole": True}

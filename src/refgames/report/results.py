@@ -233,7 +233,7 @@ def the_run(
 ) -> tuple[dict[str, Any], Job]:
     """The coordinates and the job of the run that is wanted, among those of a step."""
     if not runs:
-        raise UserError(f"the study has no step {step}")
+        raise UserError(f"the study has no run of a step {step}")
     options = [(flattened(plain(run), ".") | point.values, (run, job)) for run, point, job in runs]
     return the_one("run", options, flattened(plain(wanted), "."))
 

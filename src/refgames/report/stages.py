@@ -24,6 +24,7 @@ from refgames.runtime.errors import Mistake, UserError
 from refgames.storage.files import checksum, write_json, write_text
 from refgames.storage.frames import read_parquet, stacked, write_csv, write_parquet
 from refgames.study.exhibits import SUMMARY, Exhibit
+from refgames.study.grids import flattened
 from refgames.study.loading import SAVED_SETTINGS, SOURCES, load_study
 from refgames.study.rows import check_together, refuse_column, rows_of, with_index
 from refgames.study.running import runs_in
@@ -69,6 +70,8 @@ def save_settings(
     drawn = [
         Path(path) for receipt in all_receipts(results) if str(file) in receipt["inputs"] for path in receipt["outputs"]
     ]
+    for bare in file.parents[1].glob("tabulars/*.tex"):  # no receipt lists a table that the study has dropped
+        drawn += [results / path for path in Exhibit(file.parts[-3], "table", bare.stem, "", "").paths]
     for old in [*drawn, *(results / summary for summary in SUMMARY)]:
         old.unlink(missing_ok=True)
     saved = {"name": name, "preset": preset, "study": study, "settings": with_values(settings, axes), "given": given}
@@ -103,7 +106,10 @@ def _read(study: str, results: Path) -> Any:
 
 
 def _drawn(results: Results, exhibit: Exhibit) -> Any:
-    return results.call(exhibit.function, **unpacked(packed(exhibit.arguments)))
+    """A tuple is given as text, as the tables hold it, since it would match none of their rows."""
+    member = unpacked(packed(exhibit.arguments))
+    member |= flattened({name: value for name, value in member.items() if type(value) is tuple})
+    return results.call(exhibit.function, **member)
 
 
 def write_tables(study: str, results: Path, exhibits: list[Exhibit], files: list[Path], for_page: Path) -> None:

@@ -1,6 +1,6 @@
 """Data frames as Parquet and CSV."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -33,11 +33,6 @@ def read_row_groups(path: Path) -> Iterator[pa.Table]:
 
 def write_parquet(path: Path, frame: pd.DataFrame) -> None:
     write_row_groups(path, [pa.Table.from_pandas(frame, preserve_index=False)])
-
-
-def write_parquets(folder: Path, tables: Mapping[str, pd.DataFrame]) -> None:
-    for name, table in tables.items():
-        write_parquet(folder / f"{name}.parquet", table)
 
 
 def read_parquet(path: Path) -> pd.DataFrame:

@@ -14,6 +14,7 @@ from refgames.runtime.errors import UserError, nearest
 
 Coordinates = dict[str, Any]
 _MOST_RUNS = 20_000
+_SHAPES = 'a dict of lists, as {"seed": seeds}, or a list of dicts that have the same keys in the same order'
 
 
 class Offer(dict[str, Any]):
@@ -29,7 +30,7 @@ class Offer(dict[str, Any]):
         if name == "settings":
             return self.settings
         mend = nearest(name, [*self, *names_of(self.settings)], "name one of those")
-        raise UserError(f"has an option that names {name}, which is no setting or coordinate: {mend}")
+        raise UserError(f"has an option or a caption that names {name}, which is no setting or coordinate: {mend}")
 
     def value(self, option: Any) -> Any:
         return option(*map(self.__getitem__, _parameters(option))) if callable(option) else option
@@ -61,7 +62,7 @@ class Grid:
         if len(self.runs) > _MOST_RUNS:
             raise UserError(f"would have over {_MOST_RUNS:,} jobs, which is the limit: use fewer")
         if not all(isinstance(run, dict) and [*run] == [*self.runs[0]] for run in self.runs):
-            raise UserError("runs over a function, which should return dicts that have the same keys in the same order")
+            raise UserError(f"runs over a function, which should return {_SHAPES}")
         self.names = [*self.runs[0]] if self.runs else []
         self._indices: dict[tuple[str, ...], dict[str, list[Coordinates]]] = {}
 
@@ -70,6 +71,9 @@ class Grid:
         """From its runs, or from the values of each coordinate, of which it has every combination."""
         if not isinstance(given, Mapping):
             return cls(given)
+        for name, values in given.items():
+            if isinstance(values, str) or not isinstance(values, Collection):
+                raise UserError(f"runs over {name}, whose values should be a list: write [{values!r}]")
         if (count := math.prod(map(len, given.values()))) > _MOST_RUNS:
             raise UserError(f"would have {count:,} jobs, and the limit is {_MOST_RUNS:,}: use fewer")
         return cls(dict(zip(given, values, strict=True)) for values in product(*given.values()))
@@ -98,7 +102,9 @@ def part_of(coordinates: Mapping[str, Any], names: Iterable[str]) -> Coordinates
 def grid_of(over: Any, offer: Offer, parameters: Collection[str], known: dict[str, str]) -> Grid:
     """What the option `over` stands for. `known` has the coordinate of each list so far, and gets those of new ones."""
     if callable(over) or isinstance(over, Mapping):
-        return Grid.of(offer.value(over))
+        grid = Grid.of(offer.value(over))
+        known |= {f"{name}s": name for name in grid.names if name not in known.values()}
+        return grid
     lists = {}
     for axis in [over] if isinstance(over, str) else over:
         if not isinstance(values := getattr(offer.settings, axis, None), list):

@@ -1,5 +1,6 @@
 """From a study's steps to their jobs. A parameter's name says what it is given."""
 
+from difflib import get_close_matches
 from functools import partial
 from operator import attrgetter
 from types import SimpleNamespace
@@ -143,6 +144,8 @@ class StepJobs:
                 found[name] = self._read(step, name, coordinates)
             elif name in known:
                 found[name] = getattr(self.settings, name)
+            elif default and (meant := get_close_matches(name, given.keys() - step.marked.parameters, cutoff=0.8)):
+                raise UserError(f"is given {meant[0]}, but takes {name}: spell them alike")
             elif not default:
                 offered = [*known, *coordinates, *self.steps.makers, *SERVICES]
                 mend = nearest(name, offered, "add it to the settings, or its list to `over`")

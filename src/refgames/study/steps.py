@@ -78,6 +78,8 @@ class Steps(dict[str, Step]):
             raise UserError(f"gathers by {name}, which is no coordinate of a step that it reads")
         if (together := step.options["together"]) and (together not in step.axes or step.tables):
             raise UserError(f"can take {together} together only if it runs over that list, and returns no `tables`")
+        if step.options["block"] is not None and not together:
+            raise UserError('has a `block`, so say of what: add an option such as together="seeds"')
         if step.options["keeps"] and (step.grid.names or step.tables or step.options["files"]):
             raise UserError("keeps files among the results, so it can have no coordinates, `files` or `tables`")
         step.grid = Grid(run for run in step.grid.runs if Offer(self.settings, **run).value(step.options["only"]))
@@ -104,13 +106,23 @@ class Steps(dict[str, Step]):
 
     def _check_reader(self, marked: Marked, offered: list[str]) -> None:
         choices = marked.options.get("readings", {})
-        for name in (name for name in choices if name in (*self.shown, "results", "quote")):
+        shared = [name for derived in self._derived_for(marked) for name in derived.parameters]
+        for name in (name for name in choices if name in (*self.shown, "results", "quote", *shared)):
             raise UserError(f"has readings of {name}, which already names what it reads: rename the choice")
         for name, default in () if marked.options.get("over", ()) != () else marked.parameters.items():
             if not default and name not in (*offered, *choices):
                 raise UserError(
                     f"takes {name}, which is no step or setting: {nearest(name, offered, 'name one of those')}"
                 )
+
+    def _derived_for(self, marked: Marked) -> list[Marked]:
+        """The derived values that it takes, directly or not. No reading reaches them."""
+        found = [marked]
+        for taker in found:
+            found += [
+                other for other in self.study.all("derived") if other.name in taker.parameters and other not in found
+            ]
+        return found[1:]
 
     @property
     def shown(self) -> dict[str, Step]:
