@@ -125,7 +125,7 @@ def _train(job: Job, folder: Path, **more: Any) -> None:
     if folder.exists() or RETURNED not in job.writes or job[RETURNED].is_folder:
         return job.run(checkpoints=_Shortened(), **more)
     (broken := _Shortened(folder, every_s=0)).stop = 2
-    with suppress(UserError):  # any other fault shows again at once
+    with suppress(UserError, SystemExit):  # any other fault shows again at once
         job.run(checkpoints=broken, **more)
     resumed, unbroken = returned(_Shortened(folder)), returned(_Shortened())
     if resumed != unbroken:
