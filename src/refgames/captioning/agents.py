@@ -112,9 +112,9 @@ class Listener(Agent):
 
     def loss(self, features: Tensor, tokens: Tensor, images: Tensor) -> Tensor:
         """Each caption picks its image from the batch, in which other copies of that image do not compete."""
-        own = torch.arange(len(tokens), device=tokens.device)
-        copies = (images[:, None] == images) & (own[:, None] != own)
-        return cross_entropy((self.encode(tokens) @ self.image(features).T).masked_fill(copies, -math.inf), own)
+        rows = torch.arange(len(tokens), device=tokens.device)
+        copies = (images[:, None] == images) & (rows[:, None] != rows)
+        return cross_entropy((self.encode(tokens) @ self.image(features).T).masked_fill(copies, -math.inf), rows)
 
 
 def read_features(shards: list[Path]) -> torch.Tensor:

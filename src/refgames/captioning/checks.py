@@ -54,7 +54,7 @@ def _compare(work: Callable[..., Any], device: str, tolerance: float = 1e-3, **o
 def _gradients(kind: type[agents.Agent], device: str, _: Path) -> Tensor:
     agent, features, tokens = kind(8, 50, 16), torch.randn(6, 8), torch.randint(5, 50, (6, 4))
     agent.to(device).loss(features.to(device), tokens.to(device), torch.arange(6, device=device)).backward()
-    return torch.cat([each.grad.flatten() for each in agent.parameters() if each.grad is not None])
+    return torch.cat([weight.grad.flatten() for weight in agent.parameters() if weight.grad is not None])
 
 
 @torch.no_grad()
@@ -63,11 +63,11 @@ def _decoder(decode: Callable[..., decoding.Found], device: str) -> None:
     torch.manual_seed(0)
     speaker, features, found = agents.Speaker(8, 500, 16).eval(), torch.randn(3, 3, 8), []
     named = inspect.signature(decoding.beam_search if decode is decoding.incremental_rsa else decode).parameters
-    for own in (device, "cpu"):
-        images, options = features.to(own), {key: value for key, value in _OPTIONS.items() if key in named}
+    for tried_on in (device, "cpu"):
+        images, options = features.to(tried_on), {key: value for key, value in _OPTIONS.items() if key in named}
         if decode is decoding.incremental_rsa:
-            options |= {"distractors": speaker.to(own).start(images[:, 1:]), "rationality": 2}  # type: ignore[dict-item]
-        found.append([part.cpu() for part in decode(speaker.to(own).step, speaker.start(images[:, 0]), **options)])
+            options |= {"distractors": speaker.to(tried_on).start(images[:, 1:]), "rationality": 2}  # type: ignore[dict-item]
+        found.append([part.cpu() for part in decode(speaker.to(tried_on).step, speaker.start(images[:, 0]), **options)])
     if "seed" not in named:
         return assert_close(*found)
     tokens, lengths, log_prob = (part.flatten(0, 1) for part in found[0][:3])

@@ -65,7 +65,7 @@ def mean_surprisals(model: PreTrainedModel, sequences: list[Tokens]) -> np.ndarr
     """Nats per token after the first. A text that is too long for the model is read in parts, each from that token."""
     room = text_positions(model)
     parts = [[(whole[0], *whole[at : at + room]) for at in range(1, max(2, len(whole)), room)] for whole in sequences]
-    trees = _trees([part for own in parts for part in own])
+    trees = _trees([part for of_text in parts for part in of_text])
     # In bfloat16, rounding would hide a model's faults on a tree.
     checked = _checked(model, trees) if trees and model.dtype != torch.bfloat16 else {}
     # A masked model, such as BERT, would see each token that it is asked to predict.
@@ -77,7 +77,7 @@ def mean_surprisals(model: PreTrainedModel, sequences: list[Tokens]) -> np.ndarr
     for index, tree in enumerate(progress(trees, "batches of utterances")):
         found += (checked.get(index) or _as_tree(model, tree)) if checked else _plainly(model, tree[1])
     in_turn = iter(found)
-    return np.array([-float(torch.cat([next(in_turn) for _ in own]).mean()) for own in parts])
+    return np.array([-float(torch.cat([next(in_turn) for _ in of_text]).mean()) for of_text in parts])
 
 
 def _checked(model: PreTrainedModel, trees: list[Tree]) -> dict[int, list[Tensor]]:
@@ -88,7 +88,7 @@ def _checked(model: PreTrainedModel, trees: list[Tree]) -> dict[int, list[Tensor
     sizes = [(len(nodes), len(members), max(map(len, members))) for nodes, members in trees]
     try:
         checked = {index: _as_tree(model, trees[index]) for index in set(np.argmax(sizes, 0).tolist())}
-        found = {text: own for index in checked for text, own in zip(trees[index][1], checked[index], strict=True)}
+        found = {text: score for index in checked for text, score in zip(trees[index][1], checked[index], strict=True)}
         tried = [max(found, key=len), *(text for index in checked for text in trees[index][1][-2:])]
         gap = (torch.cat([found[text] for text in tried]) - torch.cat(_plainly(model, tried))).abs().max()
         if not gap <= _TOLERANCE:
@@ -103,12 +103,12 @@ def _plainly(model: PreTrainedModel, sequences: list[Tokens]) -> list[Tensor]:
     """Each token's log-probability. Sequences of one length share a pass, so that there is no padding to mask."""
     found: dict[Tokens, Tensor] = {}
     for length in set(map(len, sequences)):
-        alike = [each for each in sequences if len(each) == length]
+        alike = [sequence for sequence in sequences if len(sequence) == length]
         tokens = torch.tensor(alike, device=model.device)
         logits = model(input_ids=tokens[:, : max(1, length - 1)], use_cache=False).logits
         log_probs = logits.log_softmax(2, torch.promote_types(logits.dtype, torch.float32))
         found.update(zip(alike, log_probs.gather(2, tokens[:, 1:, None])[..., 0], strict=True))
-    return [found[each] for each in sequences]
+    return [found[sequence] for sequence in sequences]
 
 
 def _as_tree(model: PreTrainedModel, tree: Tree) -> list[Tensor]:
@@ -124,7 +124,10 @@ def _as_tree(model: PreTrainedModel, tree: Tree) -> list[Tensor]:
         use_cache=False,
     ).logits[0]
     log_probs = logits.log_softmax(1)
-    return [log_probs[[nodes[each[:end]] for end in range(1, len(each))], list(each[1:])] for each in members]
+    return [
+        log_probs[[nodes[sequence[:end]] for end in range(1, len(sequence))], list(sequence[1:])]
+        for sequence in members
+    ]
 
 
 def _trees(sequences: list[Tokens]) -> list[Tree]:

@@ -53,7 +53,7 @@ def play(
         # A listener may remember what it has read, which would flatter the later difficulties.
         seconds[difficulty] = first = (first or taken) if is_shared else taken
         game, candidate = np.indices(np.shape(said.lengths)).reshape(2, -1)
-        texts = [text for own in said.texts for text in own]
+        texts = [text for candidates in said.texts for text in candidates]
         spoken = {"game": game, "candidate": candidate, "text": [*map(str, texts)]}
         spoken |= dict(zip(("length", "log_prob", "entropy"), map(np.ravel, said[1:]), strict=True))
         spoken |= {"tokens": [text.tokens for text in texts]} if isinstance(texts[0], Spoken) else {}  # type: ignore
@@ -163,11 +163,11 @@ def _choices(judge: Listener, record: pd.DataFrame, texts: list[str], games: pd.
     """For each row of the record."""
     choices, width = np.zeros(len(record), int), record["candidate"].max() + 1
     for difficulty, rows in games.groupby("difficulty", sort=False):
-        own = np.flatnonzero(record["difficulty"] == difficulty)
-        game, candidate = record[["game", "candidate"]].to_numpy()[own].T
+        at_difficulty = np.flatnonzero(record["difficulty"] == difficulty)
+        game, candidate = record[["game", "candidate"]].to_numpy()[at_difficulty].T
         # A game with fewer candidates than the others repeats its first.
-        places = own[np.unique(game, return_index=True)[1], None].repeat(width, 1)
-        places[game, candidate] = own
+        places = at_difficulty[np.unique(game, return_index=True)[1], None].repeat(width, 1)
+        places[game, candidate] = at_difficulty
         heard = hear(judge, [[texts[place] for place in row] for row in places], rows)[1]
-        choices[own] = heard.reshape(places.shape)[game, candidate]
+        choices[at_difficulty] = heard.reshape(places.shape)[game, candidate]
     return choices

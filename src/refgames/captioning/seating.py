@@ -30,8 +30,8 @@ class Spoken(str):
     @classmethod
     def of(cls, tokens: Tensor, vocabulary: Vocabulary) -> list[Self]:
         spoken = [cls(text) for text in vocabulary.decode(tokens)]
-        for text, own in zip(spoken, tokens.tolist(), strict=True):
-            text.tokens, text.vocabulary = tuple(own), vocabulary
+        for text, said in zip(spoken, tokens.tolist(), strict=True):
+            text.tokens, text.vocabulary = tuple(said), vocabulary
         return spoken
 
 

@@ -93,7 +93,7 @@ class Corpus(Source, CorpusOptions):
 
     @classmethod
     def merged(cls, base: Any, changes: Any) -> Any:
-        base, changes = ({"path": each} if isinstance(each, str) else each for each in (base, changes))
+        base, changes = ({"path": given} if isinstance(given, str) else given for given in (base, changes))
         if isinstance(changes, Mapping) and "builtin" in changes:
             # An inherited path would take the place of the corpus that is asked for.
             changes = {"path": None, **CorpusOptions().model_dump(), **changes}

@@ -29,7 +29,7 @@ class TrainedSpeaker:
     def describe(self, images: Sequence[Picture]) -> list[str]:
         features = _features(self.encoder, images)
         said = LstmSpeaker(self.agent, self.vocabulary, features).propose(np.arange(len(features)), self.decode)
-        return [str(own[0]) for own in said.texts]
+        return [str(candidates[0]) for candidates in said.texts]
 
 
 class TrainedListener:
@@ -49,5 +49,6 @@ def _features(encoder: Encoder, images: Sequence[Picture]) -> torch.Tensor:
         raise UserError("images should be a list of at least one path or PIL image")
     with ImageFolder(Path()) as folder:
         return encoder.features(
-            images, lambda each: upright_rgb(each) if isinstance(each, Image.Image) else folder.load(str(each))
+            images,
+            lambda picture: upright_rgb(picture) if isinstance(picture, Image.Image) else folder.load(str(picture)),
         )

@@ -57,7 +57,7 @@ def check(config: Config, device: str, say: Callable[[str], None]) -> bool:
             say(f"FAILED  {name}. {faults[name]}")
 
     say(f"On {machine['gpu'] or 'a CPU, which says nothing about a GPU'}:")
-    for name, work in (each for checks in _CHECKS for each in pkgutil.resolve_name(checks)(device)):
+    for name, work in (named for checks in _CHECKS for named in pkgutil.resolve_name(checks)(device)):
         attempt(name, work)
     attempt("A study in one file", partial(_run_a_study, device))
 
@@ -68,9 +68,9 @@ def check(config: Config, device: str, say: Callable[[str], None]) -> bool:
     timings = before["timings"] if before and before["environment"]["gpu"] == machine["gpu"] else {}
 
     def timed(trial: Trial) -> str:
-        own = timings[fingerprint(trial)] = pkgutil.resolve_name(trial.function)(**trial.arguments, device=device)
-        plain = f", and {own['plain'] * 1e3:,.1f} ms as plain modules" if "plain" in own else ""
-        return f" takes {own['step'] * 1e3:,.1f} ms{plain}"
+        seconds = timings[fingerprint(trial)] = pkgutil.resolve_name(trial.function)(**trial.arguments, device=device)
+        plain = f", and {seconds['plain'] * 1e3:,.1f} ms as plain modules" if "plain" in seconds else ""
+        return f" takes {seconds['step'] * 1e3:,.1f} ms{plain}"
 
     for trial, job in trials.values():
         plugins.SETTINGS.set(job.plug_ins)

@@ -61,7 +61,7 @@ def _bundled(word: str) -> str:
 def _with_flags(words: list[str]) -> Iterator[tuple[str, str]]:
     """Each word, after the last flag up to it."""
     flag = ""
-    for word in (part for each in words for part in (each.split("=", 1) if each.startswith("--") else [each])):
+    for word in (part for typed in words for part in (typed.split("=", 1) if typed.startswith("--") else [typed])):
         flag = word if word.startswith("-") else flag
         yield flag, word
 
@@ -83,9 +83,9 @@ def _parser() -> argparse.ArgumentParser:
     commands.add_parser("run", help="run the workflow in this folder; takes Snakemake's arguments")
 
     def command(name: str, function: Callable[[argparse.Namespace], int | None], help: str) -> argparse.ArgumentParser:
-        own = commands.add_parser(name, help=help)
-        own.set_defaults(command=function)
-        return own
+        subparser = commands.add_parser(name, help=help)
+        subparser.set_defaults(command=function)
+        return subparser
 
     listing = command("list", _list, "name every table and figure")
     status = command("status", _status, "what is done, running, failed, stale and to do, and what the rest will cost")
@@ -97,8 +97,8 @@ def _parser() -> argparse.ArgumentParser:
         ("--configfile", "FILE", "the configuration (default: the demo; `check` on a GPU takes `paper`)"),
         ("--config", "KEY=VALUE", "top-level keys, as for Snakemake"),
     ):
-        for each in (listing, status, clean, check):
-            each.add_argument(flag, nargs="+", default=[], metavar=metavar, help=help)
+        for configured in (listing, status, clean, check):
+            configured.add_argument(flag, nargs="+", default=[], metavar=metavar, help=help)
 
     redraw = command("redraw", _redraw, "rebuild tables, figures and the ledger from a folder's aggregates")
     redraw.add_argument("results", type=Path, metavar="RESULTS", help="such as results/reference")
@@ -157,9 +157,9 @@ def _flags(options: argparse.Namespace, section: type[Section]) -> dict[str, Any
 
 
 def _config(options: argparse.Namespace) -> Config:
-    if not all("=" in each for each in options.config):
+    if not all("=" in pair for pair in options.config):
         raise UserError("--config takes KEY=VALUE, such as name=mine")
-    overrides = dict(each.split("=", 1) for each in options.config)
+    overrides = dict(pair.split("=", 1) for pair in options.config)
     return load_config([*map(_bundled, options.configfile)], overrides)
 
 
@@ -191,8 +191,8 @@ def _clean(options: argparse.Namespace) -> None:
 
 def _list(options: argparse.Namespace) -> None:
     config = _config(options)
-    exhibits = (each for name in config.chosen for each in config.known[name].exhibits(config.sweeps[name]))
-    rows = [(f"{config.results / each.paths[0]}", each.number or "ours", each.caption) for each in exhibits]
+    exhibits = (exhibit for name in config.chosen for exhibit in config.known[name].exhibits(config.sweeps[name]))
+    rows = [(f"{config.results / exhibit.paths[0]}", exhibit.number or "ours", exhibit.caption) for exhibit in exhibits]
     width = max((len(path) for path, _, _ in rows), default=0)
     for path, place, caption in rows:
         print(f"{path:{width}}  {place:10}  {caption}")

@@ -53,13 +53,12 @@ def compare(first: Path, second: Path) -> tuple[bool, list[str]]:
     for name in names:
         if all((folder / name / "aggregates").is_dir() for folder in folders):
             found, changed = _compare_cells(load_study(references[name]), first / name, second / name)
-            lines += [
-                f"Setting {name}.{each.key}{f': {each.before} against {each.after}' if each.is_short else ' differs'}"
-                for each in changed
-            ]
+            for change in changed:
+                told = f": {change.before} against {change.after}" if change.is_short else " differs"
+                lines.append(f"Setting {name}.{change.key}{told}")
             parts |= found
             # Tables sum up a whole grid, so they can be held to account only where that is one and the same.
-            if not found or not all(each.identical and each.whole for each in found.values()) or changed:
+            if not found or not all(part.identical and part.whole for part in found.values()) or changed:
                 reason = "the settings differ" if changed else "the cells are not all the same"
                 lines.append(f"The {name} tables and claims are not compared, since {reason}.")
                 continue
@@ -77,7 +76,7 @@ def compare(first: Path, second: Path) -> tuple[bool, list[str]]:
         lines.append(f"One side is of format version {older}, which sets aside {figures}what has been revised since.")
 
     for label, part in compared.items():
-        lines += [f"{label}: {part.verdict} ({part.shared})", *(f"  {each}" for each in part.differences[:_SHOWN])]
+        lines += [f"{label}: {part.verdict} ({part.shared})", *(f"  {text}" for text in part.differences[:_SHOWN])]
         lines += [f"  and {len(part.differences) - _SHOWN} more"] * (len(part.differences) > _SHOWN)
     verdict = max((part.verdict for part in compared.values()), key=VERDICTS.index)
     if spoilt := [*altered(first), *altered(second)]:
@@ -96,7 +95,7 @@ def _compare_cells(study: LoadedStudy, *folders: Path) -> tuple[dict[str, Agreem
     try:
         first, second = (study.saved(folder)[0] for folder in folders)
         axes = {**first.axes, **second.axes}
-        theirs = {label_of({axis: each.flat[axis] for axis in axes}): each for each in second.points}
+        theirs = {label_of({axis: other.flat[axis] for axis in axes}): other for other in second.points}
         for point in first.points:
             label = label_of({axis: point.flat[axis] for axis in axes})
             if label not in theirs:
@@ -127,7 +126,7 @@ def _side(folder: Path, pictured: Collection[str]) -> Side:
 def _pictured(*folders: Path) -> set[str]:
     """The files that are left out wherever the photographs are."""
     runs = [folder for folder in folders if any(folder.glob("*/aggregates/settings.json"))]
-    exhibits = (exhibit for folder in runs for own in catalogues(folder).values() for exhibit in own)
+    exhibits = (exhibit for folder in runs for listed in catalogues(folder).values() for exhibit in listed)
     return {path for exhibit in exhibits if exhibit.needs for path in exhibit.paths}
 
 
@@ -176,7 +175,7 @@ def _compare_claims(sides: Sequence[Side], studies: Collection[str], revised: Se
             differences.append(f"{name} is missing from {lacking[0].folder}")
         else:
             shared += 1
-            differences += [f"{name}: {each}" for each in _disagreements(*(ledger[name] for ledger in ledgers))]
+            differences += [f"{name}: {text}" for text in _disagreements(*(ledger[name] for ledger in ledgers))]
     return _agreement(shared, "claim", differences, aside)
 
 
@@ -222,8 +221,8 @@ def _unequal(files: list[Path], timed: Sequence[str]) -> Iterator[str]:
 
 
 def _same(first: Any, second: Any) -> bool:
-    if all(re.fullmatch(r"[A-Za-z_ ]+", str(each)) for each in (first, second)):  # a name, however it is spelt
-        first, second = (re.sub("[_ ]", "", str(each)).casefold() for each in (first, second))
+    if all(re.fullmatch(r"[A-Za-z_ ]+", str(cell)) for cell in (first, second)):  # a name, however it is spelt
+        first, second = (re.sub("[_ ]", "", str(cell)).casefold() for cell in (first, second))
     try:
         return first == second or math.isclose(float(first), float(second), rel_tol=TOLERANCE, abs_tol=TOLERANCE)
     except (ValueError, TypeError):

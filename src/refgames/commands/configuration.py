@@ -70,7 +70,7 @@ class Config(Section):
     @property
     def chosen(self) -> list[str]:
         """The names of the studies that run unless a target names others."""
-        names = self.only or [load_study(each).name for each in self.studies]
+        names = self.only or [load_study(reference).name for reference in self.studies]
         return [name for name in self.known if name in names]
 
     @property
@@ -151,7 +151,7 @@ def config_model(studies: tuple[str, ...] = ()) -> type[Config]:
         if study.name in (*known, *_RESERVED) or hasattr(Config, study.name) or study.name in Config.model_fields:
             raise UserError(f"{study.reference}: the name {study.name} is taken: give the study another")
         known[study.name] = study
-    sections: Any = {name: (each.declared.settings, each.declared.settings()) for name, each in known.items()}
+    sections: Any = {name: (study.declared.settings, study.declared.settings()) for name, study in known.items()}
     model = create_model("Config", __base__=Config, __doc__=Config.__doc__, **sections)
     model.known = known
     return model
@@ -178,7 +178,7 @@ def load_config(files: Sequence[str | Path] = (), overrides: Mapping[str, Any] |
         config = model.model_validate(given | {"extends": next(presets, "paper")})
     except ValidationError as error:
         # A misspelt key can make another error, so it comes first.
-        first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
+        first = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
         raise UserError(f"{paths[-1]}: {_explain(model, first)}") from None
     config._file = paths[-1]
     return config
@@ -218,7 +218,7 @@ def schema() -> str:
     found = config_model().model_json_schema()
     found["additionalProperties"] = {"type": "object"}  # the section of a user's study
     found["properties"]["extends"] = {"description": Config.model_fields["extends"].description, "type": "string"}
-    for section in (each for each in found["$defs"].values() if "required" not in each):  # not a list's entries
+    for section in (schema for schema in found["$defs"].values() if "required" not in schema):  # not a list's entries
         for name, field in section["properties"].items():
             if "$ref" not in field and '"array"' not in json.dumps(field):
                 notes = {key: field.pop(key) for key in ("default", "description", "title") if key in field}

@@ -38,8 +38,10 @@ def _default(section: BaseModel, key: str) -> Any:
 def defaults_of(now: Any) -> Any:
     """Those of the sections within it, for `with_defaults` in a process that has only JSON."""
     if isinstance(now, BaseModel):
-        own = ((key, getattr(now, key)) for key in type(now).model_fields)
-        return {key: defaults_of(value) if isinstance(value, BaseModel) else _default(now, key) for key, value in own}
+        fields = ((key, getattr(now, key)) for key in type(now).model_fields)
+        return {
+            key: defaults_of(value) if isinstance(value, BaseModel) else _default(now, key) for key, value in fields
+        }
     inner = {key: defaults_of(value) for key, value in now.items()} if isinstance(now, Mapping) else {}
     return {key: value for key, value in inner.items() if value}
 

@@ -62,7 +62,9 @@ def blaming(plug_in: str) -> Iterator[None]:
         raise UserError(f"{plug_in}: {str(error).removeprefix(f'{plug_in}: ')}") from error
     except (Exception, SystemExit) as error:  # the second from a module that parses a command line
         top = re.split("[.:]", plug_in)[0]
-        frames = [each for each in extract_tb(error.__traceback__) if top in Path(each.filename).with_suffix("").parts]
+        frames = [
+            frame for frame in extract_tb(error.__traceback__) if top in Path(frame.filename).with_suffix("").parts
+        ]
         place = f" ({Path(frames[-1].filename).name}, line {frames[-1].lineno})" if frames else ""
         cause = " ".join(str(error).split())[:300]
         raise UserError(f"{plug_in}: {type(error).__name__}: {cause}{place}") from error

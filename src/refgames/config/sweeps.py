@@ -58,13 +58,18 @@ class Sweep(Generic[S]):
 
     @cached_property
     def axes(self) -> dict[str, list[Any]]:
-        return {axis: list(dict.fromkeys(each.values[axis] for each in self.points)) for axis in self.points[0].values}
+        return {
+            axis: list(dict.fromkeys(point.values[axis] for point in self.points)) for axis in self.points[0].values
+        }
 
     @cached_property
     def main(self) -> Point[S]:
         """What numbered tables and the ledger show: on each axis the default if it is there, or else the first."""
         defaults = _defaults(type(self.points[0].settings))
-        wanted = {axis: defaults[axis] if defaults.get(axis, ...) in own else own[0] for axis, own in self.axes.items()}
+        wanted = {
+            axis: defaults[axis] if defaults.get(axis, ...) in values else values[0]
+            for axis, values in self.axes.items()
+        }
         return next(point for point in self.points if point.values == wanted)
 
     def written(self) -> dict[str, Any]:
@@ -83,11 +88,11 @@ def read_sweep(model: type[S], given: Any, validate: Callable[[Any], S] | None =
     distinct = math.prod(len(set(map(repr, listed))) for listed in axes.values())
     points: dict[tuple[Any, ...], Point[S]] = {}
     for values in product(*axes.values()):
-        own = with_values(given, dict(zip(axes, values, strict=True)))
-        settings = (validate or model.model_validate)(own)
+        at_point = with_values(given, dict(zip(axes, values, strict=True)))
+        settings = (validate or model.model_validate)(at_point)
         flat = single_values(settings)
         at = {axis: flat[axis] for axis in axes}
-        points.setdefault(tuple(at.values()), Point(at, settings, own))
+        points.setdefault(tuple(at.values()), Point(at, settings, at_point))
         settings.check_size(distinct)
     return Sweep(list(points.values()), given)
 
@@ -135,7 +140,7 @@ def _defaults(model: Any) -> dict[str, Any]:
 def with_values(given: Any, values: Mapping[str, Any]) -> Any:
     for key, value in values.items():
         name, _, rest = key.partition(".")
-        name = next((own for own in given if plain_key(own) == name), name)
+        name = next((key for key in given if plain_key(key) == name), name)
         given = {**given, name: with_values(given[name], {rest: value}) if rest else value}
     return given
 
@@ -147,7 +152,7 @@ def _holds_several(kind: Any) -> bool:
 def _axes(annotation: Any, given: Any, key: str = "") -> Iterator[tuple[str, list[Any]]]:
     """The lists that stand where the annotation asks for one value."""
     kinds = get_args(annotation) if get_origin(annotation) in (Union, UnionType) else [annotation]
-    kinds = [get_args(each)[0] if get_origin(each) is Annotated else each for each in kinds]
+    kinds = [get_args(kind)[0] if get_origin(kind) is Annotated else kind for kind in kinds]
     if isinstance(given, list) and not any(_holds_several(get_origin(kind) or kind) for kind in kinds):
         yield key.removeprefix("."), given
     elif isinstance(given, Mapping) and get_origin(annotation) is dict:

@@ -24,8 +24,8 @@ class Console:
         self.started = self.shown_at = time.monotonic()
         self.rules: dict[int, str] = {}
         self.last_rule = ""
-        streams = (each for each in logger.handlers if isinstance(each, logging.StreamHandler))
-        on_screen = (each for each in streams if not isinstance(each, logging.FileHandler))
+        streams = (handler for handler in logger.handlers if isinstance(handler, logging.StreamHandler))
+        on_screen = (stream for stream in streams if not isinstance(stream, logging.FileHandler))
         self.handler = next(on_screen, logging.StreamHandler())
         self.handler.filters.insert(0, self._failure)  # first, since `--quiet` would hide failures
         self.is_interrupted = False

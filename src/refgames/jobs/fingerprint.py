@@ -34,7 +34,7 @@ def hashed(references: tuple[str, ...]) -> tuple[dict[str, str], dict[str, str]]
         return _remembered(references)
     ours, our_files = hashed(tuple(reference for reference in references if reference not in users))
     theirs, their_files = _hash(users)
-    hashes = ours | {name: fingerprint([ours.get(name), own]) for name, own in theirs.items()}
+    hashes = ours | {name: fingerprint([ours.get(name), hashed]) for name, hashed in theirs.items()}
     # Each plug-in on its own too, since one module may hold several.
     hashes |= {plug_in: fingerprint(code_hashes((plug_in,))) for plug_in in users_part(references[1:])}
     return hashes, our_files | their_files
@@ -48,7 +48,7 @@ def _remembered(references: tuple[str, ...]) -> tuple[dict[str, str], dict[str, 
         return known["hashes"], {str(PACKAGE / name): then for name, then in known["files"].items()}
     hashes, files = _hash(references)
     if all(map(is_ours, hashes)):  # an installed package could change unseen
-        remember(question, hashes=hashes, files={relpath(file, PACKAGE): own for file, own in files.items()})
+        remember(question, hashes=hashes, files={relpath(file, PACKAGE): digest for file, digest in files.items()})
     return hashes, files
 
 
@@ -79,9 +79,9 @@ def _hash(references: tuple[str, ...]) -> tuple[dict[str, str], dict[str, str]]:
     for module, indices in found.reached.items():
         texts[module] = [*(statements(module)[index].text for index in sorted(indices)), *_other_files(module)]
     texts.update({name: _installed_files(name) for name in found.libraries})
-    hashes = {name: fingerprint(own) for name, own in sorted(texts.items())}
+    hashes = {name: fingerprint(text) for name, text in sorted(texts.items())}
     modules = filter(None, map(find_module, found.reached))
-    files = [file for each in modules if each.file for file in (each.file, *_beside(each.file))]
+    files = [file for found in modules if found.file for file in (found.file, *_beside(found.file))]
     return hashes, {str(file): source_checksum(file) for file in files}
 
 
@@ -109,8 +109,8 @@ def _installed_files(package: str) -> list[str]:
     while waiting:
         if (name := waiting.pop()) not in found and name not in LIBRARIES and (module := find_module(name)):
             found[name] = [str(digest_of(place)) for place in module.folders or [module.file] if place]
-            required = (each for owner in _distributions().get(name, []) for each in metadata.requires(owner) or [])
-            names = {_plain(re.split(r"[^\w.-]", each)[0]) for each in required}
+            required = (line for owner in _distributions().get(name, []) for line in metadata.requires(owner) or [])
+            names = {_plain(re.split(r"[^\w.-]", line)[0]) for line in required}
             waiting += [
                 other
                 for other, owners in _distributions().items()
@@ -141,7 +141,7 @@ def check_reference(reference: str) -> None:
     if not module:
         mend = f"put {name.replace('.', '/')}.py in the working folder, or install the package"
         raise UserError(f"{reference}: there is no module {name}: {mend}")
-    bound = {each for statement in statements(name) for each in statement.binds}
+    bound = {variable for statement in statements(name) for variable in statement.binds}
     if wanted and not bound & {wanted, "*", "__getattr__"} and (not module.file or module.file.suffix == ".py"):
         mend = nearest(wanted, bound, "define it there")
         raise UserError(f"{reference}: {module.file or module.folders[0]} has no {wanted}: {mend}")

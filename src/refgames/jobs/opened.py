@@ -50,7 +50,7 @@ def _digest(name: str) -> str | None:
     if name.startswith(_PATTERN):
         matches = sorted(map(Path, glob.glob(name.removeprefix(_PATTERN), recursive=True)))  # noqa: PTH207 (it may be absolute)
         found = [(file, digest_of(file) if file.is_file() and file.suffix != ".py" else None) for file in matches]
-        return fingerprint([each for each in found if each[0].name != "__pycache__"]) if found else None
+        return fingerprint([entry for entry in found if entry[0].name != "__pycache__"]) if found else None
     path = Path(name.removeprefix(PRESENCE))
     try:
         if name.startswith(PRESENCE):
@@ -117,8 +117,8 @@ class Watcher:
                 kinds.setdefault(name, set()).add(kind)
                 first_seen.setdefault(name, int(changed_at))
         found = dict(self.inherited)
-        for name, own in kinds.items():
-            found |= self._entry(name, own, first_seen[name])
+        for name, seen_as in kinds.items():
+            found |= self._entry(name, seen_as, first_seen[name])
         return found
 
     def _entry(self, name: str, kinds: set[str], first_seen: int) -> Opened:

@@ -52,7 +52,7 @@ class Reach:
         self._changes_path: str | None = None
         self._visited: set[tuple[str, Chain]] = set()
         self._imported: set[str] = set()
-        chains = [tuple(each.replace(":", ".").split(".")) for each in references]
+        chains = [tuple(reference.replace(":", ".").split(".")) for reference in references]
         self._named = {chain[0] for chain in chains}
         for chain in chains:
             self._follow(chain)
@@ -109,7 +109,7 @@ class Reach:
             self._import(module.rpartition(".")[0] or module)
         for index, statement in enumerate(body):
             if isinstance(statement.node, ast.Import | ast.ImportFrom):
-                for imported in (each.module for each in statement.imports if is_users):
+                for imported in (clause.module for clause in statement.imports if is_users):
                     if self._is_users(imported):
                         self._import(imported)
                     elif is_ours(imported) or top_level(imported) in LIBRARIES.keys() - {"transformers"}:
@@ -123,10 +123,10 @@ class Reach:
             return True
         if not statement.bases:
             return False
-        own_imports = (each for each in body if each.is_import and self._is_users(each.imports[0].module))
-        imported = {name for each in own_imports for name in each.binds}
-        defined = {name for each in body if not each.is_import for name in each.binds}
-        hooked = any(hook in each.text for each in body for hook in _SUBCLASS_HOOKS)
+        own_imports = (top for top in body if top.is_import and self._is_users(top.imports[0].module))
+        imported = {name for top in own_imports for name in top.binds}
+        defined = {name for top in body if not top.is_import for name in top.binds}
+        hooked = any(hook in top.text for top in body for hook in _SUBCLASS_HOOKS)
         return "*" in imported or bool(statement.bases & (imported | defined if hooked else imported))
 
     def _use(self, module: str, chain: Chain) -> None:
@@ -146,7 +146,7 @@ class Reach:
         if statement.is_import and attributes:
             self._follow(statement.imports[0].means + attributes, from_user)
         elif is_new or statement.is_import:
-            for chain in (chain for each in statement.imports for chain in each.offers):
+            for chain in (chain for clause in statement.imports for chain in clause.offers):
                 self._follow(chain, from_user)
         for chain in statement.uses if is_new else ():
             self._use(module, chain)

@@ -142,7 +142,7 @@ class Shelf:
     def retire(self, jobs: Sequence[Job], any_code: bool) -> None:
         """So that these jobs train from the start. What they would have taken stays, until `refgames clean`."""
         alike = (self.matching(Wanted.by(job), any_code, any_length=True) for job in jobs)
-        for folder in {stored.folder for own in alike for stored in own}:
+        for folder in {stored.folder for matching in alike for stored in matching}:
             folder.rename(folder.with_name(f"{folder.name}{_RETIRED}{uuid.uuid4().hex[:8]}"))
 
 

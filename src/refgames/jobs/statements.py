@@ -43,7 +43,7 @@ class Statement:
         copy = pickle.loads(pickle.dumps(self.node))  # ten times as fast as `deepcopy`
         if isinstance(copy, ast.FunctionDef):
             # What these are told decides which jobs there are and what they get, and is compared as that.
-            copy.decorator_list = [each for each in copy.decorator_list if self.mark_of(each) not in _PLANNED]
+            copy.decorator_list = [mark for mark in copy.decorator_list if self.mark_of(mark) not in _PLANNED]
         return ast.Pass() if self.makes_a_step else _WithoutDocstrings().visit(copy)
 
     @property
@@ -71,7 +71,7 @@ class Statement:
     @cached_property
     def imports(self) -> tuple[Import, ...]:
         """At any depth of nesting."""
-        return tuple(each for inner in ast.walk(self.node) for each in _imports(inner, self.package))
+        return tuple(clause for inner in ast.walk(self.node) for clause in _imports(inner, self.package))
 
     @cached_property
     def is_import(self) -> bool:
@@ -83,7 +83,9 @@ class Statement:
         if not isinstance(self.node, ast.Assign | ast.AnnAssign):
             return isinstance(self.node, _DEFINITIONS)
         targets = self.node.targets if isinstance(self.node, ast.Assign) else [self.node.target]
-        return not any(isinstance(part, ast.Attribute | ast.Subscript) for each in targets for part in ast.walk(each))
+        return not any(
+            isinstance(part, ast.Attribute | ast.Subscript) for target in targets for part in ast.walk(target)
+        )
 
     @property
     def calls(self) -> frozenset[Chain]:
@@ -114,7 +116,9 @@ def _parsed(source: bytes, module: str, package: str) -> tuple[Statement, ...]:
 @cache
 def binders(module: str, name: str) -> list[int]:
     """Which of its statements bind the name, or may."""
-    return [index for index, each in enumerate(statements(module)) if name in each.binds or "*" in each.binds]
+    return [
+        index for index, statement in enumerate(statements(module)) if name in statement.binds or "*" in statement.binds
+    ]
 
 
 def imported_as(module: str, chain: Chain) -> Chain | None:
@@ -160,7 +164,7 @@ def outer_names(code: str) -> set[str]:
 def _outer_names(scope: symtable.SymbolTable) -> Iterator[str]:
     """All but those that are local to a function."""
     in_function = isinstance(scope, symtable.Function)
-    yield from (each.get_name() for each in scope.get_symbols() if not in_function or each.is_global())
+    yield from (symbol.get_name() for symbol in scope.get_symbols() if not in_function or symbol.is_global())
     for inner in scope.get_children():
         yield from _outer_names(inner)
 

@@ -60,13 +60,13 @@ def _measured(rounds: Rounds, lags: int) -> dict[str, Any]:
     }
 
     def described(word: int, lag: int) -> dict[str, Any]:
-        own = talk.words == word
+        uses = talk.words == word
         return {
-            "message": [rounds.symbols[code] for code in messages[own.argmax()] if code != PADDING],
+            "message": [rounds.symbols[code] for code in messages[uses.argmax()] if code != PADDING],
             "lag": lag,
             "uses": int(talk.uses[word]),
             "objects": int(talk.meanings[word]),
-            "correctness": None if correct is None else float(correct[own].mean()),
+            "correctness": None if correct is None else float(correct[uses].mean()),
         }
 
     return {
@@ -79,9 +79,9 @@ def _measured(rounds: Rounds, lags: int) -> dict[str, Any]:
         "mean_length": float((messages != PADDING).sum(1).mean()),
         "accuracy": None if correct is None else float(correct.mean()),
         **{name: None if math.isnan(score) else round(score, 12) for name, score in scores.items()},
-        "max_m": {lag: float(each.max()) for lag, each in m.items()},
-        "mean_m": {lag: round(float(each.mean()), 12) for lag, each in m.items()},
-        "messages_at_100": {lag: each.pop("messages") for lag, each in controls.items()},
+        "max_m": {lag: float(scores.max()) for lag, scores in m.items()},
+        "mean_m": {lag: round(float(scores.mean()), 12) for lag, scores in m.items()},
+        "messages_at_100": {lag: control.pop("messages") for lag, control in controls.items()},
         "controls": controls,
         "any_part": {key: getattr(in_parts, key) for key in ("parts", "uses", "repeats", "held_out_p")},
         "temporal_messages": [described(*found) for found in talk.most_used_temporal(lags, _TOP_MESSAGES)],
@@ -97,11 +97,11 @@ def _by_repetition(rounds: Rounds, talk: Talk) -> list[dict[str, Any]]:
     return [
         {
             "repetition": repetition,
-            "rounds": len(own),
-            "mean_length": float(own["length"].mean()),
-            "accuracy": None if rounds.correct is None else float(own["correct"].mean()),
+            "rounds": len(members),
+            "mean_length": float(members["length"].mean()),
+            "accuracy": None if rounds.correct is None else float(members["correct"].mean()),
         }
-        for repetition, own in islice(groups, _MOST_REPETITIONS)
+        for repetition, members in islice(groups, _MOST_REPETITIONS)
     ]
 
 
@@ -119,13 +119,13 @@ def as_text(found: dict[str, Any]) -> str:
             "Largest M": found["max_m"][lag],
             "Mean M": found["mean_m"][lag],
             "At 100%": found["messages_at_100"][lag],
-            "Used once": own["used_once"],
-            "Supported": own["supported"],
-            "Held out": f"{own['held_out_repeats']} of {own['held_out_uses']}",
-            "Base rate, %": 100 * own["base_rate"],
-            "p": own["held_out_p"],
+            "Used once": control["used_once"],
+            "Supported": control["supported"],
+            "Held out": f"{control['held_out_repeats']} of {control['held_out_uses']}",
+            "Base rate, %": 100 * control["base_rate"],
+            "p": control["held_out_p"],
         }
-        for lag, own in found["controls"].items()
+        for lag, control in found["controls"].items()
     ]
     key = (
         f"Supported: messages at 100% with at least {MIN_USES} uses, for at least {MIN_OBJECTS} objects.\n"
@@ -135,11 +135,11 @@ def as_text(found: dict[str, Any]) -> str:
         "{uses:,} rounds\nwith such a part are repeats (p = {held_out_p:.2g}, within each object)."
     ).format(**found["any_part"])
     top = [
-        {key.title(): " ".join(value) or "(empty)" if key == "message" else value for key, value in each.items()}
-        for each in found["temporal_messages"]
+        {key.title(): " ".join(value) or "(empty)" if key == "message" else value for key, value in entry.items()}
+        for entry in found["temporal_messages"]
     ]
     tables = [scores, Table(lags, {"*": ".1f", "p": p_value}), Table(top, {"*": ".2f"}, if_empty="There is none.")]
-    repeated = [{key.replace("_", " ").capitalize(): each[key] for key in each} for each in found["by_repetition"]]
+    repeated = [{key.replace("_", " ").capitalize(): entry[key] for key in entry} for entry in found["by_repetition"]]
     tables.append(Table(repeated, {"*": ".2f"}))
     first, second, third, fourth = (table.printed("", "", "").as_text() for table in tables)
     parts = ["\n".join([sizes, *found["notes"]]), first, second, key, f"The most used messages at 100%:\n{third}"]
@@ -156,8 +156,8 @@ def plot(found: dict[str, Any], stamp: str, file: Path) -> None:
     perfect = np.array([*found["messages_at_100"].values()])
     counts = {
         "All": perfect,
-        "Used more than once": perfect - [own["used_once"] for own in controls],
-        "Supported": np.array([own["supported"] for own in controls]),
+        "Used more than once": perfect - [control["used_once"] for control in controls],
+        "Supported": np.array([control["supported"] for control in controls]),
     }
     with styled():
         figure = Figure((width(), 2.8))

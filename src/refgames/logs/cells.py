@@ -51,14 +51,14 @@ def message_of(cells: Mapping[str, Any], columns: list[str], symbols: str) -> li
     """`symbols` says how a text splits."""
 
     def at_the_separator(text: str) -> list[str]:
-        return [each for each in text.split(symbols) if each.strip()]
+        return [piece for piece in text.split(symbols) if piece.strip()]
 
     ways: Any = {"": _split, "words": words, "whole": lambda text: [text], "letters": _LETTER.findall}
     split = ways.get(symbols, at_the_separator)
     if (message := _sequence(cells, columns, split)) is None:
         raise ValueError("the message is missing: write [] for one without symbols")
     is_listed = columns[1:] or isinstance(cells.get(columns[0]), list | tuple)
-    return [word(part) for each in message for part in split(each)] if symbols and is_listed else message
+    return [word(part) for item in message for part in split(item)] if symbols and is_listed else message
 
 
 def length_of(cells: Mapping[str, Any], column: str, message: list[str], eos: str) -> int:
@@ -74,7 +74,7 @@ def length_of(cells: Mapping[str, Any], column: str, message: list[str], eos: st
 def outcome_of(cells: Mapping[str, Any], columns: list[str]) -> float:
     """From one column, or from a guess and the right answer. NaN where the log does not say."""
     given = [word(cells.get(name)) for name in columns]
-    if not given or any(each in EMPTY_CELLS for each in given):
+    if not given or any(text in EMPTY_CELLS for text in given):
         return math.nan
     if len(given) == 2:
         return float(given[0] == given[1])

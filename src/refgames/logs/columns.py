@@ -50,9 +50,9 @@ class Columns(NamedTuple):
     """These are harmless only if they agree with the messages as they stand."""
 
     def described(self, names: Sequence[str]) -> list[str]:
-        taken = {role: own for role, own in self._asdict().items() if own and role != "maybe_length"}
-        left = [name for name in names if name and not any(name in own for own in taken.values())]
-        roles = "; ".join(f"{', '.join(own)} as the {_ROLES.get(role, role)}" for role, own in taken.items())
+        taken = {role: columns for role, columns in self._asdict().items() if columns and role != "maybe_length"}
+        left = [name for name in names if name and not any(name in columns for columns in taken.values())]
+        roles = "; ".join(f"{', '.join(columns)} as the {_ROLES.get(role, role)}" for role, columns in taken.items())
         return [f"Columns taken: {roles}.", *[f"Columns left: {', '.join(left[:30])}."] * bool(left)]
 
 
@@ -68,7 +68,9 @@ def find_columns(rows: Sequence[Record], names: list[str], options: LogOptions) 
         raise UserError(f"expected {EXPECTED}, but found {', '.join(names[:30]) or 'none'}")
     target, message = given["target"] or _target(rows, names), given["message"] or _one_kind(names, _MESSAGE)
     free = [
-        name for name in names if name not in (*target, *message) and not any(name in own for own in given.values())
+        name
+        for name in names
+        if name not in (*target, *message) and not any(name in columns for columns in given.values())
     ]
 
     def role(name: str, found: list[str]) -> list[str]:
@@ -87,19 +89,19 @@ def find_columns(rows: Sequence[Record], names: list[str], options: LogOptions) 
 
 
 def _given(role: str, wanted: list[str], names: list[str]) -> list[str]:
-    own = [] if wanted == [NONE] and role not in ("target", "message") else [*map(plain_name, wanted)]
-    for name in (name for name in own if name not in names):
+    plain = [] if wanted == [NONE] and role not in ("target", "message") else [*map(plain_name, wanted)]
+    for name in (name for name in plain if name not in names):
         raise UserError(f"--{role}: there is no column {name}: use one of {', '.join(filter(None, names[:30]))}")
-    if len(own) > 1 and role in ("correct", "length"):
+    if len(plain) > 1 and role in ("correct", "length"):
         raise UserError(f"--{role} takes one column")
-    return own
+    return plain
 
 
 def _named(names: Sequence[str], spellings: Sequence[str]) -> list[str]:
     """A column of such a name, or several that are numbered."""
     for spelling in spellings:
-        if found := [each for name in names if (each := re.fullmatch(rf"{spelling}(?:_?(\d+))?", name))]:
-            return [each[0] for each in sorted(found, key=lambda each: int(each[1] or -1))]
+        if found := [match for name in names if (match := re.fullmatch(rf"{spelling}(?:_?(\d+))?", name))]:
+            return [match[0] for match in sorted(found, key=lambda match: int(match[1] or -1))]
     return []
 
 
@@ -137,7 +139,7 @@ def _games(rows: Sequence[Record], names: list[str]) -> list[str]:
         if not (is_id or _MAYBE_GAME.fullmatch(name) or _PLAYER.fullmatch(name)):
             continue
         # One that follows from the game's id adds nothing.
-        within = len({tuple(str(row.cells.get(each)) for each in (*likely, name)) for row in rows}) / len(games)
+        within = len({tuple(str(row.cells.get(column)) for column in (*likely, name)) for row in rows}) / len(games)
         if 1 < len(values(name)) < len(rows) and within > (2 if likely and _PLAYER.fullmatch(name) else 1):
             mend = f"--game {','.join([*likely, name])} if it does, and otherwise --game {','.join(likely) or NONE}"
             raise UserError(f"the column {name} may tell games apart: say {mend}")

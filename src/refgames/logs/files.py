@@ -82,7 +82,7 @@ def _read_parquet(path: Path, where: Mapping[str, str], options: LogOptions) -> 
         chosen = file.read([_cell(path, names, key) for key in {*keys, *where}])
         chosen = chosen.replace_schema_metadata().to_pandas().rename(columns=plain_name)  # without a saved index
         for key, value in where.items():
-            chosen = chosen[chosen[key].isin([each for each in chosen[key].unique() if _is_wanted(each, value)])]
+            chosen = chosen[chosen[key].isin([cell for cell in chosen[key].unique() if _is_wanted(cell, value)])]
         if choices := {key: chosen[key].unique() for key in keys if chosen[key].nunique() > 1}:
             example = " ".join(f"--where {key}={values[0]}" for key, values in choices.items())
             listed = "; ".join(f"{key} is {', '.join(map(str, values))}" for key, values in choices.items())
@@ -95,6 +95,6 @@ def _read_parquet(path: Path, where: Mapping[str, str], options: LogOptions) -> 
     except (pa.ArrowException, TypeError) as error:
         raise UserError(f"{path} cannot be read as Parquet: {error}") from None
     if keys and cells and not options.eos:
-        own = {"eos": "0"} if cells[0].get("end_symbol") else {"padding": options.padding or NONE}
-        options = options.model_copy(update=own | {"target": options.target or ["target"], "one_hot": False})
-    return [Record(f"row {number + 1}", own) for number, own in zip(numbers, cells, strict=True)], options
+        ending = {"eos": "0"} if cells[0].get("end_symbol") else {"padding": options.padding or NONE}
+        options = options.model_copy(update=ending | {"target": options.target or ["target"], "one_hot": False})
+    return [Record(f"row {number + 1}", row) for number, row in zip(numbers, cells, strict=True)], options

@@ -16,9 +16,9 @@ Names = Annotated[list[Text], BeforeValidator(lambda given: given.split(",") if 
 def _as_pairs(given: Any) -> Any:
     if not isinstance(given, list):
         return given
-    if not all("=" in str(each) for each in given):
+    if not all("=" in str(pair) for pair in given):
         raise ValueError("takes COLUMN=VALUE, such as seed=0")
-    return dict(each.split("=", 1) for each in given)
+    return dict(pair.split("=", 1) for pair in given)
 
 
 class LogOptions(Section):

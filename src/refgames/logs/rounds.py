@@ -64,14 +64,14 @@ def read_log(source: Any, options: LogOptions) -> Rounds:
         rounds = [_parse(row, columns, options) for row in rows if columns]
         if not columns or len(rounds) < 2:
             raise UserError(f"it has {len(rows)} rounds{' that match --where' * bool(options.where)}, but 2 are needed")
-        for each in (each for each in rounds if len(each.target) != len(rounds[0].target)):
-            counts = f"{len(each.target)} attributes, but the first has {len(rounds[0].target)}"
-            raise UserError(f"{each.place}: the target has {counts}")
+        for odd in (odd for odd in rounds if len(odd.target) != len(rounds[0].target)):
+            counts = f"{len(odd.target)} attributes, but the first has {len(rounds[0].target)}"
+            raise UserError(f"{odd.place}: the target has {counts}")
         rounds = _in_order(
             _by_game(_joined(rounds) if options.join else rounds, notes), columns, bool(options.round), notes
         )
-        said = _ended([each.message for each in rounds], options, bool(columns.length), notes)
-        objects, correct = _attributes([each.target for each in rounds], options, notes), _outcomes(rounds)
+        said = _ended([played.message for played in rounds], options, bool(columns.length), notes)
+        objects, correct = _attributes([played.target for played in rounds], options, notes), _outcomes(rounds)
         (targets, values), (messages, symbols) = _encode(objects), _encode(said)
         if len(symbols) > MAX_SYMBOLS:
             raise UserError(f"it has {len(symbols):,} different symbols, and the limit is {MAX_SYMBOLS:,}")
@@ -79,8 +79,8 @@ def read_log(source: Any, options: LogOptions) -> Rounds:
         raise UserError(f"{name}{',' if re.match(_PLACE, str(error)) else ':'} {error}") from None
     notes += _oddities("attribute values", targets, values, "part them")
     notes += _oddities("symbols", messages, symbols, "" if options.symbols else "say so with --symbols letters")
-    numbers = {game: number for number, game in enumerate(dict.fromkeys(each.game for each in rounds))}
-    splits = Counter(part for each in rounds for part in each.game if str(part).casefold() in SPLITS)
+    numbers = {game: number for number, game in enumerate(dict.fromkeys(played.game for played in rounds))}
+    splits = Counter(part for played in rounds for part in played.game if str(part).casefold() in SPLITS)
     counts = ", ".join([f"{len(rounds):,} rounds", f"{len(numbers):,} game{'s' * (len(numbers) > 1)}"])
     outcome = "" if correct is None else f", with the outcome {correct[0]:g}"
     reading = [
@@ -88,7 +88,7 @@ def read_log(source: Any, options: LogOptions) -> Rounds:
         *columns.described(names),
         f"{rounds[0].place.capitalize()} is the target {objects[0]} and the message {said[0]}{outcome}.",
     ]
-    games = np.array([numbers[each.game] for each in rounds])
+    games = np.array([numbers[played.game] for played in rounds])
     return Rounds(targets, messages, symbols, values, correct, games, _is_discrete(objects, notes), reading, notes)
 
 
@@ -103,12 +103,12 @@ def _parse(row: Record, columns: Columns, options: LogOptions) -> _Round:
         for name in columns.length:
             message = message[: length_of(cells, name, message, options.eos)]
         numbers = [word(cells.get(name)) for name in columns.round]
-        if any(numbers) and not all(each.isdecimal() for each in numbers):
+        if any(numbers) and not all(digits.isdecimal() for digits in numbers):
             raise ValueError(f"{' or '.join(columns.round)} is no whole number: mend it, or say --round none")
         game = tuple(word(cells.get(name)) for name in columns.game)
         if "" in game:
             raise ValueError(f"{columns.game[game.index('')]} is empty: fill it in, or say --game none")
-        number = tuple(int(each) for each in numbers if each)
+        number = tuple(int(digits) for digits in numbers if digits)
         return _Round(row.place, target, message, outcome_of(cells, columns.correct), number, game)
     except (ValueError, SyntaxError, TypeError) as error:
         raise UserError(f"{row.place}: {error}") from None
@@ -116,23 +116,27 @@ def _parse(row: Record, columns: Columns, options: LogOptions) -> _Round:
 
 def _joined(rounds: list[_Round]) -> list[_Round]:
     """A chat has a row for each line. Without rounds' numbers, lines about one target are a round."""
-    runs = ([*own] for _, own in groupby(rounds, lambda each: (each.game, each.number, each.target)))
-    return [own[-1]._replace(place=own[0].place, message=[*chain(*(each.message for each in own))]) for own in runs]
+    runs = ([*played] for _, played in groupby(rounds, lambda steps: (steps.game, steps.number, steps.target)))
+    return [
+        step[-1]._replace(place=step[0].place, message=[*chain(*(steps.message for steps in step))]) for step in runs
+    ]
 
 
 def _by_game(rounds: list[_Round], notes: list[str]) -> list[list[_Round]]:
     """A log without a game's id may still show its games, by counting their rounds from the start again."""
     games: dict[object, list[_Round]] = {}
-    for each in rounds:
-        games.setdefault(each.game, []).append(each)
+    for played in rounds:
+        games.setdefault(played.game, []).append(played)
     found = []
-    for own in games.values():
-        starts = [at for at, (first, second) in enumerate(pairwise(own), 1) if second.number < first.number]
+    for game_rounds in games.values():
+        starts = [at for at, (first, second) in enumerate(pairwise(game_rounds), 1) if second.number < first.number]
         is_counted_again = (
-            bool(own[0].number) and not own[0].game and all(own[at].number == own[0].number for at in starts)
+            bool(game_rounds[0].number)
+            and not game_rounds[0].game
+            and all(game_rounds[at].number == game_rounds[0].number for at in starts)
         )
-        for part, (start, stop) in enumerate(pairwise([0, *(starts if is_counted_again else []), len(own)])):
-            found.append([each._replace(game=(*each.game, part)) for each in own[start:stop]])
+        for part, (start, stop) in enumerate(pairwise([0, *(starts if is_counted_again else []), len(game_rounds)])):
+            found.append([played._replace(game=(*played.game, part)) for played in game_rounds[start:stop]])
     notes += ["Wherever the rounds are counted from the start again, a new game begins."] * (len(found) > len(games))
     return found
 
@@ -140,15 +144,15 @@ def _by_game(rounds: list[_Round], notes: list[str]) -> list[list[_Round]]:
 def _in_order(games: list[list[_Round]], columns: Columns, is_said: bool, notes: list[str]) -> list[_Round]:
     """M depends on the order, which sorting a spreadsheet loses unless the rounds are numbered."""
     rounds, named = [*chain.from_iterable(games)], " and ".join(columns.round)
-    if not any(each.number for each in rounds):
+    if not any(played.number for played in rounds):
         return rounds
-    for each in (each for each in rounds if not each.number):
-        raise UserError(f"{each.place}: `{named}` is no whole number here, as it is elsewhere")
-    ordered = [each for own in games for each in sorted(own, key=lambda each: each.number)]
+    for played in (played for played in rounds if not played.number):
+        raise UserError(f"{played.place}: `{named}` is no whole number here, as it is elsewhere")
+    ordered = [played for game_rounds in games for played in sorted(game_rounds, key=lambda played: played.number)]
     twins = [
         second for first, second in pairwise(ordered) if (first.game, first.number) == (second.game, second.number)
     ]
-    same = Counter((each.game, each.number, *each.target) for each in rounds)
+    same = Counter((played.game, played.number, *played.target) for played in rounds)
     if twins and (ordered != rounds or max(same.values()) > 1):
         mend = "name more columns with --game or --round, join a round's rows with --join, or say --round none"
         raise UserError(f"{twins[0].place}: another row has this {named}, so their order is not known: {mend}")
@@ -170,7 +174,7 @@ def _ended(messages: list[list[str]], options: LogOptions, are_cut: bool, notes:
         return messages
     # Padding stands at one side alone, and never between other symbols.
     present = sorted({symbol for message in messages for symbol in message[:1] + message[-1:]})
-    pads = [word(options.padding)] if options.padding else [each for each in present if _PADS.fullmatch(each)]
+    pads = [word(options.padding)] if options.padding else [symbol for symbol in present if _PADS.fullmatch(symbol)]
     for pad in pads:
         bare = [_without(pad, message) for message in messages]
         is_alone = not (pad[0] == "-" and len(pads) > 1) and not any(pad in message for message in bare)
@@ -215,7 +219,7 @@ def _attributes(targets: list[list[str]], options: LogOptions, notes: list[str])
 def _is_discrete(targets: list[list[str]], notes: list[str]) -> bool:
     objects = len({*map(tuple, targets)})
     for number, values in enumerate(map(set, zip(*targets, strict=True)), 1):
-        if len(values) > objects / 2 and any(re.fullmatch(r"-?\d*\.\d+(e-\d+)?|-?\de-\d+", each) for each in values):
+        if len(values) > objects / 2 and any(re.fullmatch(r"-?\d*\.\d+(e-\d+)?|-?\de-\d+", value) for value in values):
             notes.append(
                 f"Attribute {number} holds fractions, such as {max(values)}, that few objects share. posdis and bosdis "
                 "need a few values, and are left out. topsim counts two numbers as different, however near they are."
@@ -228,18 +232,22 @@ def _oddities(kind: str, rows: np.ndarray, words: list[str], mend: str) -> list[
     found = []
     if mend and rows.shape[1] == 1 and words and len(words[-1]) > 1 + (words[-1].isdecimal() or kind != "symbols"):
         found.append(f"Each round has one of the {kind}, such as {words[-1]}. If that is several, {mend}.")
-    kept = set({unicodedata.normalize("NFKC", each).casefold().strip(punctuation): each for each in words}.values())
-    if twins := [each for each in words if sum(map(str.isalpha, each)) > 1 and each not in kept and mend]:
+    kept = set(
+        {unicodedata.normalize("NFKC", spelling).casefold().strip(punctuation): spelling for spelling in words}.values()
+    )
+    if twins := [
+        spelling for spelling in words if sum(map(str.isalpha, spelling)) > 1 and spelling not in kept and mend
+    ]:
         advice = "With --symbols words they do not" if kind == "symbols" else "If they are one, spell them alike"
         found.append(f"{twins[0]} and other {kind} that differ only in case or punctuation count apart. {advice}.")
-    odd = [each for each in words if not each.removeprefix("-").isdecimal()]
+    odd = [spelling for spelling in words if not spelling.removeprefix("-").isdecimal()]
     if 0 < len(odd) <= len(words) / 5:
         found.append(f"Most {kind} are whole numbers, but these count too: {', '.join(odd[:5])}.")
     return found
 
 
 def _outcomes(rounds: list[_Round]) -> np.ndarray | None:
-    correct = np.array([each.correct for each in rounds])
+    correct = np.array([played.correct for played in rounds])
     if (empty := np.isnan(correct)).all():
         return None
     if empty.any():
@@ -250,8 +258,8 @@ def _outcomes(rounds: list[_Round]) -> np.ndarray | None:
 
 def _encode(rows: list[list[str]]) -> tuple[np.ndarray, list[str]]:
     """Numbers are coded in their own order, so that ties between messages fall the same way in any form of a log."""
-    words = sorted(set(chain.from_iterable(rows)), key=lambda each: (len(each), each))
-    codes, lengths = {each: code for code, each in enumerate(words)}, np.array(list(map(len, rows)))
+    words = sorted(set(chain.from_iterable(rows)), key=lambda symbol: (len(symbol), symbol))
+    codes, lengths = {symbol: code for code, symbol in enumerate(words)}, np.array(list(map(len, rows)))
     coded = np.full((len(rows), max(lengths.max(), 1)), PADDING, np.int32)
-    coded[np.arange(coded.shape[1]) < lengths[:, None]] = [codes[each] for each in chain.from_iterable(rows)]
+    coded[np.arange(coded.shape[1]) < lengths[:, None]] = [codes[symbol] for symbol in chain.from_iterable(rows)]
     return coded, words

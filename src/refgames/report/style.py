@@ -134,10 +134,10 @@ def _drawn(figure: Figure) -> Iterator[bytes]:
     for axes in figure.axes:
         shapes: list[Any] = [line.get_xydata() for line in axes.lines]
         shapes += [patch.get_patch_transform().transform(patch.get_path().vertices) for patch in axes.patches]
-        for each in axes.collections:
-            is_scatter = isinstance(each, PathCollection)
-            shapes += [each.get_offsets()] if is_scatter else [path.vertices for path in each.get_paths()]
-        coloured = (each.get_array() for each in (*axes.images, *axes.collections))  # as in a heat map
+        for collection in axes.collections:
+            is_scatter = isinstance(collection, PathCollection)
+            shapes += [collection.get_offsets()] if is_scatter else [path.vertices for path in collection.get_paths()]
+        coloured = (artist.get_array() for artist in (*axes.images, *axes.collections))  # as in a heat map
         shapes += [values for values in coloured if values is not None and values.ndim < 3]
         for shape in shapes:
             # Coarse enough that a processor's rounding does not count. Adding 0 turns −0 into 0.

@@ -20,31 +20,31 @@ class Adam:
 
     def follow(self, weights: Iterable[Tensor]) -> None:
         """From now on these are its weights. Those that are new have no past."""
-        self.state = {each: self.state.get(each, {}) for each in weights}
+        self.state = {weight: self.state.get(weight, {}) for weight in weights}
 
     def descend(self, loss: Tensor) -> None:
         for weight in self.state:
             weight.grad = None
         loss.backward()
-        weights = [each for each in self.state if each.grad is not None]
-        first, second, steps = ([self.past_of(each)[name] for each in weights] for name in _PARTS)
-        gradients: Any = [each.grad for each in weights]
+        weights = [weight for weight in self.state if weight.grad is not None]
+        first, second, steps = ([self.past_of(weight)[name] for weight in weights] for name in _PARTS)
+        gradients: Any = [weight.grad for weight in weights]
         with torch.no_grad():
             adam(weights, gradients, first, second, [], steps, lr=self.rate, fused=True, **_USUAL)
 
     def state_dict(self) -> dict[str, Any]:
         """In the form of torch's own."""
-        return {"state": {index: own for index, own in enumerate(self.state.values()) if own}}
+        return {"state": {index: past for index, past in enumerate(self.state.values()) if past}}
 
     def load_state_dict(self, saved: dict[str, Any]) -> None:
         """In place, since a captured step holds on to the addresses of its tensors."""
-        for index, (weight, own) in enumerate(self.state.items()):
-            for name, tensor in (self.past_of(weight) if index in saved["state"] else own).items():
+        for index, (weight, past) in enumerate(self.state.items()):
+            for name, tensor in (self.past_of(weight) if index in saved["state"] else past).items():
                 tensor.copy_(saved["state"][index][name]) if index in saved["state"] else tensor.zero_()
 
     def past_of(self, weight: Tensor) -> dict[str, Tensor]:
         """Made when it is first needed, since a weight may be frozen, or have no shape yet."""
-        if not (own := self.state[weight]):
+        if not (past := self.state[weight]):
             step = torch.zeros((), dtype=torch.float32, device=weight.device)
-            own.update(zip(_PARTS, (torch.zeros_like(weight), torch.zeros_like(weight), step), strict=True))
-        return own
+            past.update(zip(_PARTS, (torch.zeros_like(weight), torch.zeros_like(weight), step), strict=True))
+        return past

@@ -70,7 +70,7 @@ def _build(exercise: Exercise) -> Library | None:
             if not (is_kept := _fetch(kept, file)):
                 compiler([*command, *_FLAGS, "-o", str(file), source])
             library = _load(file)
-            found, expected = (copy_context().run(_results, exercise, each) for each in (library, None))
+            found, expected = (copy_context().run(_results, exercise, kernels) for kernels in (library, None))
             for (name, ours), (_, torchs) in zip(found, expected, strict=True):
                 if not torch.allclose(ours, torchs, rtol=_TOLERANCE, atol=_TOLERANCE):
                     gap = (ours - torchs).abs().max()
@@ -93,8 +93,8 @@ def _kept_at(recipe: str) -> Path:
 def _fetch(kept: Path, file: Path) -> bool:
     """A library is named by what it holds, so one that is torn, or is still being written, is passed over."""
     with suppress(OSError):
-        for each in kept.iterdir():
-            if _digest(content := each.read_bytes()) == each.name:
+        for old in kept.iterdir():
+            if _digest(content := old.read_bytes()) == old.name:
                 return bool(file.write_bytes(content))
     return False
 

@@ -51,7 +51,7 @@ def _pack(name: str, device: str) -> None:
     game, runs = Game(), _runs(2)
     agents, size = (Agents(dropout=0), 128) if device == "cuda" else (_SMALL, 8)
     pairs = partial(FastPack, str(BUILT_IN[name].packed), runs, game, agents)
-    batches = {each: training_batches(runs, game, 5 * size // 2, size, each) for each in (device, "cpu")}
+    batches = {place: training_batches(runs, game, 5 * size // 2, size, place) for place in (device, "cpu")}
     trainer, on_host = _tuned(pairs(device), batches[device]), pairs("cpu", _torch_kernels)
     if device != "cpu":  # a card has other random numbers
         seeds = [run.stream("noise") for run in runs]
@@ -68,7 +68,7 @@ def _tuned(pack: Pack, batches: Batches) -> Trainer:
 
 
 def _compare(found: dict[str, Tensor], expected: dict[str, Tensor]) -> None:
-    part, gap = widest_gap({name: each.cpu() for name, each in found.items()}, expected)
+    part, gap = widest_gap({name: tensor.cpu() for name, tensor in found.items()}, expected)
     if not gap < TOLERANCE:
         raise AssertionError(f"{part} differs from the CPU's by {gap:.2g} of its size")
 
@@ -92,9 +92,9 @@ def _fitted(make: Callable[[], Any], device: str) -> None:
             players = make()
             between = replacing(players.senders, lambda: make().senders[0], 4) if hasattr(players, "senders") else None
             curve = fit(players, _WORLD, 4, batch_size=32, between=between, every=1, seed=0, device=device)
-        gradients = {f"the gradient of {name}": each.grad for name, each in players.named_parameters()}
+        gradients = {f"the gradient of {name}": weight.grad for name, weight in players.named_parameters()}
         return {"the loss": torch.tensor(curve["loss"].tolist())} | {
-            name: each for name, each in gradients.items() if each is not None
+            name: gradient for name, gradient in gradients.items() if gradient is not None
         }
 
     _compare(learnt(device), learnt("cpu"))

@@ -106,10 +106,10 @@ class GlobalNoise:
         return result
 
     def state(self) -> list[Tensor]:
-        return [torch.stack(own) for own in zip(*self.states, strict=True)]
+        return [torch.stack(rows) for rows in zip(*self.states, strict=True)]
 
     def restore(self, state: list[Tensor]) -> None:
-        self.states = [[row.clone() for row in own] for own in zip(*state, strict=True)]
+        self.states = [[row.clone() for row in rows] for rows in zip(*state, strict=True)]
 
     def _current(self) -> list[Tensor]:
         return [generator.get_rng_state() for generator in self.generators]
@@ -135,7 +135,7 @@ class PlainPack(Pack):
         return torch.stack(losses), torch.stack(right).sum(1)
 
     def speak(self, targets: Tensor) -> Tensor:
-        return torch.stack(self._each(lambda pair, own: pair.speak(Batch(own)), targets)).mT
+        return torch.stack(self._each(lambda pair, seen: pair.speak(Batch(seen)), targets)).mT
 
     def choose(self, messages: Tensor, candidates: Tensor) -> Tensor:
         def chosen(pair: Pair, said: Tensor, shown: Tensor) -> Tensor:

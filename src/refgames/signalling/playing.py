@@ -81,22 +81,24 @@ def evaluate(
 
     def in_batches(work: Callable[[Sequence[Rounds]], np.ndarray], played: Sequence[Rounds]) -> np.ndarray:
         parts = (slice(start, start + batch_size) for start in range(0, len(played[0].position), batch_size))
-        return np.concatenate([work([each.take(part) for each in played]) for part in parts], 1)
+        return np.concatenate([work([stream.take(part) for stream in played]) for part in parts], 1)
 
     messages = in_batches(team.speak, rounds).astype(np.uint8)
-    rounds = [each._replace(messages=own) for each, own in zip(rounds, messages, strict=True)]
+    rounds = [stream._replace(messages=said) for stream, said in zip(rounds, messages, strict=True)]
     choices, rngs = in_batches(team.choose, rounds), [*map(np.random.default_rng, seeds)]
     under = {name: np.empty(choices.shape[:2], bool) for name in controls}
     for name, control in controls.items():
-        changed = (control(deepcopy(each), rng) for each, rng in zip(rounds, rngs, strict=True))
-        replays = [each if isinstance(each, Replay) else Replay(each) for each in changed]
-        chosen = in_batches(team.choose, [each.rounds for each in replays])
-        for correct, (own, order), choice in zip(under[name], replays, chosen, strict=True):
-            correct[order] = is_right(choice, own.position, own.targets)
-    for index, (own, choice) in enumerate(zip(rounds, choices, strict=True)):
+        changed = (control(deepcopy(stream), rng) for stream, rng in zip(rounds, rngs, strict=True))
+        replays = [change if isinstance(change, Replay) else Replay(change) for change in changed]
+        chosen = in_batches(team.choose, [replay.rounds for replay in replays])
+        for correct, (stream, order), choice in zip(under[name], replays, chosen, strict=True):
+            correct[order] = is_right(choice, stream.position, stream.targets)
+    for index, (stream, choice) in enumerate(zip(rounds, choices, strict=True)):
         others = {name: correct[index] for name, correct in under.items()}
-        played = (own.targets, messages[index], is_right(choice, own.position, own.targets))
-        yield Log(None, "", True, *played, others.pop("shuffled", None), others, own.candidates, own.position, choice)
+        played = (stream.targets, messages[index], is_right(choice, stream.position, stream.targets))
+        yield Log(
+            None, "", True, *played, others.pop("shuffled", None), others, stream.candidates, stream.position, choice
+        )
 
 
 class OnePair(NamedTuple):

@@ -42,8 +42,8 @@ class Caller:
             raise UserError(f"an agent is a {type(agent).__name__}: give an nn.Module")
         parameters = list(inspect.signature(agent.forward).parameters.values())
         self.agent, self.channels = agent, channels_of(agent)
-        self.asks = [each.name for each in parameters[1:] if each.name in _ON_REQUEST[role]]
-        takes_any = any(each.kind is each.VAR_POSITIONAL for each in parameters)
+        self.asks = [parameter.name for parameter in parameters[1:] if parameter.name in _ON_REQUEST[role]]
+        takes_any = any(parameter.kind is parameter.VAR_POSITIONAL for parameter in parameters)
         self.count = None if takes_any else len(parameters) - len(self.asks)
 
     def __call__(self, batch: Batch, *usual: Tensor) -> Any:
@@ -66,7 +66,7 @@ class Caller:
         for module, mode in modes.items():
             module.training = mode
         restore_random_states(states)
-        first, second = (own if isinstance(own, Tensor) else own[0] for own in said)
+        first, second = (output if isinstance(output, Tensor) else output[0] for output in said)
         return not torch.allclose(first, second)
 
 
@@ -97,9 +97,12 @@ class Players(nn.Module):
         pairs = sorted(self.pairing(batch.step, *sizes))
         if not pairs or not all(_is_among(pair, sizes) for pair in pairs):
             raise UserError(f"the pairing gave {pairs}: return a list of (sender, receiver), each counted from 0")
-        met = [(sender, [receiver for _, receiver in own]) for sender, own in groupby(pairs, lambda pair: pair[0])]
-        losses, right = zip(*(self._play(batch, *each) for each in met), strict=True)
-        return _mean(losses), _mean([each for own in right for each in own])
+        met = [
+            (sender, [receiver for _, receiver in meetings])
+            for sender, meetings in groupby(pairs, lambda pair: pair[0])
+        ]
+        losses, right = zip(*(self._play(batch, *meeting) for meeting in met), strict=True)
+        return _mean(losses), _mean([hit for of_sender in right for hit in of_sender])
 
     def speak(self, batch: Batch, sender: int = 0) -> Tensor:
         """The messages, [rounds, length]."""
@@ -123,8 +126,11 @@ class Players(nn.Module):
             expect_shape("the sender's symbols", symbols, **axes)
             if symbols.min() < -1e-4 or (symbols.sum(2) - 1).abs().max() > 1e-3:
                 raise UserError("the sender's symbols are not shares that sum to 1: pass its logits through a Channel")
-            learning = [each for each in channels if each.training]
-            if any((each.estimator, each.temperature) != (agents.estimator, agents.temperature) for each in learning):
+            learning = [channel for channel in channels if channel.training]
+            if any(
+                (channel.estimator, channel.temperature) != (agents.estimator, agents.temperature)
+                for channel in learning
+            ):
                 raise UserError("the sender's Channel has another estimator or temperature: build it with these Agents")
 
     def _choice(self, turn: Turn) -> Tensor:
@@ -146,7 +152,7 @@ class Players(nn.Module):
         """All its receivers hear the same message, and the sender gets the mean of their losses."""
         symbols, aside, drawn = self._sample(batch, sender)
         heard, said = transmit(symbols, self.agents)
-        answers = (self._caller("receiver", each)(batch, heard, batch.candidates) for each in receivers)
+        answers = (self._caller("receiver", receiver)(batch, heard, batch.candidates) for receiver in receivers)
         turns = [Turn(batch, heard, said, answer, aside) for answer in answers]
         losses = _mean([self.objective.losses(turn) for turn in turns])
         if losses.shape != said.shape[:1]:
@@ -207,8 +213,8 @@ class Population(Players):
         objective: Objective | None = None,
         pairing: Pairing = everyone,
     ) -> None:
-        for kind, own in (("senders", senders), ("receivers", receivers)):
-            if not isinstance(own, list | tuple | nn.ModuleList) or not 0 < len(set(own)) == len(own):
+        for kind, members in (("senders", senders), ("receivers", receivers)):
+            if not isinstance(members, list | tuple | nn.ModuleList) or not 0 < len(set(members)) == len(members):
                 raise UserError(f"a population's {kind} should be a list of different modules: build each one anew")
         super().__init__(len(senders), agents, objective, pairing)
         self.senders, self.receivers = nn.ModuleList(senders), nn.ModuleList(receivers)

@@ -71,7 +71,7 @@ def _try_pair(
         """The same weights and the same noise each time."""
         torch.manual_seed(seed)
         made = build(game, agents)
-        if not (isinstance(made, tuple | list) and [isinstance(each, nn.Module) for each in made] == [True, True]):
+        if not (isinstance(made, tuple | list) and [isinstance(module, nn.Module) for module in made] == [True, True]):
             raise UserError(f"it returned {type(made).__name__}: return two nn.Modules, as `return sender, receiver`")
         return Pair(made[0], made[1], agents, TemporalLoss(agents, predicts_lag)).train(training)
 
@@ -149,17 +149,17 @@ def _check(what: str, given: Any, **axes: int) -> None:
 
 def _check_causality(agent: str, work: Callable[..., Tensor], *inputs: Tensor) -> None:
     """Later rounds are changed, and also looked for in the gradient, since an argmax hides a small change."""
-    watched = [each.clone().requires_grad_() for each in inputs]
-    output = work(*(each.clone() for each in watched))
-    if not torch.allclose(output, work(*(each.clone() for each in inputs)), atol=1e-5):
+    watched = [tensor.clone().requires_grad_() for tensor in inputs]
+    output = work(*(tensor.clone() for tensor in watched))
+    if not torch.allclose(output, work(*(tensor.clone() for tensor in inputs)), atol=1e-5):
         raise UserError(f"one seed gave the {agent} different outputs: draw every random number with torch")
     for seen in (1, _ROUNDS // 2, _ROUNDS - 1):
-        changed = work(*(torch.cat([each[:seen], each.roll(seen, 0)[seen:]]) for each in inputs))
+        changed = work(*(torch.cat([tensor[:seen], tensor.roll(seen, 0)[seen:]]) for tensor in inputs))
         leaks = not torch.allclose(changed[:seen], output[:seen], atol=1e-5)
         if output.requires_grad:
             earlier = (output[:seen] * torch.randn_like(output[:seen])).sum()
             slopes = torch.autograd.grad(earlier, watched, allow_unused=True, materialize_grads=True)
             leaks |= any(slope[seen:].abs().max() > 1e-6 * slope.abs().max() for slope in slopes)
-            output = work(*(each.clone() for each in watched))
+            output = work(*(tensor.clone() for tensor in watched))
         if leaks:
             raise UserError(f"in the {agent}, a round sees a later one: {_CAUSALITY}")

@@ -89,14 +89,17 @@ def _as_table(log: Log) -> pa.Table:
         raise UserError(f"a log's run has the coordinate {min(taken)}, which is a column of every record: rename it")
     keys = {**run, **{name: getattr(log, name) for name in _KEYS}}
     arrays = {name: getattr(log, name) for name in _ARRAYS} | {
-        _UNDER + name: own for name, own in log.correct_under.items()
+        _UNDER + name: correct for name, correct in log.correct_under.items()
     }
     if not log.has_outcomes:
         arrays |= {name: None for name in arrays if name.startswith("correct")}
     return pa.table(
         {
             **{name: pa.repeat(value, count) for name, value in keys.items()},
-            **{name: pa.nulls(count, pa.bool_()) if own is None else _as_column(own) for name, own in arrays.items()},
+            **{
+                name: pa.nulls(count, pa.bool_()) if array is None else _as_column(array)
+                for name, array in arrays.items()
+            },
             "end_symbol": pa.repeat(log.end_symbol, count),
         }
     )

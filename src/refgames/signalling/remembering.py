@@ -199,10 +199,13 @@ def remembering_pair(
         raise UserError("these agents need a past: give the world a horizon, such as 8")
     if isinstance(memory, str) and memory not in MEMORIES:
         raise UserError(f"{memory!r} is no memory: {nearest(memory, MEMORIES, 'use one of ' + ', '.join(MEMORIES))}")
-    own = agents or RememberingAgents()
-    shared = Agents(**own.model_dump(exclude={"memory_gain"}), message_length=message_length, end_symbol=True)
-    built = (MEMORIES[memory] if isinstance(memory, str) else memory)(world, own)
-    if not isinstance(built, tuple | list) or [isinstance(each, nn.Module | None) for each in built] != [True, True]:
+    sizes = agents or RememberingAgents()
+    shared = Agents(**sizes.model_dump(exclude={"memory_gain"}), message_length=message_length, end_symbol=True)
+    built = (MEMORIES[memory] if isinstance(memory, str) else memory)(world, sizes)
+    if not isinstance(built, tuple | list) or [isinstance(module, nn.Module | None) for module in built] != [
+        True,
+        True,
+    ]:
         raise UserError("a memory should return two nn.Modules, one for the sender and one for the receiver")
     sender, receiver = Sender(world, shared, built[0]), Receiver(world, shared, built[1], feedback)
     return Pair(sender, receiver, shared, PickAtAnyEnd(symbol_cost, cost_starts, exploration))

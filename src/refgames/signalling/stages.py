@@ -100,7 +100,8 @@ def training_batches(
         for run in runs
     ]
     arrays = [
-        (each.targets, each.candidates, each.position, temporal_labels(each.targets, game.horizon)) for each in rounds
+        (drawn.targets, drawn.candidates, drawn.position, temporal_labels(drawn.targets, game.horizon))
+        for drawn in rounds
     ]
     return list(_batches(size, *(_columns(part, device) for part in zip(*arrays, strict=True))))
 
@@ -153,11 +154,11 @@ class PackTeam(NamedTuple):
     device: str
 
     def speak(self, rounds: Sequence[Rounds]) -> np.ndarray:
-        return self.pack.speak(_columns([each.targets for each in rounds], self.device).float()).mT.cpu().numpy()
+        return self.pack.speak(_columns([drawn.targets for drawn in rounds], self.device).float()).mT.cpu().numpy()
 
     def choose(self, rounds: Sequence[Any]) -> np.ndarray:
-        heard = _columns([each.messages for each in rounds], self.device)
-        shown = _columns([each.candidates for each in rounds], self.device)
+        heard = _columns([drawn.messages for drawn in rounds], self.device)
+        shown = _columns([drawn.candidates for drawn in rounds], self.device)
         return self.pack.choose(heard, shown.float()).cpu().numpy()
 
 

@@ -37,8 +37,10 @@ class TrainedPair:
                 copy_run(tensors, run, self._pair)
             else:
                 prefix = f"pairs.{run}."
-                own = {name.removeprefix(prefix): each for name, each in tensors.items() if name.startswith(prefix)}
-                self._pair.load_state_dict(own)
+                of_agent = {
+                    name.removeprefix(prefix): tensor for name, tensor in tensors.items() if name.startswith(prefix)
+                }
+                self._pair.load_state_dict(of_agent)
         except (RuntimeError, KeyError) as error:
             code = architecture.plain or architecture.packed
             raise UserError(f"{weights} does not fit today's {code}: use the code that trained it") from error
@@ -59,7 +61,7 @@ class TrainedPair:
         if len(said) != len(shown):
             raise UserError(f"there are {len(said)} messages, but candidates for {len(shown)} rounds")
         batches = zip(said.split(self.batch_size), shown.split(self.batch_size), strict=True)
-        return torch.cat([self._pair.choose(own, Batch(None, among)) for own, among in batches]).numpy()
+        return torch.cat([self._pair.choose(heard, Batch(None, among)) for heard, among in batches]).numpy()
 
 
 def _rows(name: str, given: ArrayLike, axes: int, width: int, low: int, high: int) -> Tensor:

@@ -58,7 +58,7 @@ def train(learner: Learner, steps: int, every: int, checkpoints: Checkpoints) ->
     for step in with_bar(counting, steps, loss):
         numbers, stretch = learner.step(step), step // every
         sums[stretch] = sums[stretch].to(numbers.device) + numbers if stretch in sums else numbers
-    return {stretch: own.cpu() for stretch, own in sums.items()}
+    return {stretch: total.cpu() for stretch, total in sums.items()}
 
 
 def fit(
@@ -97,7 +97,7 @@ def fit(
         learner.check(0)
         sums = train(learner, steps, every, checkpoints)
     table = pd.DataFrame(
-        [own.tolist() for own in sums.values()], [*sums], ["loss", "steps", "old", "right", "right_old"]
+        [total.tolist() for total in sums.values()], [*sums], ["loss", "steps", "old", "right", "right_old"]
     )
     table.loc[table["loss"].isna(), ["right", "right_old"]] = float("nan")  # a choice among NaN wins by chance
     played = table["steps"] * batch_size
@@ -153,7 +153,7 @@ class PlainLearner:
 
     def __post_init__(self) -> None:
         weights = [*self.players.parameters()]
-        if not any(each.requires_grad for each in weights):
+        if not any(weight.requires_grad for weight in weights):
             raise UserError("no weight can learn: give `fit` an agent that is not frozen")
         self.optimiser, self.device = Adam(weights, 0), weights[0].device
         self.watched: dict[int, dict[str, float]] = {}
@@ -173,7 +173,7 @@ class PlainLearner:
         self.optimiser.descend(loss)
         if self.watch and ((number + 1) % self.every == 0 or number + 1 == self.steps):
             with torch.no_grad(), in_mode(self.players, training=False):
-                self.watched[number // self.every] = {name: float(each) for name, each in self.watch().items()}
+                self.watched[number // self.every] = {name: float(value) for name, value in self.watch().items()}
         old = torch.zeros_like(right) if batch.lag is None else (batch.lag > 0).float()
         return torch.stack([loss.detach(), loss.new_ones(()), old.sum(), right.sum(), right @ old]).double()
 
@@ -217,7 +217,7 @@ class PlainLearner:
         return float(sums[0] / sums[1])
 
     def state(self) -> dict[str, Any]:
-        learning = [each.requires_grad for each in self.players.parameters()]
+        learning = [weight.requires_grad for weight in self.players.parameters()]
         parts = {"weights": self.players.state_dict(), "optimiser": self.optimiser.state_dict()}
         return {**parts, "learning": learning, "watched": self.watched}
 

@@ -115,8 +115,8 @@ class Attributes:
         """For each value of `held_out`, the objects with their cumulative chances."""
         objects, weights = self.every(), np.arange(1.0, self.count + 1) ** -self.power
         sides = {side: self._fit(objects, side) for side in (False, True, None)}
-        sums = {side: weights[own].cumsum() for side, own in sides.items()}
-        return {side: (objects[sides[side]], own / own[-1:]) for side, own in sums.items()}
+        sums = {side: weights[fits].cumsum() for side, fits in sides.items()}
+        return {side: (objects[sides[side]], total / total[-1:]) for side, total in sums.items()}
 
 
 class Vectors(Attributes):

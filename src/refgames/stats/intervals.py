@@ -91,7 +91,7 @@ def ratio_of_means(first: ArrayLike, second: ArrayLike) -> Estimate:
     a, b = _mean(first), _mean(second)
     ratio = a.value / b.value if b.value else math.nan
     t = _critical(a, b._replace(variances=ratio**2 * b.variances))
-    clear_a, clear_b = (each.value**2 - t**2 * float(each.variances.sum()) for each in (a, b))
+    clear_a, clear_b = (mean.value**2 - t**2 * float(mean.variances.sum()) for mean in (a, b))
     if not clear_b > 0:
         return Estimate(ratio)
     product = a.value * b.value
@@ -138,7 +138,7 @@ def crossed_share(won: ArrayLike, people: ArrayLike, items: ArrayLike, less: Arr
     sums = [errors.groupby(np.asarray(by)).sum() for by in (people, items)]
     if (fewest := min(map(len, sums))) < MIN_VALUES:
         return Estimate(value)
-    one, other = ((own**2).sum() * len(own) / (len(own) - 1) for own in sums)
+    one, other = ((total**2).sum() * len(total) / (len(total) - 1) for total in sums)
     padded = (sides.sum() + 1) / (sides.size() + 2)
     spread = padded * (1 - padded)
     variance = max(one + other - (errors**2).sum(), one, other, (spread / sides.size()).sum())

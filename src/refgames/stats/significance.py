@@ -83,7 +83,7 @@ def kruskal(groups: Mapping[K, ArrayLike]) -> Outcome:
         p = by_splitting(usable.values())
     elif sizes.sum() <= FEW:
         starts, ranks = sizes.cumsum() - sizes, stats.rankdata(np.concatenate([*usable.values()]))
-        p = _by_shuffling(lambda each: (np.add.reduceat(each, starts, -1) ** 2 / sizes).sum(-1), ranks)
+        p = _by_shuffling(lambda order: (np.add.reduceat(order, starts, -1) ** 2 / sizes).sum(-1), ranks)
     return Outcome(float(p), float(statistic / (sizes.sum() - 1)))
 
 
@@ -125,7 +125,7 @@ def friedman(table: pd.DataFrame) -> Outcome:
     if treatments == 2:
         p = sign_test(pd.Series(ranks[:, 0])).p
     elif len(telling) <= FEW:
-        p = _by_shuffling(lambda each: (each.sum(-2) ** 2).sum(-1), telling)
+        p = _by_shuffling(lambda order: (order.sum(-2) ** 2).sum(-1), telling)
     return Outcome(float(p), agreement)
 
 

@@ -201,8 +201,8 @@ def _restore_module(module: torch.nn.Module, state: tuple[Any, ...]) -> None:
     module.load_state_dict(state_dict)
     for weight, (learns, gradient) in zip(module.parameters(), weights, strict=True):
         weight.requires_grad_(learns).grad = gradient if gradient is None else gradient.to(weight.device)
-    for part, own in zip(module.modules(), attributes, strict=True):
-        vars(part).update(own)
+    for part, saved in zip(module.modules(), attributes, strict=True):
+        vars(part).update(saved)
 
 
 def _files(folder: Path | None) -> list[Path]:

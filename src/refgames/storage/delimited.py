@@ -130,7 +130,7 @@ def records_of(table: Any, name: str, unit: str = "row") -> Iterator[Record]:
     if hasattr(table, "reset_index") and (table.index.nlevels > 1 or table.index.name not in (None, *table)):
         table = table.reset_index()
     columns = {plain_name(str(key)): plain(column) for key, column in table.items()}
-    if len({len(own) if isinstance(own, list) else None for own in columns.values()} | {None}) != 2:
+    if len({len(column) if isinstance(column, list) else None for column in columns.values()} | {None}) != 2:
         raise UserError(f"{name} needs columns of one length")
     rows = (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
     return (Record(f"{unit} {number}", cells) for number, cells in enumerate(rows, 1))
@@ -165,12 +165,12 @@ def _from_pandas(value: dict[str, Any]) -> dict[str, Any]:
             dict(zip(map(str, value.get("columns") or ()), row, strict=False)) if isinstance(row, list) else row
             for row in value["data"]
         ]
-    elif all(isinstance(each, dict) and each.keys() == columns[0].keys() for each in columns):
+    elif all(isinstance(column, dict) and column.keys() == columns[0].keys() for column in columns):
         rows = [
-            {name: own[index] for name, own in value.items()}
+            {name: cells[index] for name, cells in value.items()}
             for index in sorted(columns[0], key=lambda key: int(key) if key.isdecimal() else 0)
         ]
-    elif all(isinstance(each, list) and len(each) == len(columns[0]) > 1 for each in columns):
+    elif all(isinstance(column, list) and len(column) == len(columns[0]) > 1 for column in columns):
         rows = [dict(zip(value, row, strict=True)) for row in zip(*columns, strict=True)]
     return {f"row {number}": row for number, row in enumerate(rows, 1)}
 

@@ -21,7 +21,7 @@ def write_row_groups(path: Path, groups: Iterable[pa.Table]) -> None:
     with atomic(path) as scratch, pq.ParquetWriter(scratch, schema, compression="zstd") as writer:
         for group in chain([first], groups):
             if other := {*group.schema} ^ {*schema}:
-                raise UserError(f"the parts of {path} differ in {min(each.name for each in other)}: write them apart")
+                raise UserError(f"the parts of {path} differ in {min(field.name for field in other)}: write them apart")
             writer.write_table(group, row_group_size=max(len(group), 1))
 
 

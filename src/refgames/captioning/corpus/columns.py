@@ -106,11 +106,13 @@ def _split_column(rows: list[Record], names: list[str], file: Path | str, option
         return "split"
     scalars = [name for name in names if not isinstance(rows[0].cells.get(name), list | dict)]
     values = {name: {str(row.cells.get(name)).strip() for row in rows} for name in scalars}
-    values = {name: own for name, own in values.items() if 1 < len(own) <= 20 and max(map(len, own)) <= 20}
-    worded = {name: {*map(split_in, own)} for name, own in values.items()}
-    sure = [name for name, own in worded.items() if len(own) > 1 and None not in own]
+    values = {
+        name: distinct for name, distinct in values.items() if 1 < len(distinct) <= 20 and max(map(len, distinct)) <= 20
+    }
+    worded = {name: {*map(split_in, distinct)} for name, distinct in values.items()}
+    sure = [name for name, splits in worded.items() if len(splits) > 1 and None not in splits]
     named = [name for name in values if _MAYBE_SPLIT.fullmatch(name)]
-    if len(maybe := sure or named or [name for name, own in worded.items() if len(own - {None}) > 1]) == 1 and (
+    if len(maybe := sure or named or [name for name, splits in worded.items() if len(splits - {None}) > 1]) == 1 and (
         sure or options.dev_value
     ):
         return maybe[0]
@@ -141,7 +143,7 @@ def _caption_columns(names: Sequence[str], options: CorpusOptions) -> dict[str, 
             kinds.setdefault(found[1].removesuffix("s"), []).append(name)
     if not kinds.keys() & _PLAIN_WORDS:
         return kinds or {name: [name] for name in _MAYBE_CAPTION if name in names}
-    return {kind: own for kind, own in kinds.items() if kind in _PLAIN_WORDS or "caption" in kind}
+    return {kind: texts for kind, texts in kinds.items() if kind in _PLAIN_WORDS or "caption" in kind}
 
 
 def _image_named(cell: Any, column: str) -> str:

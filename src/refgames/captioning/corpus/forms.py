@@ -68,11 +68,13 @@ def _without_a_header(file: Path, lines: list[str], options: CorpusOptions) -> t
         rows = [[cell.strip() for cell in cells_of(line.strip(), separator)] for line in lines]
         columns = {str(at + 1): [row[at] for row in rows if row[at:]] for at in range(len(rows[0]))}
         is_id = separator == "\t" and all(re.fullmatch(r"\S*\d\S*", cell) for cell in columns["1"])
-        images = [name for name, own in columns.items() if all(map(IMAGE_FILE.fullmatch, own))] or ["1"] * is_id
-        texts = [name for name, own in columns.items() if 2 * sum(bool(_PROSE.search(cell)) for cell in own) > len(own)]
+        images = [name for name, cells in columns.items() if all(map(IMAGE_FILE.fullmatch, cells))] or ["1"] * is_id
+        texts = [
+            name for name, cells in columns.items() if 2 * sum(bool(_PROSE.search(cell)) for cell in cells) > len(cells)
+        ]
         images = [options.image_column] if options.image_column in columns else images
         texts = [name for name in texts if name not in images[:1]]
-        numbered = [name for name, own in columns.items() if all(re.fullmatch(r"\S*\d\S*", cell) for cell in own)]
+        numbered = [name for name, cells in columns.items() if all(re.fullmatch(r"\S*\d\S*", cell) for cell in cells)]
         if (
             is_id
             and texts
@@ -142,19 +144,25 @@ def read_coco(file: Path) -> Iterator[Record]:
             said = annotation["caption"]
             captions[annotation["image_id"]] += said if isinstance(said, list) else [said or ""]
         names: dict[Any, str] = {}
-        for each in content["images"]:
-            if names.setdefault(each["id"], each["file_name"]) != each["file_name"]:
-                raise UserError(f"{file}: both {names[each['id']]} and {each['file_name']} have the id {each['id']}")
-            yield _with_others(f"image {each['id']}", each["file_name"], captions[each["id"]], each, "file_name")
+        for listed in content["images"]:
+            if names.setdefault(listed["id"], listed["file_name"]) != listed["file_name"]:
+                raise UserError(
+                    f"{file}: both {names[listed['id']]} and {listed['file_name']} have the id {listed['id']}"
+                )
+            yield _with_others(
+                f"image {listed['id']}", listed["file_name"], captions[listed["id"]], listed, "file_name"
+            )
 
 
 def read_karpathy(file: Path) -> Iterator[Record]:
     """Only his COCO file names a folder for each image."""
     with _expecting(file, "a split file in Karpathy's form"):
-        for each in json.loads(file.read_bytes())["images"]:
-            image = "/".join(filter(None, (each.get("filepath"), each["filename"])))
-            captions = [sentence["raw"] or "" for sentence in each["sentences"]]
-            yield _with_others(f"image {each['filename']}", image, captions, each, "filepath", "filename", "sentences")
+        for listed in json.loads(file.read_bytes())["images"]:
+            image = "/".join(filter(None, (listed.get("filepath"), listed["filename"])))
+            captions = [sentence["raw"] or "" for sentence in listed["sentences"]]
+            yield _with_others(
+                f"image {listed['filename']}", image, captions, listed, "filepath", "filename", "sentences"
+            )
 
 
 def _with_others(place: str, image: str, captions: list[str], item: dict[str, Any], *taken: str) -> Record:

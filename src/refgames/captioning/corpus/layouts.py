@@ -85,24 +85,24 @@ def find_layout(source: Path, root: Path, options: CorpusOptions, images: ImageF
         )
     first_rank = min(_rank(source, layout) for layout in found)
     chosen = [layout for layout in found if _rank(source, layout) == first_rank]
-    flickr = [each for name in _FLICKR_CAPTIONS for each in chosen if each.parts[0].path.name == name]
+    flickr = [layout for name in _FLICKR_CAPTIONS for layout in chosen if layout.parts[0].path.name == name]
     chosen = [layout for layout in chosen if layout not in flickr[1:]]
     if not plainly_found:  # some of these may have such a form by chance
         chosen = [layout for layout in chosen if "caption" in layout.parts[0].path.name.lower()] or chosen
     if len(chosen) > 1:
         choices = ", ".join(str(layout.files[0]) for layout in chosen)
         raise BadSetting(f"corpus.path: {source} holds several corpora: set corpus.table to one of {choices}")
-    others = [each.files[0] for each in found if each is not chosen[0]]
+    others = [layout.files[0] for layout in found if layout is not chosen[0]]
     others += [file for file in refusals if "caption" in file.name.lower()]
     return chosen[0]._replace(passed_over=others)
 
 
 def deciding_files(source: Path, *named: Path) -> list[str]:
     """The folders and files from which a reading follows. `named` are those that its options name."""
-    tops = [each for each in (corpus_folder(source), *named) if each.is_dir()]
+    tops = [top for top in (corpus_folder(source), *named) if top.is_dir()]
     folders = [folder for top in tops for folder in folders_of(top, DEPTH)]
     entries = (entry for folder in folders for entry in os.scandir(folder))
-    texts = (each.path for each in entries if _TEXT_FILE.fullmatch(each.name) or _OTHER_FILE.fullmatch(each.name))
+    texts = (entry.path for entry in entries if _TEXT_FILE.fullmatch(entry.name) or _OTHER_FILE.fullmatch(entry.name))
     return sorted({*map(str, (source, *named, *folders)), *texts})
 
 
@@ -110,10 +110,10 @@ def other_files(root: Path, taken: Collection[Path]) -> list[Path]:
     """Those that may be lists of images. A folder with very many holds a file for each image."""
     found, read = [], set(taken)
     for folder in folders_of(root, DEPTH):
-        names = (each.name for each in os.scandir(folder) if each.is_file() and not each.name.endswith(".zip"))
-        own = [folder / name for name in names if _TEXT_FILE.fullmatch(name) or _OTHER_FILE.fullmatch(name)]
-        own = sorted(set(own) - read)
-        found += own if len(own) <= _MOST_TEXT_FILES or folder == root else []
+        names = (entry.name for entry in os.scandir(folder) if entry.is_file() and not entry.name.endswith(".zip"))
+        unread = [folder / name for name in names if _TEXT_FILE.fullmatch(name) or _OTHER_FILE.fullmatch(name)]
+        unread = sorted(set(unread) - read)
+        found += unread if len(unread) <= _MOST_TEXT_FILES or folder == root else []
     return found
 
 
@@ -135,19 +135,19 @@ def _readings(
     names: dict[object, set[tuple[str, ...]]] = defaultdict(set)
     classes = {part for folder in {path.rpartition("/")[0] for path in images.paths} for part in folder.split("/")}
     for folder in folders_of(root, DEPTH):
-        own, texts, parts = texts_beside(folder), texts_in(folder), folder.relative_to(root).parts
-        if captioned := sum(map(bool, own.values())):
+        next_to_images, texts, parts = texts_beside(folder), texts_in(folder), folder.relative_to(root).parts
+        if captioned := sum(map(bool, next_to_images.values())):
             beside.append(_part(root, folder))
-            is_usual |= 2 * captioned > len(own)
-        elif not own and 2 * sum(name in images for name in texts) > len(texts):
+            is_usual |= 2 * captioned > len(next_to_images)
+        elif not next_to_images and 2 * sum(name in images for name in texts) > len(texts):
             # Folders of one kind of text, as for each class, share no name. Those of two languages share all.
             named = {(*filter(classes.__contains__, parts), name) for name in texts}
-            top = next((each for each in parts if not SPLIT_WORD.fullmatch(each)), "")
+            top = next((part for part in parts if not SPLIT_WORD.fullmatch(part)), "")
             kind = next(key for key in ((top, number) for number in count()) if not named & names[key])
             apart[kind].append(_part(root, folder))
             names[kind] |= named
             continue
-        files = _own_files(folder, own) if len(parts) <= _TEXT_DEPTH else []
+        files = _own_files(folder, next_to_images) if len(parts) <= _TEXT_DEPTH else []
         for file in files if len(files) <= _MOST_TEXT_FILES or folder == root else ():
             # Files whose paths differ only in a split's name, or a shard's number, are one corpus.
             key = SPLIT_WORD.sub(lambda word: "*" + word[0].removeprefix(word[1]), str(file.relative_to(root)))
@@ -164,7 +164,7 @@ def _readings(
     for files in siblings.values():
         for file in files:
             try:  # One file tells the form of all, and the reader refuses any that lacks it.
-                found.append(Layout(form_of(file, options, plainly), _used([_part(root, each) for each in files])))
+                found.append(Layout(form_of(file, options, plainly), _used([_part(root, member) for member in files])))
                 break
             except (UserError, OSError) as refusal:
                 refusals[file] = refusal

@@ -58,7 +58,7 @@ class ImageFiles:
         ):
             return [f"{archive}.zip/{f'{archive}/' * bool(suggested)}{name}" for name in names]
         found = [[*self._candidates(name)] for name in names]
-        if not (counts := Counter(prefix for own in found for prefix in {prefix for prefix, _ in own})):
+        if not (counts := Counter(prefix for matches in found for prefix in {prefix for prefix, _ in matches})):
             if all("/" in name for name in names):  # they may start with the folders of another machine
                 return self.locate([name.partition("/")[2] for name in names], split, suggested)
             mend = (
@@ -71,8 +71,8 @@ class ImageFiles:
 
         @cache
         def merit(prefix: str) -> tuple[int, ...]:
-            parts, own = prefix.split("/")[-2::-1], split_in(prefix)
-            agrees = 0 if not (own and split) else 1 if own == split else -1
+            parts, its_split = prefix.split("/")[-2::-1], split_in(prefix)
+            agrees = 0 if not (its_split and split) else 1 if its_split == split else -1
             return (
                 agrees,
                 sum(takewhile(bool, map(eq, parts, hint))),
@@ -81,10 +81,16 @@ class ImageFiles:
             )
 
         # A folder that holds copies of other images, such as thumbnails, does not stand in for a missing one.
-        copies = {each for own in found if own[1:] for each, _ in own if merit(each) < max(merit(at) for at, _ in own)}
+        copies = {
+            matches
+            for place in found
+            if place[1:]
+            for matches, _ in place
+            if merit(matches) < max(merit(at) for at, _ in place)
+        }
         usual, located = max(counts, key=lambda prefix: (prefix not in copies, counts[prefix])), []
-        for name, own in zip(names, found, strict=True):
-            paths = [path for prefix, path in own if prefix not in copies]
+        for name, matches in zip(names, found, strict=True):
+            paths = [path for prefix, path in matches if prefix not in copies]
             if paths[1:]:
                 mend = "set corpus.images to one folder, or give the names their folders and suffixes"
                 raise UserError(f"both {self.root / paths[0]} and {self.root / paths[1]} could be {name}: {mend}")

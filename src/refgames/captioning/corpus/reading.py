@@ -68,11 +68,11 @@ def read(source: Path, options: CorpusOptions, wanted: Wanted, table: Any = None
         entries, columns = _entries(layout, images, options, wanted)
         files, parts = layout.files, [str(part.path) for part in layout.parts]
         reading = [f"Read {', '.join(parts[:3])}{f' and {len(parts) - 3} more' * (len(parts) > 3)}.", str(columns)]
-        reading += [f"Not read: {each}. To take it instead, set corpus.table." for each in layout.passed_over]
+        reading += [f"Not read: {table}. To take it instead, set corpus.table." for table in layout.passed_over]
     else:
         entries, files = [Entry(path, None, []) for path in images.paths], []
         reading = [f"Read the images in {source}, which has no captions in a known form."]
-        reading += [f"Not read: {each}." for each in other_files(root, ())[:3]]
+        reading += [f"Not read: {other}." for other in other_files(root, ())[:3]]
     unnamed = len(set(images.paths) - {entry.image for entry in entries})
     entries, lists, how = _split(
         entries, root, files, options, wanted if layout or wanted.trains else wanted._replace(dev_share=1)
@@ -105,15 +105,15 @@ def _entries(layout: Layout, images: ImageFiles, options: CorpusOptions, wanted:
         by_split: dict[str | None, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
         for image, split, texts in rows:
             by_split[split or part.split][image] += texts
-        for split, own in by_split.items():
+        for split, members in by_split.items():
             # The images that no study plays on need not be there.
             is_spare = (split == "test" and "dev" in by_split) or (split == "train" and wanted.only_dev)
             paths = (
-                [*own]
-                if is_spare and not any(name in images for name in own)
-                else images.locate([*own], split, part.images)
+                [*members]
+                if is_spare and not any(name in images for name in members)
+                else images.locate([*members], split, part.images)
             )
-            for path, texts in zip(paths, own.values(), strict=True):
+            for path, texts in zip(paths, members.values(), strict=True):
                 captions[path, None if options.ignore_split else split] += texts
     return [Entry(image, split, texts) for (image, split), texts in captions.items()], columns
 
@@ -191,7 +191,7 @@ def listing(source: Path, options: CorpusOptions, wanted: Wanted) -> Listing:
         corpus = read(source, options, wanted)
         names = {
             *(os.path.relpath(file, root) for file in corpus.files),
-            *holders(root, [each.image for each in corpus.entries]),
+            *holders(root, [entry.image for entry in corpus.entries]),
         }
         dev_images = sum(entry.split == "dev" for entry in corpus.entries)
         return [len(corpus.entries), dev_images, sorted(names), corpus.reading, corpus.has_captions]

@@ -34,8 +34,10 @@ class Names:
         folder, _, name = composed(item).replace("\\", "/").removeprefix("./").rpartition("/")
         found = self._by_name.get(name, [])
         if found[1:]:
-            own = [each for each in found if folder and self._paths[each].rpartition("/")[0].endswith(f"/{folder}")]
-            return own or [each for each in found if split_in(self._paths[each]) == split] or found
+            in_folder = [
+                index for index in found if folder and self._paths[index].rpartition("/")[0].endswith(f"/{folder}")
+            ]
+            return in_folder or [index for index in found if split_in(self._paths[index]) == split] or found
         return found
 
 
@@ -47,7 +49,7 @@ def find_lists(files: Collection[Path], root: Path, names: Names) -> dict[str, P
         split = split_in(path) if len(SPLIT_WORD.findall(file.stem)) < 2 else None
         says_so = split_in(file.stem) or _ABOUT_A_SPLIT.search(file.stem)
         pieces = _pieces(file, names) if is_text else []
-        if pieces and not split and (says_so or any(each.casefold() in SPLITS for each in pieces)):
+        if pieces and not split and (says_so or any(piece.casefold() in SPLITS for piece in pieces)):
             lists.setdefault("both", []).append(file)
         elif (says_so and is_bare(_ABOUT_A_SPLIT.sub("", file.stem))) or (split and (pieces or not is_text)):
             lists.setdefault(split if is_text else None, []).append(file)
@@ -55,9 +57,11 @@ def find_lists(files: Collection[Path], root: Path, names: Names) -> dict[str, P
         return dict.fromkeys(("train", "dev"), lists["both"][0])
     # Beside `train.txt`, a `cat_train.txt` is about one class, and a `trainval.txt` is for another use.
     dev = _plainest(lists.get("dev") or lists.get("test", []))
-    train = _plainest([each for each in lists.get("train", []) if "dev" not in lists or "trainval" not in each.stem])
+    train = _plainest(
+        [listing for listing in lists.get("train", []) if "dev" not in lists or "trainval" not in listing.stem]
+    )
     if lists and [len(train), len(dev)] != [1, 1]:
-        found = ", ".join(str(file) for own in lists.values() for file in own[:3])
+        found = ", ".join(str(file) for listings in lists.values() for file in listings[:3])
         raise UserError(f"{found} may give a split, but no one list of training images and one of others: {_MEND}")
     return {"train": train[0], "dev": dev[0]} if lists else {}
 
@@ -71,7 +75,7 @@ def _pieces(file: Path, names: Names) -> list[str]:
     with file.open(encoding="utf-8-sig", errors="replace") as text:
         cells = map(str.strip, re.split(r"""[\n,;|\t"\[\]{}:]""", text.read(20_000)))
     pieces = [word for cell in islice(filter(None, cells), _PIECES_LOOKED_AT) for word in _words(cell, names)]
-    named = sum(bool(names.find(each)) for each in pieces if not each.isdecimal())
+    named = sum(bool(names.find(piece)) for piece in pieces if not piece.isdecimal())
     return pieces if 8 * named > len(pieces) else []
 
 
@@ -86,18 +90,18 @@ def _listed(file: Path, split: str, names: Names) -> list[str]:
         rows = [row for _, value in read_values(file) for row in _rows_of(value)]
     else:
         separator = max(",;|\t", key=lines[0].count) if lines else ""
-        rows = [[line] if names.find(line) else [each.strip() for each in cells_of(line, separator)] for line in lines]
+        rows = [[line] if names.find(line) else [cell.strip() for cell in cells_of(line, separator)] for line in lines]
         rows = [_words(row[0], names) if not row[1:] and any(map(names.find, row[0].split())) else row for row in rows]
         rows = [[cell] for cell in rows[0]] if len(rows) == 1 else rows
     said = [next((SPLITS[cell.casefold()] for cell in row if cell.casefold() in SPLITS), None) for row in rows]
     if len(kinds := set(said) - {None}) > 1:
         wanted = "test" if split == "dev" and "dev" not in kinds else split
-        rows = [row for row, own in zip(rows, said, strict=True) if own == wanted]
+        rows = [row for row, word in zip(rows, said, strict=True) if word == wanted]
     columns = [[row[at] for row in rows if row[at:]] for at in range(max(map(len, rows), default=0))]
     # A header may come first. pandas writes the rows' numbers too, and labels may be numbers, as images may be.
-    named = [own for own in columns if 2 * sum(bool(names.find(cell)) for cell in own) >= len(own)]
-    named = [own for own in named if not own[-1].isdecimal()] or named
-    named = [own for own in named if own[0] and 2 * len(set(own)) > len(own)] or named
+    named = [column for column in columns if 2 * sum(bool(names.find(cell)) for cell in column) >= len(column)]
+    named = [column for column in named if not column[-1].isdecimal()] or named
+    named = [column for column in named if column[0] and 2 * len(set(column)) > len(column)] or named
     if not named or (named[1:] and named[0][-1].isdecimal()):
         raise UserError(f"{file} has no one column of the images' names: {_MEND}")
     first, *others = named[0]
@@ -106,9 +110,9 @@ def _listed(file: Path, split: str, names: Names) -> list[str]:
 
 def _rows_of(value: object) -> list[list[str]]:
     """Of JSON: a list of names or of objects, a list for each split, or a split for each name."""
-    if isinstance(value, dict) and all(isinstance(own, list) for own in value.values()):
-        return [[*row, key] for key, own in value.items() for row in _rows_of(own)]
-    if isinstance(value, dict) and all(str(own).casefold() in SPLITS for own in value.values()):
+    if isinstance(value, dict) and all(isinstance(member, list) for member in value.values()):
+        return [[*row, key] for key, member in value.items() for row in _rows_of(member)]
+    if isinstance(value, dict) and all(str(member).casefold() in SPLITS for member in value.values()):
         return [[*item] for item in value.items()]
     items = value if isinstance(value, list) else [value]
     return [[*map(str, item.values() if isinstance(item, dict) else [item])] for item in items]
@@ -120,7 +124,7 @@ def by_lists(entries: list[Entry], lists: dict[str, Path], names: Names) -> list
     for split, file in lists.items():
         for item in _listed(file, split, names):
             if len(found := names.find(item, split)) > 1:
-                twins = " or ".join(entries[each].image for each in found[:2])
+                twins = " or ".join(entries[index].image for index in found[:2])
                 raise UserError(f"{file}: {item} could be {twins}: give it its folder")
             entry = entries[found[0]] if found else Entry(item, None, [])
             listed[split][found[0] if found else item] = entry._replace(split=split)
@@ -146,6 +150,8 @@ def by_paths(entries: list[Entry]) -> list[Entry] | None:
 
 def by_seed(entries: list[Entry], dev_share: float, seed: int) -> list[Entry]:
     """By a hash of each file's name, so that neither the order of the rows nor the images' folder matters."""
-    ranked = sorted(entries, key=lambda each: (seed_from(seed, composed(PurePosixPath(each.image).name)), each.image))
+    ranked = sorted(
+        entries, key=lambda entry: (seed_from(seed, composed(PurePosixPath(entry.image).name)), entry.image)
+    )
     count = math.ceil(round(dev_share * len(ranked), 6))
     return [entry._replace(split="dev" if rank < count else "train") for rank, entry in enumerate(ranked)]

@@ -127,7 +127,7 @@ class Captioner:
     def _step_from_image(self, tokens: Tensor, state: State) -> tuple[Tensor, State]:
         if len(state) == 1:
             images, rows = state[0].unique(return_inverse=True)
-            state = tuple(part[rows] for part in self.start([self.views[each] for each in images.tolist()]))
+            state = tuple(part[rows] for part in self.start([self.views[image] for image in images.tolist()]))
         return self.step(tokens, state)
 
 
@@ -142,7 +142,9 @@ class DualEncoder:
         self._read: dict[str, Tensor] = {}
 
     def look(self, picture: Image) -> State:
-        inputs = {name: _for(self.model, each) for name, each in self.processor(picture, return_tensors="pt").items()}
+        inputs = {
+            name: _for(self.model, tensor) for name, tensor in self.processor(picture, return_tensors="pt").items()
+        }
         return (normalize(self.model.get_image_features(**inputs).pooler_output.float()),)
 
     def read(self, texts: Sequence[str]) -> Tensor:
