@@ -59,7 +59,7 @@ class Photographs(Source, CorpusOptions):
         return {"scenes": 150, "dev_share": 0.5, "size": 32, "encoder": self.encoder}
 
     def load(self, cache: str | Path = "cache", device: str = "cpu") -> Any:
-        """For use without the workflow. The encoder is downloaded if the cache lacks it."""
+        """Loads it for use without the workflow. The encoder is downloaded if the cache lacks it."""
         return _vectors(self, cached_model(self.encoder, Path(cache)), device)
 
 

@@ -160,7 +160,7 @@ def _verdicts_on_captions(judge: Listener, written: pd.Series, games: pd.DataFra
 
 
 def _choices(judge: Listener, record: pd.DataFrame, texts: list[str], games: pd.DataFrame) -> np.ndarray:
-    """For each row of the record."""
+    """The judge's choice for each row of the record."""
     choices, width = np.zeros(len(record), int), record["candidate"].max() + 1
     for difficulty, rows in games.groupby("difficulty", sort=False):
         at_difficulty = np.flatnonzero(record["difficulty"] == difficulty)

@@ -90,7 +90,7 @@ def compare(first: Path, second: Path) -> tuple[bool, list[str]]:
 
 
 def _compare_cells(study: LoadedStudy, *folders: Path) -> tuple[dict[str, Agreement], list[Change]]:
-    """At each point of a sweep that both have. Also the settings in which they differ."""
+    """Compares the runs at each point of a sweep that both have. Also returns the settings in which they differ."""
     found = {}
     try:
         first, second = (study.saved(folder)[0] for folder in folders)
@@ -164,7 +164,7 @@ def _compare_figures(sides: Sequence[Side], study: str, timings: Timings, revise
 
 
 def _compare_claims(sides: Sequence[Side], studies: Collection[str], revised: Sequence[str]) -> Agreement | None:
-    """Of the studies that both ledgers cover."""
+    """Compares the claims of the studies that both ledgers cover."""
     ledgers = [_claims(side.folder, studies) for side in sides]
     covered = set.intersection(*({claim["study"] for claim in ledger.values()} for ledger in ledgers))
     shared, differences, aside = 0, [], []

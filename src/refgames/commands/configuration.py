@@ -214,7 +214,7 @@ def _preset_of(file: Path) -> str | None:
 
 
 def schema() -> str:
-    """For editors. Beyond pydantic's, it allows a list for a study's single value, and a file for `extends`."""
+    """The JSON schema for editors. It allows a list for a study's single value, and a file for `extends`."""
     found = config_model().model_json_schema()
     found["additionalProperties"] = {"type": "object"}  # the section of a user's study
     found["properties"]["extends"] = {"description": Config.model_fields["extends"].description, "type": "string"}

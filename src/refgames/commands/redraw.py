@@ -61,7 +61,7 @@ def sources_of(results: Path, studies: Iterable[str]) -> list[Path]:
 
 
 def draw_in_place(folder: Path, withheld: tuple[str, ...] = (), code: Mapping[str, Any] | None = None) -> None:
-    """For a folder that no workflow looks after. Files with the endings `withheld` are left out."""
+    """Draws a folder that no workflow looks after. Files with the endings `withheld` are left out."""
     studies, provenance = catalogues(folder), read_json(folder / "provenance.json")
     sources = [file.relative_to(folder).as_posix() for file in sources_of(folder, studies)]
     exhibits = [exhibit for listed in studies.values() for exhibit in listed if can_draw(folder, exhibit)]
@@ -139,7 +139,7 @@ def _make_way(out: Path, source: str, files: list[str]) -> None:
 
 
 def catalogues(results: Path) -> dict[str, list[Exhibit]]:
-    """Of the studies that the folder holds."""
+    """The tables, figures and pages of each study that the folder holds."""
     if not (studies := {name: load_study(reference) for name, reference in studies_in(results).items()}):
         raise UserError(f"{results} is not a results folder: it has no study's {SAVED_SETTINGS}")
     return {name: study.exhibits(study.saved(results / name)[0]) for name, study in studies.items()}

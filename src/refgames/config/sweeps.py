@@ -36,7 +36,7 @@ class Point(Generic[S]):
 
     @cached_property
     def changed(self) -> dict[str, Any]:
-        """Those of `flat` that are not at their default."""
+        """The settings in `flat` that are not at their default."""
         defaults = _defaults(type(self.settings))
         return {key: value for key, value in self.flat.items() if value != defaults.get(key)}
 

@@ -159,7 +159,7 @@ class Job:
 
     @property
     def named_inputs(self) -> list[Output | Path]:
-        """Those that are known without calling a function."""
+        """The inputs that are known without calling a function."""
         return [part for source in self.reads.values() for part in listed(source) if isinstance(part, Output | Path)]
 
     @property

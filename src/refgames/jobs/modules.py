@@ -33,7 +33,7 @@ class Module(NamedTuple):
 
     @property
     def is_installed(self) -> bool:
-        """Of a top-level module: whether it stands among pip's packages, and not where someone edits it."""
+        """Whether this top-level module stands among pip's packages, and not where someone edits it."""
         place = self.folders[0] if self.folders else self.file
         return place is not None and place.parent != Path.cwd() and any(place.parent.glob("*.dist-info"))
 
@@ -57,7 +57,7 @@ def is_standard(name: str) -> bool:
 
 @cache
 def find_module(name: str) -> Module | None:
-    """As a script in the working folder would find it. The standard library is not looked for."""
+    """Finds a module as a script in the working folder would. The standard library is not looked for."""
     if name == PACKAGE.name:
         return Module(PACKAGE / "__init__.py", (PACKAGE,))
     parent, _, last = name.rpartition(".")

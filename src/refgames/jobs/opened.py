@@ -90,7 +90,7 @@ class Watcher:
             sys.addaudithook(self._hear)
 
     def guess_at_compiled_code(self, code: tuple[str, ...], settings: Any) -> None:
-        """Without `opened.c`, it is taken to read the files that the code spells out, and what the settings name."""
+        """Without `opened.c`, compiled code is taken to read the files that the code or the settings name."""
         if self._sees_all or not self.modules:
             return
         spelt: list[str] = []
@@ -107,7 +107,7 @@ class Watcher:
                 self._report("g", Path(glob.escape(text), "**"))
 
     def opened(self) -> Opened:
-        """So far. A file that has changed since it was first read gets a digest that nothing will ever match."""
+        """The files read so far. One that has changed since it was first read gets a digest that nothing matches."""
         kinds: dict[str, set[str]] = {}
         first_seen: dict[str, int] = {}
         descriptor = self._log.fileno()

@@ -80,7 +80,7 @@ def failure(receipt: Path) -> str | None:
 
 
 def remove_scratch_files(results: Path) -> None:
-    """Those that killed jobs have left. A job may outlive its run, so none goes while any job is alive."""
+    """Removes what killed jobs have left. A job may outlive its run, so nothing goes while any job is alive."""
     scratch = list(results.rglob(SCRATCH))  # first, since a job that starts later has other names
     if not any(map(is_held, results.glob("work/running/*/*.lock"))):
         for file in scratch:

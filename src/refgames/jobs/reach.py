@@ -139,7 +139,7 @@ class Reach:
             self._take(module, index)
 
     def _take(self, module: str, index: int, attributes: Chain = ()) -> None:
-        """Of what an import binds, only the `attributes` are wanted, if any are given."""
+        """Marks a statement as reached. Of what an import binds, only the `attributes` are wanted, if any are given."""
         statement, from_user = statements(module)[index], not is_library(module)
         is_new = index not in self.reached[module]
         self.reached[module].add(index)

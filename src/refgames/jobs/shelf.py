@@ -140,14 +140,14 @@ class Shelf:
         return sorted(filter(fits, self.trainings), key=merit, reverse=True)
 
     def retire(self, jobs: Sequence[Job], any_code: bool) -> None:
-        """So that these jobs train from the start. What they would have taken stays, until `refgames clean`."""
+        """Makes these jobs train from the start. What they would have taken stays, until `refgames clean`."""
         alike = (self.matching(Wanted.by(job), any_code, any_length=True) for job in jobs)
         for folder in {stored.folder for matching in alike for stored in matching}:
             folder.rename(folder.with_name(f"{folder.name}{_RETIRED}{uuid.uuid4().hex[:8]}"))
 
 
 def input_digest(path: Path) -> str | None:
-    """Of tensors, the numbers alone count, since their header holds the format version."""
+    """The digest of a training's input. Only a tensor file's numbers count, since its header holds the version."""
     if path.suffix != ".safetensors":
         return digest_of(path)
     with path.open("rb") as file:

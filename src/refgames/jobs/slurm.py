@@ -22,7 +22,7 @@ _MOST_IN_A_SUBMISSION = 200  # each is named on its command line
 
 
 def jobs_in_a_submission(jobs: list[Any]) -> int:
-    """Of one step. A submission holds five minutes of work, and up to an hour where ten can still run side by side."""
+    """How many of a step's jobs share one: five minutes of work, or up to an hour if ten still run side by side."""
     seconds = max(job.seconds for job in jobs)
     size = max(1, 300 // seconds, min(3600 // seconds, math.ceil(len(jobs) / 10)))
     return 1 if jobs[0].is_local else int(min(size, len(jobs), _MOST_IN_A_SUBMISSION))

@@ -64,13 +64,13 @@ class Statement:
 
     @cached_property
     def uses(self) -> frozenset[Chain]:
-        """Of the module's names."""
+        """The names of its module that it uses."""
         outer = () if self.is_import else outer_names(self.text)
         return frozenset(chain for chain in chains(self._essential) if chain[0] in outer)
 
     @cached_property
     def imports(self) -> tuple[Import, ...]:
-        """At any depth of nesting."""
+        """The imports that it holds, at any depth of nesting."""
         return tuple(clause for inner in ast.walk(self.node) for clause in _imports(inner, self.package))
 
     @cached_property

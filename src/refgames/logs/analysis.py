@@ -91,7 +91,7 @@ def _measured(rounds: Rounds, lags: int) -> dict[str, Any]:
 
 
 def _by_repetition(rounds: Rounds, talk: Talk) -> list[dict[str, Any]]:
-    """Of the rounds in which a target comes up for the first time in its game, for the second time, and so on."""
+    """Scores for the rounds in which a target comes up in its game for the first time, the second, and so on."""
     table = pd.DataFrame({"length": (rounds.messages != PADDING).sum(1), "correct": rounds.correct})
     groups = table.groupby(table.groupby([rounds.games, talk.objects]).cumcount() + 1)
     return [

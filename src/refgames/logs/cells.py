@@ -147,7 +147,7 @@ def _split(text: str) -> Sequence[Any]:
 
 
 def _values(attributes: Any) -> list[Any]:
-    """Of attributes that have names, in the order of those."""
+    """The values of attributes that have names, in the order of those."""
     if not isinstance(attributes, dict):
         raise ValueError("expected a list, or attributes with their names")
     return [attributes[name] for name in sorted(attributes, key=str)]

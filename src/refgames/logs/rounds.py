@@ -165,7 +165,7 @@ def _in_order(games: list[list[_Round]], columns: Columns, is_said: bool, notes:
 
 
 def _ended(messages: list[list[str]], options: LogOptions, are_cut: bool, notes: list[str]) -> list[list[str]]:
-    """Without their end symbols and their padding."""
+    """The messages without their end symbols and their padding."""
     if options.eos:
         end = word(options.eos)
         notes += [f"The end symbol {end} is in no message."] * all(end not in message for message in messages)

@@ -60,7 +60,7 @@ class Agreement:
 
 
 def compare_runs(first: Compared, second: Compared) -> Agreement | None:
-    """None if they share no cell."""
+    """How far two tables of runs agree, or None if they share no cell."""
     cell = ["", *(name for name in first.cell if name != "seed")]  # the first makes one cell of a table without any
     run = [*cell, "seed"]
     tables = []

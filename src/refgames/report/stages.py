@@ -80,7 +80,7 @@ def save_settings(
 
 
 def checksums(folder: Path) -> dict[str, str]:
-    """Of a study's aggregates. Saved with its settings, they show that the two belong together."""
+    """The checksums of a study's aggregates. Saved with its settings, they show that the two belong together."""
     files = sorted({file for pattern in SOURCES for file in folder.glob(pattern)} - {folder / SAVED_SETTINGS})
     return {file.relative_to(folder).as_posix(): checksum(file) for file in files if file.is_file()}
 

@@ -94,7 +94,7 @@ class Printed:
         return "\n".join([rf"\begin{{tabular}}{{{columns}}}", *top, *body, r"\bottomrule", r"\end{tabular}%", ""])
 
     def as_latex(self, label: str) -> str:
-        """With its caption and its note. It needs the packages booktabs, graphicx and longtable."""
+        """The table with its caption and its note. It needs the packages booktabs, graphicx and longtable."""
         columns, top, body = self._latex_parts()
         caption = rf"\caption{{{latex(self.caption)}}}\label{{{label}}}"
         note = rf"{{\footnotesize {latex(self.note)}\par}}"

@@ -47,7 +47,7 @@ class Measure:
         return self.within(-math.inf, bound)
 
     def within(self, low: float, high: float) -> "Verdict":
-        """Of a difference, this is how to claim that two things are as good as equal."""
+        """Claims that it lies between the bounds. For a difference, that says two things are as good as equal."""
         if not low < high:
             raise Mistake(f"within({low}, {high}) allows nothing: give the lower bound first")
         return Verdict(((self, low, high),))
@@ -90,7 +90,7 @@ class Verdict:
 
 
 def mean(table: pd.DataFrame, column: str, /, **where: Any) -> Measure:
-    """Of a column, or of a formula over columns, in the rows with these values.
+    """The mean of a column, or of a formula over columns, in the rows with these values.
 
     >>> runs = pd.DataFrame({"seed": range(5), "accuracy": [0.8, 0.9, 0.9, 0.9, 1]})
     >>> mean(runs, "accuracy").above(0.8).finding(Quotes()).measured
@@ -102,7 +102,7 @@ def mean(table: pd.DataFrame, column: str, /, **where: Any) -> Measure:
 
 
 def share(table: pd.DataFrame, condition: str, /, **where: Any) -> Measure:
-    """Of the runs that meet a condition, such as "accuracy > 0.9". Its interval allows a run without a value both."""
+    """The share of runs that meet a condition, such as "accuracy > 0.9". A run without a value may go either way."""
     runs = _Runs(table, condition, where)
     if not runs.values.dropna().between(0, 1).all():
         raise UserError(f'{condition} is no condition: write one such as "{condition} > 0.9"')

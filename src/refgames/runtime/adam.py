@@ -33,7 +33,7 @@ class Adam:
             adam(weights, gradients, first, second, [], steps, lr=self.rate, fused=True, **_USUAL)
 
     def state_dict(self) -> dict[str, Any]:
-        """In the form of torch's own."""
+        """Its state, in the form that torch's own Adam gives."""
         return {"state": {index: past for index, past in enumerate(self.state.values()) if past}}
 
     def load_state_dict(self, saved: dict[str, Any]) -> None:

@@ -41,7 +41,7 @@ def progress(items: Sequence[T], label: str, skip: int = 0, loss: Callable[[T], 
 
 
 def with_bar(steps: Iterator[int], total: int, loss: Callable[[int], float]) -> Iterator[int]:
-    """For someone who watches a notebook or a terminal. A job, which logs its progress, shows none."""
+    """Shows a bar to someone who watches a notebook or a terminal. A job, which logs its progress, shows none."""
     if log.isEnabledFor(logging.DEBUG):
         yield from steps
         return

@@ -103,7 +103,7 @@ class _SeedsTorch:
 
 @contextmanager
 def _without_entropy(seed: int) -> Iterator[None]:
-    """For `numpy.random.default_rng()` and `random.Random()`, which would ask the system for a seed."""
+    """A seed for `numpy.random.default_rng()` and `random.Random()`, which would ask the system for one."""
     import numpy as np
 
     numpys: Any = np.random.bit_generator

@@ -93,6 +93,6 @@ def transmit(symbols: Tensor, agents: Agents) -> tuple[Tensor, Tensor]:
 
 
 def at_the_end(states: Tensor, heard: Tensor) -> Tensor:
-    """Of states[rounds, length, features], those after each message's end symbol, or else after its last symbol."""
+    """Picks from states[rounds, length, features] the one after each message's end symbol, or its last symbol."""
     ended = pad(heard[:, :-1, END], (0, 1), value=1)
     return ((ended - pad(ended[:, :-1], (1, 0)))[..., None] * states).sum(1)

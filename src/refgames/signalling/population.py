@@ -234,7 +234,7 @@ def _mean(tensors: Sequence[Tensor]) -> Tensor:
 def replacing(
     agents: nn.ModuleList, new: Callable[[], nn.Module], lifetime: int, together: bool = False
 ) -> Callable[[int], None]:
-    """For `fit(between=…)`. After `lifetime` steps, each of a population's agents gives way to one that `new` builds.
+    """Returns a `between` for `fit`. After `lifetime` steps, each agent gives way to one that `new` builds.
 
     They do so in turn, at even gaps, unless it is `together`. With a lifetime of 0, none ever does.
     """

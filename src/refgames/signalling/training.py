@@ -128,7 +128,7 @@ def fit(
 
 
 def _batches(world: World, rounds: int | Rounds | None, size: int, seed: tuple[object, ...]) -> Callable[[int], Rounds]:
-    """Of each step. They depend on no earlier step, so a training can go on from any."""
+    """The batch of each step. It depends on no earlier step, so a training can go on from any."""
     if rounds is not None:
         kept = rounds if isinstance(rounds, Rounds) else world.draw(rounds, seed_from(*seed, "training"))
         return lambda _: kept.take(torch.randint(len(kept.position), (size,)).numpy())

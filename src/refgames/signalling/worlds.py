@@ -85,7 +85,7 @@ class Attributes:
         return math.inf if self._fit(self._any(100_000, np.random.default_rng(0)), held_out).any() else 0
 
     def draw(self, count: int, rng: Generator, held_out: bool | None = False, evenly: bool = False) -> np.ndarray:
-        """Of the objects for training, of those that are held out, or with None, of all."""
+        """Draws from the objects for training, from those that are held out, or with None, from all."""
         if self.count <= MOST_LISTED or self.power:
             objects, shares_so_far = self._pools[held_out]
             chosen = rng.integers(len(objects), size=count) if evenly else shares_so_far.searchsorted(rng.random(count))
@@ -96,7 +96,7 @@ class Attributes:
         return objects
 
     def see(self, objects: np.ndarray) -> np.ndarray:
-        """From objects[..., attributes] to features[..., features]. The value 0, of an empty past, sets nothing."""
+        """Turns objects[..., attributes] into features[..., features]. The value 0, of an empty past, sets nothing."""
         if not self.one_hot:
             return objects.astype(np.float32)
         places = np.maximum(objects.astype(np.int64) - 1, 0) + np.cumsum([0, *self.values[:-1]])

@@ -74,7 +74,7 @@ def limits_of(values: ArrayLike) -> tuple[float, float]:
 
 
 def change_of_share(differences: ArrayLike, most: float = 1) -> Estimate:
-    """Of paired successes. As Bonett and Price do, it adds one gain and one loss, since few pairs may differ."""
+    """The change in paired successes. As Bonett and Price do, it adds a gain and a loss, since few may differ."""
     mean, padded = _mean(np.asarray(differences)), mean_of(np.append(differences, [-1, 1]), (-most, most))
     return padded._replace(value=mean.value) if mean.size >= MIN_VALUES else Estimate(mean.value)
 
@@ -125,7 +125,7 @@ def cliffs_delta(first: ArrayLike, second: ArrayLike) -> Estimate:
 
 
 def crossed_share(won: ArrayLike, people: ArrayLike, items: ArrayLike, less: ArrayLike | None = None) -> Estimate:
-    """Of answers that share people and items. With `less`, it is the share of the others less that of the marked ones.
+    """The share won of answers that share people and items. With `less`, that of the marked ones is subtracted.
 
     The variance is clustered both ways, after Cameron, Gelbach and Miller (2011). It is at least that of either way,
     and that of independent answers with one more won and one more lost. A single share has the exact interval for as
@@ -149,7 +149,7 @@ def crossed_share(won: ArrayLike, people: ArrayLike, items: ArrayLike, less: Arr
 
 
 def crossed_mean(scores: np.ndarray, over_games: Callable[[np.ndarray], Estimate] = mean_of) -> Estimate:
-    """Of scores[seeds, games], where both are a sample. Its interval includes the one `over_games` of the seeds' mean.
+    """The mean of scores[seeds, games], where both are a sample. Its interval includes the one `over_games`.
 
     The variance is that of an analysis of variance with two random factors. With too few seeds, the games alone count.
     """

@@ -119,7 +119,7 @@ def _trimmed(row: list[str]) -> list[str]:
 
 
 def records_of(table: Any, name: str, unit: str = "row") -> Iterator[Record]:
-    """Of a DataFrame, or of a dict of arrays or lists with an item for each row."""
+    """The rows of a DataFrame, or of a dict of arrays or lists with an item for each row."""
 
     def plain(cell: Any) -> Any:
         cell = cell.tolist() if hasattr(cell, "tolist") else cell

@@ -34,7 +34,7 @@ class Selection(NamedTuple):
 
 
 def digest_of(root: Path, names: Sequence[str] | None = None) -> str | None:
-    """None if there is no such file or folder. In a folder the names count too, and hidden files are left out."""
+    """The digest of a file or a folder, or None without one. A folder's names count, and its hidden files do not."""
     if not root.is_dir():
         return _checksums(str(root.absolute()), [""])[0]
     names = sorted(_visible_files(root) if names is None else names)

@@ -74,7 +74,7 @@ class Marked:
 
     @cached_property
     def parameters(self) -> dict[str, ast.expr | None]:
-        """With their defaults."""
+        """The names of its parameters, with their defaults."""
         given = self.node.args
         defaults = [*[None] * (len(given.args) - len(given.defaults)), *given.defaults, *given.kw_defaults]
         return {

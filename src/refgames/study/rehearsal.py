@@ -55,7 +55,7 @@ class _Shortened(Checkpoints):
 
 
 def rehearse(reference: str, settings: dict[str, Any], given: Any, cache: Path) -> None:
-    """So that a mistake even in the last figure shows at once. What it does not get to in time counts as passed."""
+    """Runs a study in small, so that any mistake shows at once. What it does not reach in time counts as passed."""
     if not is_preloaded():
         log.warning(
             "without a C compiler, %s is not rehearsed, and what compiled code reads may go unnoticed", reference

@@ -129,7 +129,7 @@ def _image_column(names: Sequence[str], options: CorpusOptions) -> str:
 
 
 def _caption_columns(names: Sequence[str], options: CorpusOptions) -> dict[str, list[str]]:
-    """By their name without its number.
+    """The columns of captions, by their name without its number.
 
     >>> _caption_columns(["caption_number", "caption_text", "alt_text_1", "alt_text_2"], CorpusOptions())
     {'caption_text': ['caption_text'], 'alt_text': ['alt_text_1', 'alt_text_2']}

@@ -191,7 +191,7 @@ def _from_texts(images: dict[str, list[Path]]) -> Iterator[Record]:
 
 
 def texts_in(folder: Path) -> dict[str, list[Path]]:
-    """By their names without the suffix."""
+    """The folder's text files, by their names without the suffix."""
     texts: dict[str, list[Path]] = {}
     for found in filter(None, map(TEXT_OF_AN_IMAGE.fullmatch, sorted(file.name for file in folder.iterdir()))):
         texts.setdefault(found[1], []).append(folder / found[0])

@@ -39,7 +39,7 @@ class UnusableError(OSError):
 
 
 def upright_rgb(picture: Image.Image) -> Image.Image:
-    """With white behind what is transparent."""
+    """The picture turned upright, in RGB, with white behind what is transparent."""
     picture.load()  # which turns a TIFF by itself, and drops its tag
     if (turn := _turn_of(picture)) is not None:
         picture = picture.transpose(turn)

@@ -107,7 +107,7 @@ def deciding_files(source: Path, *named: Path) -> list[str]:
 
 
 def other_files(root: Path, taken: Collection[Path]) -> list[Path]:
-    """Those that may be lists of images. A folder with very many holds a file for each image."""
+    """The unread files that may be lists of images. A folder with very many holds a file for each image."""
     found, read = [], set(taken)
     for folder in folders_of(root, DEPTH):
         names = (entry.name for entry in os.scandir(folder) if entry.is_file() and not entry.name.endswith(".zip"))

@@ -48,7 +48,7 @@ class ImageFiles:
         return composed(name).rpartition("/")[2] in self._by_name
 
     def locate(self, names: Sequence[str], split: str | None, suggested: str) -> list[str]:
-        """For the images of one split. `suggested` is the folder that the name of their captions' file suggests."""
+        """Finds the images of one split. `suggested` is the folder that the name of their captions' file suggests."""
         # COCO's zip files each hold a folder of their own name.
         archive = suggested or names[0].partition("/")[0]
         if (

@@ -30,7 +30,7 @@ class Names:
                 self._by_name.setdefault(key, []).append(number)
 
     def find(self, item: str, split: str | None = None) -> list[int]:
-        """Of several, those whose path fits the item's, or else the split."""
+        """The images that an item names. Among several, those whose path fits the item's, or else the split."""
         folder, _, name = composed(item).replace("\\", "/").removeprefix("./").rpartition("/")
         found = self._by_name.get(name, [])
         if found[1:]:
@@ -42,7 +42,7 @@ class Names:
 
 
 def find_lists(files: Collection[Path], root: Path, names: Names) -> dict[str, Path]:
-    """Of the training and of the development images, or none. Any other file that may be a split stops the reading."""
+    """The lists of training and development images, or none. Any other file that may be a split stops the reading."""
     lists: dict[str | None, list[Path]] = {}
     for file in files:
         path, is_text = file.relative_to(root).as_posix(), file.suffix not in _NOT_TEXT
@@ -109,7 +109,7 @@ def _listed(file: Path, split: str, names: Names) -> list[str]:
 
 
 def _rows_of(value: object) -> list[list[str]]:
-    """Of JSON: a list of names or of objects, a list for each split, or a split for each name."""
+    """The rows in JSON: a list of names or of objects, a list for each split, or a split for each name."""
     if isinstance(value, dict) and all(isinstance(member, list) for member in value.values()):
         return [[*row, key] for key, member in value.items() for row in _rows_of(member)]
     if isinstance(value, dict) and all(str(member).casefold() in SPLITS for member in value.values()):

@@ -60,7 +60,7 @@ class Captioner:
         self.views: Mapping[int, State] = {}
 
     def inputs(self, picture: Image) -> dict[str, Tensor]:
-        """As the model's own forward pass takes them."""
+        """The picture's tensors, as the model's own forward pass takes them."""
         if not self._has_image_token:
             inputs = {"input_ids": self._plain_tokens(), **self.processor(picture, return_tensors="pt")}
         elif self.processor.chat_template:
@@ -202,7 +202,7 @@ def encode_images(
 
 
 class Views(Mapping[int, State]):
-    """By an image's row in the corpus. A speaker's are large, so each is read when it is asked for."""
+    """What a model saw of each image, by its row in the corpus. A speaker's are large, so each is read on demand."""
 
     def __init__(self, shards: list[Path]) -> None:
         self._files, self._parts = {}, 0

@@ -47,7 +47,7 @@ def aggregate_cells(
     shown_methods: Sequence[str],
     shown_difficulties: Sequence[str],
 ) -> dict[str, pd.DataFrame]:
-    """Of one point of a sweep. Each file says whose it is, so their order does not matter."""
+    """The tables of one point of a sweep. Each file says whose it is, so their order does not matter."""
     surprisal = pd.concat(map(read_parquet, fluency)).drop_duplicates("text").set_index("text")["surprisal"]
     samples = dict(iter(pd.concat(map(read_parquet, fluency_samples)).groupby(["seed", "method"])))
     judged = dict(iter(pd.concat(map(read_parquet, verdicts)).groupby(["seed", "method"])))

@@ -16,7 +16,7 @@ _THESIS = ["multinomial", "beam", "diverse_beam"]
 
 
 def _trials(results: Any) -> pd.DataFrame:
-    """Of the attentive people, with what each judge picked for the same utterance, under its label."""
+    """The attentive people's trials, with what each judge picked for the same utterance, under its label."""
     trials = _read_trials(results).query("attentive")
     for label, said in results.judges.items():
         picks = said.loc[said["chosen"], ["game", "method", "choice"]].rename(columns={"choice": label})

@@ -58,7 +58,7 @@ def pragmatics(results: Results) -> Figure:
 
 
 def _variant_look(results: Results, variant: SpeakerVariant) -> tuple[str, dict[str, Any]]:
-    """With its label in the legend."""
+    """How a variant is drawn, with its label in the legend."""
     if variant.kind == "Re-ranking":
         return f"Re-ranking: {variant.method.kind.lower()}", _look(results, variant.method) | {"linestyle": ""}
     marker = {"No pragmatics": "x", "RSA": "*", "RSA and re-ranking": "h"}[variant.kind]

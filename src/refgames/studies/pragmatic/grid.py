@@ -59,7 +59,7 @@ class Method:
 
     @property
     def label(self) -> str:
-        """For a table of one beam size."""
+        """Its name in a table of one beam size."""
         decoder = decoder_named(self.decoder)
         options = {
             "G": self.groups,
@@ -120,7 +120,7 @@ def goes_beyond(sweep: Sweep[Pragmatic]) -> bool:
 
 
 def shown_difficulties(settings: Pragmatic) -> list[str]:
-    """Of the shown games. They take turns, and shift after each round of decoders, so each meets them all."""
+    """The difficulty of each shown game. They take turns, and shift so that each decoder meets them all."""
     decoders, listed = len(shown_methods(settings)), settings.difficulties
     return [
         listed[sum(divmod(game, decoders)) % len(listed)] for game in range(min(settings.people.games, settings.games))

@@ -27,7 +27,7 @@ def pool_weights(files: list[Path], counts: Counts, pooled: Path) -> None:
 
 
 def _means(parts: list[pd.DataFrame], counts: Counts, files: list[Path]) -> pd.DataFrame:
-    """Of the columns from `accuracy` on. The same settings give the same rows, in the same order."""
+    """The means of the columns from `accuracy` on. The same settings give the same rows, in the same order."""
     for file in (file for file, (seeds, new) in zip(files, counts, strict=True) if seeds != new):
         raise UserError(f"{file} averages over seeds, of which an earlier folder holds some: run it without those")
     means, weights = parts[0].copy(), [seeds for seeds, _ in counts]

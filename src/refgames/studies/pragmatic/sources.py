@@ -32,7 +32,7 @@ def wanted_of_corpus(settings: Pragmatic) -> Wanted:
 
 @once_for_each
 def corpus_listing(settings: Pragmatic) -> Listing:
-    """Of a user's corpus. One that is faulty or too small is refused now, and not after hours."""
+    """Lists a user's corpus. One that is faulty or too small is refused now, and not after hours."""
     try:
         found = listing(Path(str(settings.corpus.path)), settings.corpus.reading, wanted_of_corpus(settings))
         pool = settings.hard_pool if "hard" in settings.difficulties else None
@@ -61,7 +61,7 @@ def most_images(settings: Pragmatic) -> int:
 
 
 def likely_images(settings: Pragmatic) -> float:
-    """For estimates of time."""
+    """About how many images the corpus has, for estimates of time."""
     with suppress(UserError, OSError):
         if settings.corpus.path:
             return corpus_listing(settings).images
@@ -88,7 +88,7 @@ def _models(settings: Pragmatic) -> list[str]:
 
 @cache
 def folder_name(model: str) -> str:
-    """Of the files that are made with it. A user's model goes by what it holds, so that it may move."""
+    """The folder of the files made with a model. A user's model goes by what it holds, so that it may move."""
     return cache_name(model) if is_on_hub(model) else f"folder-{seed_from(digest_of(Path(model)) or model) % 16**8:08x}"
 
 

@@ -77,7 +77,7 @@ class _Talk(Talk):
         self.lengths = log.lengths
 
     def share(self, rounds: np.ndarray) -> float:
-        """Of the repeats in the second half."""
+        """The share of the second half's repeats that are among these rounds."""
         return _mean(rounds[self.repeats & self.late])
 
 
@@ -126,7 +126,7 @@ def _passes(scores: Mapping[str, Any], chance: float) -> bool:
 
 
 def _entropy(talk: _Talk, game: FeedbackGame) -> float:
-    """Of a target, given its past: the mean surprise of the log's own targets, once the past is full."""
+    """A target's entropy given its past: the mean surprise of the log's own targets, once the past is full."""
     recalled = game.repeat_chance * talk.by_lag.mean(0)[game.horizon :]
     with np.errstate(divide="ignore"):
         return _mean(-np.logaddexp2(np.log2(recalled), np.log2(1 - game.repeat_chance) - game.bits_of_an_object))
@@ -154,7 +154,7 @@ def _dialogue(talk: _Talk) -> Iterator[dict[str, Any]]:
 
 
 def _spell(values: np.ndarray) -> str:
-    """Without the end symbol."""
+    """The values as text, without the end symbol."""
     return " ".join(map(str, values[values > 0]))
 
 

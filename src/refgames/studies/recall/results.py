@@ -22,7 +22,7 @@ CONTROLS = {
 
 @derived
 def runs(runs: pd.DataFrame) -> pd.DataFrame:
-    """Without those that diverged."""
+    """The runs that did not diverge."""
     runs = runs.dropna(subset="accuracy").assign(passes_any_lag=runs.get("passes_any_lag"))  # format 2 lacks that
     return runs.astype(
         {"symbol_cost": float, "passes_controls": bool, "passes_temporal_controls": bool, "passes_any_lag": float}

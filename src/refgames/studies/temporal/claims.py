@@ -28,7 +28,7 @@ Names = tuple[str, ...]
 
 
 def _runs(results: Results, **wanted: object) -> pd.DataFrame:
-    """Of the paper's architectures, since its claims are not about others."""
+    """The runs of the paper's architectures, since its claims are not about others."""
     runs = where(where(results.runs, architecture=ARCHITECTURES), **wanted)
     if runs.empty:
         named = {key: " or ".join(value) if isinstance(value, tuple) else value for key, value in wanted.items()}

@@ -44,7 +44,7 @@ def if_measured(results: Results, name: str) -> pd.DataFrame:
 
 @derived
 def runs(runs: pd.DataFrame) -> pd.DataFrame:
-    """Without those that diverged."""
+    """The runs that did not diverge."""
     return runs[~runs["diverged"]]
 
 

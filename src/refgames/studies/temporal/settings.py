@@ -36,7 +36,7 @@ Environment = Annotated[str, OneOf("environment", tuple(ENVIRONMENTS), plug_ins=
 
 
 def score_columns(horizon: int) -> list[str]:
-    """Those of runs.csv, before a user's own."""
+    """The columns of scores in runs.csv, before a user's own."""
     by_lag = [f"{kind}_m_{lag}" for kind in ("max", "mean") for lag in range(1, horizon + 1)]
     return ["accuracy", "topsim", "posdis", "bosdis", *by_lag, "messages", "repeated_targets", "message_length"]
 
