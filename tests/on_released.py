@@ -87,7 +87,7 @@ def test_its_configuration_gives_the_same_tables_and_trains_alike(tmp_path):
         job, files = jobs["train_pack"][pack], {"weights": tmp_path / "weights", "training_curves": tmp_path / "curves"}
         job.run(epochs=1, **files)
         expected = read_parquet(FOLDER / "work/packs" / pack / "curves.parquet").query("epoch == 1")["train_loss"]
-        assert read_parquet(files["curves"])["train_loss"].tolist() == pytest.approx(expected.tolist(), rel=1e-3)
+        assert read_parquet(files["training_curves"])["train_loss"].tolist() == pytest.approx(expected.tolist(), rel=1e-3)
 
 
 @pytest.mark.parametrize("settings_were_saved", [True, False])
@@ -145,7 +145,7 @@ def test_its_games_are_played_and_judged_as_they_were(results, tmp_path):
     draw_scenes(60, 8, tmp_path)
     jobs, work, images = jobs_of(CONFIG), FOLDER / "work", CONFIG.pragmatic.images
     features, record, verdicts = (tmp_path / name for name in ("features", "record", "verdicts"))
-    encoder = cached_model(images.encoder, CONFIG.cache)
+    encoder = cached_model(images.encoder, Path(CONFIG.cache))
     extract_features(tmp_path, work / "corpus.parquet", encoder, images.size, 0, 1, features)
     files = {name: next(work.glob(f"{name}.*")) for name in ("corpus", "games", "tokenizer", "captions")}
     files |= {"root": tmp_path, "features": [features]}
