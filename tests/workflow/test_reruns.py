@@ -50,7 +50,7 @@ def test_a_deleted_figure_is_redrawn_and_only_the_report_that_holds_it_follows(p
 
 
 def test_edits_rerun_the_jobs_that_use_them_and_those_that_follow(project):
-    edit(project, "studies/pragmatic/figures.py", "\nby_size = by_size\n")
+    edit(project, "studies/pragmatic/figures.py", "\naccuracy_by_size = accuracy_by_size\n")
     assert jobs(snakemake(project, "-n")) == {"draw_figure": 1, "write_report": 1}
     edit(project, "signalling/fast/architectures.py", "\nBase = Base\n")
     edit(project, "metrics/diversity.py", "\ndistinct_ngrams = distinct_ngrams\n")
