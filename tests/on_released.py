@@ -87,7 +87,8 @@ def test_its_configuration_gives_the_same_tables_and_trains_alike(tmp_path):
         job, files = jobs["train_pack"][pack], {"weights": tmp_path / "weights", "training_curves": tmp_path / "curves"}
         job.run(epochs=1, **files)
         expected = read_parquet(FOLDER / "work/packs" / pack / "curves.parquet").query("epoch == 1")["train_loss"]
-        assert read_parquet(files["training_curves"])["train_loss"].tolist() == pytest.approx(expected.tolist(), rel=1e-3)
+        found = read_parquet(files["training_curves"])["train_loss"]
+        assert found.tolist() == pytest.approx(expected.tolist(), rel=1e-3)
 
 
 @pytest.mark.parametrize("settings_were_saved", [True, False])
