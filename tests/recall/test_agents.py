@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 import torch
 
+from refgames.signalling.learning.together import Together
 from refgames.signalling.objectives import Batch, Turn
 from refgames.signalling.remembering import PickAtAnyEnd
 from refgames.signalling.settings import RememberingAgents
-from refgames.signalling.training import PlainLearner
 from refgames.signalling.worlds import World
 from refgames.storage.checkpoints import Checkpoints
 from refgames.studies.recall.settings import FeedbackGame, FeedbackRun, Schedule
@@ -93,9 +93,9 @@ def train(folder, checkpoints=None, **changes):
 
 
 def test_a_stopped_training_ends_as_an_unbroken_one(tmp_path, monkeypatch):
-    whole, step = train(tmp_path), PlainLearner.step
+    whole, step = train(tmp_path), Together.step
     with monkeypatch.context() as patch, pytest.raises(SystemExit):
-        patch.setattr(PlainLearner, "step", lambda *given: (given[1] == 5 and signal.raise_signal(15)) or step(*given))
+        patch.setattr(Together, "step", lambda *given: (given[1] == 5 and signal.raise_signal(15)) or step(*given))
         train(tmp_path, Checkpoints(tmp_path / "saved"))
     checkpoints = Checkpoints(tmp_path / "saved")
     assert (train(tmp_path, checkpoints), checkpoints.resumed_after) == (whole, 6)

@@ -274,15 +274,15 @@ def test_a_receiver_is_never_told_the_distractors():
     assert play(Pair(Naming(), Asking(), AGENTS), WORLD).correct.mean() < 0.4
 
 
-def test_fit_shows_a_bar_and_leaves_the_callers_state_alone(capsys, monkeypatch):
+@pytest.mark.parametrize("is_a_terminal", [True, False])
+def test_fit_shows_a_bar_in_a_terminal_alone_and_leaves_the_callers_state(capsys, monkeypatch, is_a_terminal):
     monkeypatch.setattr("refgames.runtime.progress._REPORT_EVERY_S", 0)
+    monkeypatch.setattr("sys.stderr.isatty", lambda: is_a_terminal)
     players, before = population(1, 1).eval(), torch.get_rng_state()
     fit(players, WORLD, 3, seed=0)
-    assert ("3/3" in capsys.readouterr().err, torch.get_rng_state().equal(before), players.training) == (
-        True,
-        True,
-        False,
-    )
+    assert ("3/3" in capsys.readouterr().err) == is_a_terminal
+    assert torch.get_rng_state().equal(before)
+    assert not players.training
 
 
 @pytest.mark.parametrize(

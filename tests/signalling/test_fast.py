@@ -11,9 +11,9 @@ from refgames.signalling.fast.layers import PackParts
 from refgames.signalling.fast.pairs import copy_run
 from refgames.signalling.fast.streams import GeneratorStreams
 from refgames.signalling.packs import Trainer
+from refgames.signalling.seeding import seeded
 from refgames.signalling.settings import BUILT_IN, Agents, Game, Run
 from refgames.signalling.stages import training_batches
-from refgames.signalling.training import seeded
 from refgames.studies.temporal.published import ARCHITECTURES
 
 GAME = Game(attributes=3, values=5, distractors=4, horizon=3)

@@ -3,7 +3,6 @@
 import atexit
 import fcntl
 import logging
-import math
 import os
 import platform
 import shutil
@@ -55,7 +54,6 @@ class Presence(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         if isinstance(now := record.msg, Progress):
-            now = now if math.isfinite(now.loss or 0) else now._replace(loss=None)
             with suppress(OSError):  # not worth a job's life
                 write_json(self.file, {**self.about, "progress": now._asdict()})
         elif record.levelno == logging.ERROR and record.getMessage().startswith(FAILED) and self.about["failure"]:

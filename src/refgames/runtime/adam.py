@@ -14,23 +14,25 @@ _USUAL: Any = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "weight_decay": 0, "am
 class Adam:
     """It works on each number alone, and passes over a weight that has no gradient."""
 
-    def __init__(self, weights: Iterable[Tensor], rate: float) -> None:
-        self.rate, self.state = rate, dict[Tensor, dict[str, Tensor]]()
-        self.follow(weights)
-
-    def follow(self, weights: Iterable[Tensor]) -> None:
-        """From now on these are its weights. Those that are new have no past."""
-        self.state = {weight: self.state.get(weight, {}) for weight in weights}
+    def __init__(self, weights: Iterable[Tensor], lr: float) -> None:
+        self.param_groups: list[Any] = [{"lr": lr}]
+        self.state: dict[Tensor, dict[str, Tensor]] = {weight: {} for weight in weights}
 
     def descend(self, loss: Tensor) -> None:
+        self.zero_grad()
+        loss.backward()
+        self.step()
+
+    def zero_grad(self) -> None:
         for weight in self.state:
             weight.grad = None
-        loss.backward()
+
+    def step(self) -> None:
         weights = [weight for weight in self.state if weight.grad is not None]
         first, second, steps = ([self.past_of(weight)[name] for weight in weights] for name in _PARTS)
         gradients: Any = [weight.grad for weight in weights]
         with torch.no_grad():
-            adam(weights, gradients, first, second, [], steps, lr=self.rate, fused=True, **_USUAL)
+            adam(weights, gradients, first, second, [], steps, fused=True, **self.param_groups[0], **_USUAL)
 
     def state_dict(self) -> dict[str, Any]:
         """Its state, in the form that torch's own Adam gives."""

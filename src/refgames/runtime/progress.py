@@ -1,10 +1,11 @@
 """How far a job has come. Lines, unlike bars, survive parallel jobs and log files."""
 
 import logging
+import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from datetime import timedelta
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 T = TypeVar("T")
 Notes = dict[str, str]
@@ -20,14 +21,19 @@ class Progress(NamedTuple):
     total: int
     seconds_left: int
     loss: float | None = None
+    watched: dict[str, float] = {}
 
     def __str__(self) -> str:
-        loss = "" if self.loss is None else f", loss {self.loss:.3f}"
+        numbers = {"loss": self.loss} | self.watched
+        loss = "".join(f", {name} {number:.3f}" for name, number in numbers.items() if number is not None)
         return f"{self.label}: {self.done:,} of {self.total:,}{loss}, {timedelta(seconds=self.seconds_left)} left"
 
 
-def progress(items: Sequence[T], label: str, skip: int = 0, loss: Callable[[T], float] | None = None) -> Iterator[T]:
-    """Yield the items after the first `skip`. Each log record carries a `Progress`, and most are at the level DEBUG."""
+def progress(items: Sequence[T], label: str, skip: int = 0, loss: Callable[[T], Any] | None = None) -> Iterator[T]:
+    """Yield the items after the first `skip`. Each log record carries a `Progress`, and most are at the level DEBUG.
+
+    `loss` gives that of an item, or a dict that holds it beside other measures.
+    """
     start = reported = logged = time.monotonic()
     for done, item in enumerate(items[skip:], skip + 1):
         yield item
@@ -37,18 +43,21 @@ def progress(items: Sequence[T], label: str, skip: int = 0, loss: Callable[[T], 
             is_due, reported = now - logged >= _LOG_EVERY_S, now
             logged = now if is_due else logged
             level = logging.INFO if is_due else logging.DEBUG
-            log.log(level, Progress(label, done, len(items), left, loss and loss(item)))
+            told = loss(item) if loss else {}
+            told = told if isinstance(told, dict) else {"loss": told}
+            numbers = {name: float(number) for name, number in told.items() if math.isfinite(number)}  # as JSON allows
+            log.log(level, Progress(label, done, len(items), left, numbers.pop("loss", None), numbers))
 
 
-def with_bar(steps: Iterator[int], total: int, loss: Callable[[int], float]) -> Iterator[int]:
+def with_bar(steps: Iterator[int], total: int, latest: Callable[[int], dict[str, float]]) -> Iterator[int]:
     """Shows a bar to someone who watches a notebook or a terminal. A job, which logs its progress, shows none."""
     if log.isEnabledFor(logging.DEBUG):
         yield from steps
         return
     from tqdm.auto import tqdm
 
-    with tqdm(total=total, unit=" steps", delay=_REPORT_EVERY_S) as bar:
+    with tqdm(total=total, unit=" steps", delay=_REPORT_EVERY_S, disable=None) as bar:
         for step in steps:
             yield step
             if bar.update(step + 1 - bar.n):
-                bar.set_postfix(loss=loss(step), refresh=False)
+                bar.set_postfix(latest(step), refresh=False)

@@ -4,6 +4,9 @@ A batch is consecutive rounds, and rounds come first in every tensor. A memory m
 [rounds, hidden], and may look at earlier rounds but never at later ones.
 """
 
+from collections.abc import Callable
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
@@ -43,36 +46,58 @@ class Sender(nn.Module):
     def forward(self, targets: Tensor) -> Tensor:
         """From targets[rounds, attributes] to symbols[rounds, length, vocabulary]."""
         h = self.meaning(targets)
-        c, fed, symbols = torch.zeros_like(h), self.start.expand_as(h), []
+        is_lstm = isinstance(self.cell, nn.LSTMCell)
+        state: Any = (h, torch.zeros_like(h)) if is_lstm else h
+        read, symbols = self._reading(), list[Tensor]()
         for _ in range(self.length):
-            h, c = self.cell(fed, (h, c)) if isinstance(self.cell, nn.LSTMCell) else (self.cell(fed, h), c)
-            symbols.append(self.channel(self.output(h)))
-            fed = self.embedding(symbols[-1])
+            state = read(symbols[-1], state) if symbols else self.cell(self.start.expand_as(h), state)
+            symbols.append(self.channel(self.output(state[0] if is_lstm else state)))
         return torch.stack(symbols, 1)
+
+    def _reading(self) -> Callable[[Tensor, Any], Any]:
+        """From the last symbols and a state to the next state. A small embedding is folded into the cell."""
+        cell: Any = self.cell
+        stock = {nn.LSTMCell: torch.lstm_cell, nn.GRUCell: torch.gru_cell}.get(type(cell))
+        if not stock or type(self.embedding) is not nn.Linear or self.embedding.in_features >= cell.hidden_size:
+            return lambda symbols, state: cell(self.embedding(symbols), state)
+        weight = cell.weight_ih @ self.embedding.weight
+        bias = cell.weight_ih @ self.embedding.bias + cell.bias_ih
+        return lambda symbols, state: stock(symbols, state, weight, cell.weight_hh, bias, cell.bias_hh)  # type: ignore[operator]
 
 
 class Receiver(nn.Module):
-    """A cell reads the message, and `summary` turns its last state into the vector that scores the candidates."""
+    """A cell reads the message, and `summary` turns its last state into the vector that scores the candidates.
 
-    def __init__(self, game: Game | World, agents: Agents, summary: nn.Module | None = None) -> None:
+    A `reader` takes the place of that cell. `vision` takes that of the linear layer which embeds each candidate.
+    """
+
+    def __init__(
+        self,
+        game: Game | World,
+        agents: Agents,
+        summary: nn.Module | None = None,
+        reader: nn.Module | None = None,
+        vision: nn.Module | None = None,
+    ) -> None:
         super().__init__()
-        self.cell, self.end_symbol = _recurrent(agents, agents.vocabulary), agents.end_symbol
+        self.cell, self.end_symbol = reader or _recurrent(agents, agents.vocabulary), agents.end_symbol
         self.summary = nn.Identity() if summary is None else summary
-        self.embedding = nn.Linear(game.features, agents.hidden)
+        self.embedding = vision or nn.Linear(game.features, agents.hidden)
         self.lag = nn.Linear(agents.hidden, game.horizon + 1)
 
     def forward(self, symbols: Tensor, candidates: Tensor) -> tuple[Tensor, Tensor]:
         """Scores of the candidates[rounds, candidates, attributes], and logits of how long ago the target appeared."""
         summary = self.summary(_read(self.cell, symbols, self.end_symbol))
-        return (self.embedding(candidates).relu() @ summary[:, :, None])[:, :, 0], self.lag(summary)
+        embedded = self.embedding(candidates.flatten(0, 1)).unflatten(0, candidates.shape[:2])
+        return (embedded.relu() @ summary[:, :, None])[:, :, 0], self.lag(summary)
 
 
 class Reconstructor(nn.Module):
     """A receiver that names the target. It gives logits for the values of each attribute, side by side."""
 
-    def __init__(self, world: World, agents: Agents) -> None:
+    def __init__(self, world: World, agents: Agents, reader: nn.Module | None = None) -> None:
         super().__init__()
-        self.cell, self.end_symbol = _recurrent(agents, agents.vocabulary), agents.end_symbol
+        self.cell, self.end_symbol = reader or _recurrent(agents, agents.vocabulary), agents.end_symbol
         self.output = nn.Linear(agents.hidden, sum(world.objects.values))
 
     def forward(self, symbols: Tensor) -> Tensor:

@@ -1,10 +1,16 @@
 """From a sender's logits to symbols, and from those to what the receiver hears."""
 
+from contextvars import ContextVar
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import one_hot, pad
 
 from refgames.signalling.settings import END, Agents
+
+ANNEALED: ContextVar[Any] = ContextVar("annealed", default=None)
+"""The temperature of the step at hand, if its training sets one."""
 
 
 class Channel(nn.Module):
@@ -19,6 +25,8 @@ class Channel(nn.Module):
         """In imitation, the symbols that are still to be said, [rounds, symbols]."""
 
     def forward(self, logits: Tensor) -> Tensor:
+        if self.estimator == "continuous":
+            return logits
         if self.dictated is not None:
             count = logits[0, ..., 0].numel()
             said, self.dictated = self.dictated[:, :count], self.dictated[:, count:]
@@ -28,7 +36,8 @@ class Channel(nn.Module):
         noisy = logits + self.noise(logits)  # whose argmax is a sample from the softmax
         if self.estimator == "reinforce":
             return self._noted(hardened(noisy), logits)
-        shares = (noisy / self.temperature).softmax(-1)
+        temperature = self.temperature if ANNEALED.get() is None else ANNEALED.get()
+        shares = (noisy / temperature).softmax(-1)
         return straight_through(shares) if self.estimator == "straight_through" else shares
 
     def noise(self, logits: Tensor) -> Tensor:
@@ -81,6 +90,8 @@ def transmit(symbols: Tensor, agents: Agents) -> tuple[Tensor, Tensor]:
     After its end, a message holds end symbols alone. Noise neither ends a message nor hides its end.
     """
     said = symbols.new_ones(symbols.shape[:2])
+    if agents.is_continuous:
+        return symbols + agents.noise * torch.randn_like(symbols) if agents.noise else symbols, said
     ending, words = symbols[..., : int(agents.end_symbol)], symbols[..., int(agents.end_symbol) :]
     if agents.noise:
         others = hardened(torch.rand_like(words)) * (1 - ending.sum(2, keepdim=True))

@@ -15,13 +15,14 @@ from refgames.signalling.fast.gpu.trainers import TOLERANCE, Batches, try_steps,
 from refgames.signalling.fast.kernels import Kernels
 from refgames.signalling.fast.pairs import FastPack
 from refgames.signalling.fast.streams import CountedStreams
+from refgames.signalling.learning.fitting import fit
 from refgames.signalling.objectives import Guess
 from refgames.signalling.packs import Pack, PlainPack, Trainer
 from refgames.signalling.population import Pair, Players, Population, replacing
 from refgames.signalling.remembering import MEMORIES, remembering_pair
+from refgames.signalling.seeding import seeded
 from refgames.signalling.settings import BUILT_IN, Agents, Game, Run
 from refgames.signalling.stages import make_pack, training_batches
-from refgames.signalling.training import fit, seeded
 from refgames.signalling.worlds import Attributes, World
 
 _WORLD = World(Attributes(4, 4, 4), distractors=3, horizon=2, repeat_chance=0.5)

@@ -10,7 +10,7 @@ from numpy.random import Generator
 from refgames.config.plugins import blaming, expect_shape, is_plug_in, load_plug_in
 from refgames.runtime.errors import UserError
 from refgames.signalling.settings import Game
-from refgames.signalling.worlds import Attributes, Rounds, World, fill, origins, past_of, shuffled
+from refgames.signalling.worlds import Attributes, Rounds, Side, World, fill, origins, past_of, shuffled
 
 ALWAYS_SAME_TIMES = 10
 
@@ -30,7 +30,7 @@ class Environment(World):
         super().__init__(objects, game.distractors, game.horizon, repeat_chance)
         self.name, self.game = name, game
 
-    def draw(self, count: int, seed: int, held_out: bool = False) -> Rounds:
+    def draw(self, count: int, seed: int, held_out: Side = False) -> Rounds:
         if held_out:
             raise UserError(f"the environment {self.name} holds no objects out: use a World that does")
         rounds = draw_rounds(self.name, count, self.game, self.repeat_chance, seed)

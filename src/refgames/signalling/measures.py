@@ -15,6 +15,8 @@ from refgames.runtime.errors import UserError
 from refgames.signalling.records import Log
 from refgames.signalling.settings import END
 
+_MOST_VECTORS = 2000  # for topsim, which holds all their distances at once
+
 
 def scores(log: Log, every_round: bool = False) -> dict[str, float]:
     """No metric reads a message beyond its end. All are NaN for agents that diverged.
@@ -23,15 +25,22 @@ def scores(log: Log, every_round: bool = False) -> dict[str, float]:
     a target that comes up again makes a pair at the distance 0, and so even a random language scores above 0.
     """
     padding = END if log.end_symbol else None
-    compared = slice(None) if every_round else first_of_each(log.target, log.message)
-    found = {
-        "accuracy": float(log.correct.mean()),
-        "topsim": topsim(log.target[compared], log.message[compared], padding=padding),
-        "posdis": posdis(log.target, log.message),
-        "bosdis": bosdis(log.target, log.message, padding=padding),
-        "length": float(log.lengths.mean()),
-        "messages": int(row_ids(log.message).max() + 1),
-    }
+    messages = log.message.reshape(len(log.message), -1)
+    compared = slice(None) if every_round else first_of_each(log.target, messages)
+    if log.is_continuous:
+        from scipy.spatial.distance import pdist
+        from scipy.stats import spearmanr
+
+        pairs = pdist(log.target[compared][:_MOST_VECTORS], "hamming"), pdist(messages[compared][:_MOST_VECTORS])
+        language = {"topsim": float(spearmanr(*pairs).statistic), "posdis": math.nan, "bosdis": math.nan}
+    else:
+        language = {
+            "topsim": topsim(log.target[compared], messages[compared], padding=padding),
+            "posdis": posdis(log.target, messages),
+            "bosdis": bosdis(log.target, messages, padding=padding),
+        }
+    sizes = {"length": float(log.lengths.mean()), "messages": int(row_ids(messages).max() + 1)}
+    found = {"accuracy": float(log.correct.mean())} | language | sizes
     return found if log.has_outcomes else dict.fromkeys(found, math.nan)
 
 
@@ -52,7 +61,7 @@ def lag_controls(log: Log, horizon: int) -> pd.DataFrame:
         return pd.DataFrame({"lag": range(1, horizon + 1), "passes": math.nan})
     if log.correct_shuffled is None:
         raise UserError("this log was played without the control `shuffled`: play it with the usual controls")
-    talk, rows = Talk(log.target, log.message), []
+    talk, rows = Talk(log.target, log.of_symbols.message), []
     for lag in range(1, horizon + 1):
         evidence, ablation = talk.weigh_evidence(lag), talk.ablate_history(lag, log.correct, log.correct_shuffled)
         verdict = passes(evidence, ablation, horizon)
@@ -64,6 +73,6 @@ def transcript(log: Log, horizon: int = 8) -> dict[str, str]:
     """A row for `refgames.explorer`. `horizon` is the longest lag that it counts."""
     shuffled = {} if log.correct_shuffled is None else {"shuffled": log.correct_shuffled}
     outcomes = {"as played": log.correct, **shuffled, **log.correct_under} if log.has_outcomes else {}
-    messages = np.where(log.end_symbol & (log.message == END), -1, log.message.astype(int))
+    messages = np.where(log.end_symbol & (log.message == END), -1, log.of_symbols.message.astype(int))
     told = Transcript(log.target, messages, horizon, outcomes, log.candidates, log.choice)
     return {"eval_env": log.eval_env, "transcript": told.as_json(28_000)}

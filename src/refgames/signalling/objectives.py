@@ -27,6 +27,10 @@ class Batch(NamedTuple):
     step: int = 0
     clock: Callable[[], float] = float
     """Gives the `progress`, so that a training knows whether anything has asked for that."""
+    temperature: Any = None
+    """It takes the place of the channel's own, where the training anneals that."""
+    pairs: Any = None
+    """The senders and receivers that meet, if that has been decided."""
 
     @property
     def progress(self) -> float:
@@ -35,20 +39,27 @@ class Batch(NamedTuple):
 
     @classmethod
     def of(cls, rounds: Rounds, world: World, device: Any = "cpu") -> "Batch":
+        return cls(None).holding(rounds, world, device)
+
+    def holding(self, rounds: Rounds, world: World, device: Any) -> "Batch":
         objects, past = rounds.targets, rounds.past
         parts = {"targets": world.see(objects), "candidates": world.see(rounds.candidates)}
         whole = {"position": rounds.position, "objects": objects, "messages": rounds.messages}
         if past is not None:
             same = (past == objects[:, None]).all(2)
             parts["past"], whole["lag"] = world.see(past), (same.argmax(1) + 1) * same.any(1)
-        parts |= {name: array.astype("int64") for name, array in whole.items() if array is not None}
+        for name, array in whole.items():
+            if array is not None:
+                is_continuous = name == "messages" and array.ndim > 2
+                parts[name] = array.astype("float32" if is_continuous else "int64")
         tensors: Any = {name: torch.from_numpy(array).to(device) for name, array in parts.items()}
-        return cls(**tensors)
+        return self._replace(**tensors)
 
     @property
     def distractors(self) -> Tensor:
         places = torch.arange(self.candidates.shape[1] - 1, device=self.position.device)
-        return self.candidates.take_along_dim((places + (places >= self.position[:, None]))[..., None], 1)
+        rounds = torch.arange(len(self.position), device=self.position.device)
+        return self.candidates[rounds[:, None], places + (places >= self.position[:, None])]
 
 
 class Turn(NamedTuple):

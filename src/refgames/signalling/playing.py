@@ -12,12 +12,13 @@ from numpy.random import Generator
 
 from refgames.runtime.errors import UserError
 from refgames.runtime.seeds import seed_from
-from refgames.signalling.channel import channels_of
+from refgames.signalling.channel import channels_of, gumbel_like
 from refgames.signalling.objectives import Batch, is_right
 from refgames.signalling.population import Players, has_diverged, in_mode
 from refgames.signalling.records import Log
-from refgames.signalling.training import Seed, as_coordinates, seeded
-from refgames.signalling.worlds import Rounds, World, past_of
+from refgames.signalling.seeding import Seed, as_coordinates, seeded
+from refgames.signalling.settings import Agents
+from refgames.signalling.worlds import Rounds, Side, World, past_of
 
 logger = logging.getLogger(__name__)
 
@@ -75,7 +76,12 @@ CONTROLS: dict[str, Control] = {
 
 
 def evaluate(
-    team: Team, rounds: Sequence[Rounds], batch_size: int, controls: Mapping[str, Control], seeds: Sequence[int]
+    team: Team,
+    agents: Agents,
+    rounds: Sequence[Rounds],
+    batch_size: int,
+    controls: Mapping[str, Control],
+    seeds: Sequence[int],
 ) -> Iterator[Log]:
     """A log for each pair of the team. Each has its seed, for the controls."""
 
@@ -83,7 +89,8 @@ def evaluate(
         parts = (slice(start, start + batch_size) for start in range(0, len(played[0].position), batch_size))
         return np.concatenate([work([stream.take(part) for stream in played]) for part in parts], 1)
 
-    messages = in_batches(team.speak, rounds).astype(np.uint8)
+    kind = np.float32 if agents.is_continuous else np.min_scalar_type(agents.vocabulary - 1)
+    messages = in_batches(team.speak, rounds).astype(kind)
     rounds = [stream._replace(messages=said) for stream, said in zip(rounds, messages, strict=True)]
     choices, rngs = in_batches(team.choose, rounds), [*map(np.random.default_rng, seeds)]
     under = {name: np.empty(choices.shape[:2], bool) for name in controls}
@@ -96,9 +103,8 @@ def evaluate(
     for index, (stream, choice) in enumerate(zip(rounds, choices, strict=True)):
         others = {name: correct[index] for name, correct in under.items()}
         played = (stream.targets, messages[index], is_right(choice, stream.position, stream.targets))
-        yield Log(
-            None, "", True, *played, others.pop("shuffled", None), others, stream.candidates, stream.position, choice
-        )
+        shown = (stream.candidates, stream.position, choice)
+        yield Log(None, "", True, *played, others.pop("shuffled", None), others, *shown, end_symbol=agents.end_symbol)
 
 
 class OnePair(NamedTuple):
@@ -131,24 +137,29 @@ def play(
     world: World,
     rounds: int | Rounds = 2000,
     *,
-    held_out: bool = False,
+    held_out: Side = False,
+    sampled: str | None = None,
     sender: int = 0,
     receiver: int = 0,
     controls: Mapping[str, Control] | None = None,
     batch_size: int = 128,
     seed: Seed | None = None,
 ) -> Log:
-    """The record of so many new rounds, or of those that are given. Agents take their likeliest choices.
+    """The record of so many new rounds, or of those that are given. Agents take their likeliest choices,
+    unless they are `sampled`, which may be "sender", "receiver" or "both".
 
     Unless `controls` names others, the receiver plays them again under each of `CONTROLS` that the world allows.
     If a weight or a score is NaN, the agents have made no choices, and each round's outcome is NaN.
     """
-    name, coordinates = "unseen" if held_out else "usual", as_coordinates(seed)
+    name = held_out if isinstance(held_out, str) else "unseen" if held_out else "usual"
+    coordinates = as_coordinates(seed)
+    if sampled not in (None, "receiver") + (() if players.agents.is_continuous else ("sender", "both")):
+        raise UserError(f'sampled is {sampled!r}: use "receiver" or, for messages of symbols, "sender" or "both"')
     for role, index, members in zip(("sender", "receiver"), (sender, receiver), players.members(), strict=True):
         if not 0 <= index < len(members):
             raise UserError(f"there is no {role} {index}: use a number from 0 to {len(members) - 1}")
     if isinstance(rounds, Rounds):
-        if held_out and not world.objects.is_held_out(rounds.targets).all():
+        if held_out and not world.objects.are_on(held_out, rounds.targets).all():
             raise UserError("these rounds' targets are not held out: draw them as world.each_once(held_out=True) does")
     elif rounds < 1:
         raise UserError(f"rounds is {rounds}: play at least one")
@@ -168,8 +179,24 @@ def play(
             hooks.enter_context(agent.register_forward_hook(lambda _, given, returned: note(returned)))
         for channel in channels_of(speaker):  # whose argmax would hide them
             hooks.enter_context(channel.register_forward_pre_hook(lambda _, logits: note(logits)))
-        (log,) = evaluate(team, [rounds], batch_size, controls, [seed_from(*coordinates, "controls", name)])
+        if sampled in ("sender", "both"):
+            for channel in channels_of(speaker):
+                hooks.enter_context(channel.register_forward_pre_hook(lambda _, logits: _shaken(logits)))
+            if not channels_of(speaker):  # so it returns its chances
+                hooks.enter_context(speaker.register_forward_hook(lambda _, given, said: _shaken(said, torch.log)))
+        if sampled in ("receiver", "both"):
+            hooks.enter_context(listener.register_forward_hook(lambda _, given, answer: _shaken(answer)))
+        (log,) = evaluate(
+            team, players.agents, [rounds], batch_size, controls, [seed_from(*coordinates, "controls", name)]
+        )
     if any(faults):
         logger.warning("the agents' weights or scores are NaN, as after a training that diverged, so no round counts")
         log = log.without_outcomes()
-    return log._replace(eval_env=name, sender=sender, receiver=receiver, end_symbol=players.agents.end_symbol)
+    return log._replace(eval_env=name, sender=sender, receiver=receiver)
+
+
+def _shaken(scores: Any, as_logits: Callable[[torch.Tensor], torch.Tensor] = torch.positive) -> Any:
+    """With noise under which the largest is a draw from their softmax. Of several parts, the first are the scores."""
+    if isinstance(scores, tuple | list):
+        return _shaken(scores[0], as_logits), *scores[1:]
+    return as_logits(scores) + gumbel_like(scores)

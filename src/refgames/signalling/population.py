@@ -14,7 +14,7 @@ from torch.nn.functional import one_hot
 from refgames.config.plugins import expect_shape
 from refgames.runtime.errors import UserError
 from refgames.runtime.seeds import random_states, restore_random_states
-from refgames.signalling.channel import Channel, channels_of, hardened, straight_through, take_draws, transmit
+from refgames.signalling.channel import ANNEALED, Channel, channels_of, hardened, straight_through, take_draws, transmit
 from refgames.signalling.objectives import Batch, Objective, Pick, Turn, is_right
 from refgames.signalling.settings import END, Agents
 
@@ -90,27 +90,40 @@ class Players(nn.Module):
         """The senders and the receivers. Any may have been put in another's place."""
         raise NotImplementedError
 
+    def meetings(self, step: int) -> list[tuple[int, int]]:
+        """The senders and receivers that play the batch of this step, by their places."""
+        sizes = [*map(len, self.members())]
+        pairs = sorted(self.pairing(step, *sizes))
+        if not pairs or not all(_is_among(pair, sizes) for pair in pairs):
+            raise UserError(f"the pairing gave {pairs}: return a list of (sender, receiver), each counted from 0")
+        return pairs
+
     def forward(self, *parts: Any) -> tuple[Tensor, Tensor]:
         """From the fields of a `Batch` to its mean loss, and for each round the share of the pairs that won it."""
         batch = Batch(*parts)
-        sizes = [*map(len, self.members())]
-        pairs = sorted(self.pairing(batch.step, *sizes))
-        if not pairs or not all(_is_among(pair, sizes) for pair in pairs):
-            raise UserError(f"the pairing gave {pairs}: return a list of (sender, receiver), each counted from 0")
+        pairs = batch.pairs or self.meetings(batch.step)
         met = [
             (sender, [receiver for _, receiver in meetings])
             for sender, meetings in groupby(pairs, lambda pair: pair[0])
         ]
-        losses, right = zip(*(self._play(batch, *meeting) for meeting in met), strict=True)
+        before = ANNEALED.set(batch.temperature)
+        try:
+            losses, right = zip(*(self._play(batch, *meeting) for meeting in met), strict=True)
+        finally:
+            ANNEALED.reset(before)
         return _mean(losses), _mean([hit for of_sender in right for hit in of_sender])
 
     def speak(self, batch: Batch, sender: int = 0) -> Tensor:
-        """The messages, [rounds, length]."""
-        messages = self._symbols(batch, sender)[0].argmax(2)
+        """The messages, [rounds, length]. Continuous ones have a third axis."""
+        symbols = self._symbols(batch, sender)[0]
+        if self.agents.is_continuous:
+            return symbols
+        messages = symbols.argmax(2)
         return messages * (messages != END).long().cumprod(1) if self.agents.end_symbol else messages
 
     def choose(self, messages: Tensor, batch: Batch, receiver: int = 0) -> Tensor:
-        heard, said = transmit(one_hot(messages.long(), self.agents.vocabulary).float(), self.agents)
+        symbols = messages if self.agents.is_continuous else one_hot(messages.long(), self.agents.vocabulary).float()
+        heard, said = transmit(symbols, self.agents)
         answer = self._caller("receiver", receiver)(batch, heard, batch.candidates)
         return self._choice(Turn(batch, heard, said, answer))
 
@@ -124,7 +137,7 @@ class Players(nn.Module):
             take_draws(channels)
             axes = {"rounds": rounds, "length": agents.message_length, "vocabulary": agents.vocabulary}
             expect_shape("the sender's symbols", symbols, **axes)
-            if symbols.min() < -1e-4 or (symbols.sum(2) - 1).abs().max() > 1e-3:
+            if not agents.is_continuous and (symbols.min() < -1e-4 or (symbols.sum(2) - 1).abs().max() > 1e-3):
                 raise UserError("the sender's symbols are not shares that sum to 1: pass its logits through a Channel")
             learning = [channel for channel in channels if channel.training]
             if any(
@@ -171,11 +184,13 @@ class Players(nn.Module):
         speaker, estimator = self._caller("sender", sender), self.agents.estimator
         take_draws(channels := speaker.channels)  # of a call from outside
         symbols, aside = self._symbols(batch, sender)
-        if not channels and not speaker.agent.training:
+        if channels or self.agents.is_continuous:
+            pass
+        elif not speaker.agent.training:
             symbols = hardened(symbols)
-        elif not channels and estimator == "straight_through":
+        elif estimator == "straight_through":
             symbols = straight_through(symbols)
-        elif not channels and (estimator == "reinforce" or speaker.returns_chances(batch, symbols)):
+        elif estimator == "reinforce" or speaker.returns_chances(batch, symbols):
             channels = [Channel(self.agents)]
             symbols = channels[0](symbols.clamp(min=1e-12).log())
         return symbols, aside, take_draws(channels)

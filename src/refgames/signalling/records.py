@@ -48,8 +48,20 @@ class Log(NamedTuple):
     @property
     def lengths(self) -> np.ndarray:
         """An end symbol counts. A message of the full length needs none."""
-        going_on = (self.message[:, :-1] != END) | (not self.end_symbol)
-        return 1 + going_on.cumprod(1).sum(1)
+        if not self.end_symbol:
+            return np.full(len(self.message), self.message.shape[1])
+        return 1 + (self.message[:, :-1] != END).cumprod(1).sum(1)
+
+    @property
+    def is_continuous(self) -> bool:
+        return self.message.ndim > 2
+
+    @property
+    def of_symbols(self) -> "Log":
+        """The log itself, for what cannot work on continuous messages."""
+        if self.is_continuous:
+            raise UserError("this needs messages of symbols, and the log's are continuous: use another estimator")
+        return self
 
     @property
     def has_outcomes(self) -> bool:

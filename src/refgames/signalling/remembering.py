@@ -5,6 +5,7 @@ candidates' scores. Neither is told of any repeat.
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -181,7 +182,9 @@ class PickAtAnyEnd(Objective):
 
 
 def ramp(done: float, start: float, end: float) -> float:
-    return min(1, max(0, (done - start) / (end - start)))
+    """Rises evenly from 0 at `start` to 1 at `end`. In a compiled pack, `done` is a tensor."""
+    share: Any = (done - start) / (end - start)
+    return share.clamp(0, 1) if isinstance(share, Tensor) else min(1, max(0, share))  # type: ignore[return-value]
 
 
 def remembering_pair(

@@ -48,11 +48,11 @@ class Agents(Section):
     """Every hidden and embedding size."""
     cell: Annotated[str, OneOf("cell", ("lstm", "gru"))] = "lstm"
     """The recurrent cell, in every layer that has one."""
-    vocabulary: Annotated[Count, Field(ge=2, le=255)] = 26
+    vocabulary: Annotated[Count, Field(ge=2, le=65_535)] = 26
     """Symbols to choose from."""
     message_length: Annotated[Count, Field(le=100)] = 5
     """Symbols in a message."""
-    estimator: Annotated[str, OneOf("estimator", ("gumbel", "straight_through", "reinforce"))] = "gumbel"
+    estimator: Annotated[str, OneOf("estimator", ("gumbel", "straight_through", "reinforce", "continuous"))] = "gumbel"
     """How the sender gets a gradient through its choice of symbols."""
     entropy_bonus: NonNegative = 0.1
     """Under `reinforce`, the sender's reward for each nat of a symbol's entropy."""
@@ -77,11 +77,18 @@ class Agents(Section):
     receiver sees each round alone, and there is dropout after the positions too."""
 
     @property
+    def is_continuous(self) -> bool:
+        """Whether each place of a message holds any `vocabulary` numbers, and not a symbol."""
+        return self.estimator == "continuous"
+
+    @property
     def can_be_packed(self) -> bool:
         return self.estimator == "gumbel" and not (self.end_symbol or self.noise)
 
     @model_validator(mode="after")
     def _can_be_short(self) -> Self:
+        if self.end_symbol and self.is_continuous:
+            raise Conflict("end_symbol", "a continuous message has no symbols: set it to false")
         if self.symbol_cost and not self.end_symbol:
             raise Conflict("symbol_cost", "no message can be shorter than another: set end_symbol to true")
         return self

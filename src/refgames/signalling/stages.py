@@ -19,7 +19,6 @@ from refgames.signalling.packs import Pack, Trainer
 from refgames.signalling.playing import CONTROLS, evaluate
 from refgames.signalling.records import Log, write_logs
 from refgames.signalling.settings import Agents, Game, Run
-from refgames.signalling.training import train
 from refgames.signalling.worlds import Rounds
 from refgames.storage.checkpoints import Checkpoints
 from refgames.storage.frames import write_parquet
@@ -53,8 +52,7 @@ def train_pack(
     data = training_batches(runs, game, train_rounds, batch_size, device, own_environments)
     trainer = make_pack(code, runs, game, agents, device).trainer(learning_rate, data)
     checkpoints = checkpoints or Checkpoints()
-    sums = train(PackLearner(trainer, data), epochs * len(data), len(data), checkpoints)
-    totals = torch.stack([*sums.values()]) if sums else torch.zeros(0, 2, len(runs))
+    totals = _train(trainer, data, epochs, checkpoints)
 
     for run, diverged in zip(runs, trainer.pairs.diverged(), strict=True):
         if diverged:
@@ -76,18 +74,23 @@ def train_pack(
     return {**trainer.notes, "kernels": checkpoints.kernels}
 
 
-class PackLearner:
-    """Goes through the same batches in every epoch."""
+def _train(trainer: Trainer, data: list[tuple[Tensor, ...]], epochs: int, checkpoints: Checkpoints) -> Tensor:
+    """Goes through the same batches in every epoch. Returns the sums of losses and wins, [epochs, 2, runs]."""
+    sums = torch.zeros(epochs, 2, len(data[0][0]), device=data[0][0].device)
 
-    def __init__(self, trainer: Trainer, data: list[tuple[Tensor, ...]]) -> None:
-        self.trainer, self.data, self.kernels = trainer, data, trainer.notes["kernels"]
-        self.state, self.restore = trainer.state, trainer.restore
+    def restore(state: dict[str, Any]) -> None:
+        sums[: len(state["sums"])] = state["sums"][:epochs]  # it may be of a shorter or a longer training
+        trainer.restore(state)
 
-    def step(self, number: int) -> Tensor:
-        return self.trainer.step(*self.data[number % len(self.data)])
+    def loss(step: int) -> float:
+        epoch, place = divmod(step, len(data))
+        return float(sums[epoch, 0].nanmean()) / sum(batch[0].shape[-1] for batch in data[: place + 1])
 
-    def mean_loss(self, sums: Tensor, steps: int) -> float:
-        return float(sums[0].nanmean()) / sum(batch[0].shape[-1] for batch in self.data[:steps])
+    steps, kernels = epochs * len(data), trainer.notes["kernels"]
+    for step in checkpoints.count(steps, lambda: trainer.state() | {"sums": sums}, restore, kernels, loss):
+        epoch, place = divmod(step, len(data))
+        sums[epoch] += trainer.step(*data[place])
+    return sums.cpu()
 
 
 def training_batches(
@@ -132,8 +135,9 @@ def evaluate_pack(
     def played(pack: Pack, name: str, rounds: list[Rounds], shuffling: bool) -> Iterator[Log]:
         controls = {"shuffled": CONTROLS["shuffled"]} if shuffling else {}
         seeds = [run.stream("order", name) for run in runs]
-        for run, log in zip(runs, evaluate(PackTeam(pack, device), rounds, batch_size, controls, seeds), strict=True):
-            yield log._replace(run=run, eval_env=name, trained=pack is trained, end_symbol=agents.end_symbol)
+        logs = evaluate(PackTeam(pack, device), agents, rounds, batch_size, controls, seeds)
+        for run, log in zip(runs, logs, strict=True):
+            yield log._replace(run=run, eval_env=name, trained=pack is trained)
 
     def logs() -> Iterator[Log]:
         for environment in progress(environments, "environments"):

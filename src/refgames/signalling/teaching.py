@@ -9,17 +9,17 @@ from torch.nn.functional import one_hot
 from refgames.runtime.errors import UserError
 from refgames.signalling import remembering
 from refgames.signalling.channel import take_draws, transmit
+from refgames.signalling.learning.fitting import fit
 from refgames.signalling.objectives import Batch, Objective
 from refgames.signalling.population import Caller, Pair
 from refgames.signalling.records import Log
 from refgames.signalling.settings import Agents
-from refgames.signalling.training import fit
 from refgames.signalling.worlds import World
 
 
 def teach_sender(sender: nn.Module, agents: Agents, log: Log, world: World, steps: int, **options: Any) -> pd.DataFrame:
     """It learns to say the log's messages. The curve's accuracy is the chance that it says a whole message rightly."""
-    return fit(_Imitation(sender, agents), world, steps, rounds=log.rounds(world.horizon), **options)
+    return fit(_Imitation(sender, agents), world, steps, rounds=log.of_symbols.rounds(world.horizon), **options)
 
 
 def teach_receiver(
@@ -33,7 +33,7 @@ def teach_receiver(
 ) -> pd.DataFrame:
     """It plays the log's rounds, and hears the log's messages."""
     pair = Pair(_Quoting(agents.vocabulary), receiver, agents.model_copy(update={"estimator": "gumbel"}), objective)
-    return fit(pair, world, steps, rounds=log.rounds(world.horizon), **options)
+    return fit(pair, world, steps, rounds=log.of_symbols.rounds(world.horizon), **options)
 
 
 class _Quoting(nn.Module):
@@ -57,6 +57,9 @@ class _Imitation(nn.Module):
     def check_senders(self, batch: Batch) -> None:
         if batch.messages.shape[1] != self.agents.message_length or batch.messages.max() >= self.agents.vocabulary:
             raise UserError("the log has other messages than this sender can say: give it their length and vocabulary")
+
+    def meetings(self, step: int) -> None:
+        """It meets no receiver."""
 
     def members(self) -> tuple[list[nn.Module], list[nn.Module]]:
         return [self.sender], []

@@ -15,8 +15,8 @@ from refgames.runtime.errors import UserError
 from refgames.signalling.fast.pairs import as_plain, copy_run
 from refgames.signalling.objectives import Batch
 from refgames.signalling.population import Pair
+from refgames.signalling.seeding import seeded
 from refgames.signalling.settings import Architecture
-from refgames.signalling.training import seeded
 from refgames.storage.tensors import read_tensors
 
 

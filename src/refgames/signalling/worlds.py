@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -16,6 +16,15 @@ from numpy.typing import ArrayLike
 from refgames.runtime.errors import UserError
 
 MOST_LISTED = 2**22
+Side = bool | Literal["validation"]
+"""Which objects are meant: those of training (False), those that are held out (True), or those for validation."""
+Marks = int | Callable | ArrayLike
+_SIDES: dict[Any, str] = {
+    False: "left for training",
+    True: "held out",
+    "validation": "kept for validation",
+    None: "there",
+}
 
 
 class Rounds(NamedTuple):
@@ -41,18 +50,23 @@ class Attributes:
 
     With a `power`, the n-th object is a target in proportion to n ** -power.
     `held_out` keeps objects from training: one in so many, or those that a function of the objects marks.
+    `validation` keeps further ones, by which a training can be stopped or chosen.
     """
 
     is_tested_apart = False
     """Whether a held-out target's distractors are held out too. Among those, one attribute may give it away."""
 
+    validation: Marks = 0
+
     def __init__(
-        self, *values: int, one_hot: bool = True, power: float = 0, held_out: int | Callable | ArrayLike = 0
+        self, *values: int, one_hot: bool = True, power: float = 0, held_out: Marks = 0, validation: Marks = 0
     ) -> None:
         if not values or not all(isinstance(count, int | np.integer) and count > 0 for count in values):
             raise UserError(f"Attributes{values} has no objects: give each attribute's values, as in Attributes(8, 4)")
-        if isinstance(held_out, float) or (isinstance(held_out, int) and held_out != 0 and held_out < 2):
-            raise UserError(f"held_out is {held_out}: give a whole number from 2, such as 5 for one object in five")
+        for name, marks in {"held_out": held_out, "validation": validation}.items():
+            if isinstance(marks, float) or (isinstance(marks, int) and marks != 0 and marks < 2):
+                raise UserError(f"{name} is {marks}: give a whole number from 2, such as 5 for one object in five")
+        self.validation = validation
         self.values, self.one_hot, self.power, self.held_out = values, one_hot, power, held_out
         self.count, self.dtype = math.prod(map(int, values)), np.min_scalar_type(max(values))
         self.features = sum(values) if one_hot else len(values)
@@ -69,29 +83,41 @@ class Attributes:
 
     def is_held_out(self, objects: np.ndarray) -> np.ndarray:
         """With a number, those whose values add up to a multiple of it, which spreads them over all values."""
-        if callable(self.held_out):
-            return np.asarray(self.held_out(objects.astype(np.int64)), dtype=bool)
-        if isinstance(self.held_out, int | np.integer):
-            return objects.sum(-1) % self.held_out == 0 if self.held_out else np.zeros(objects.shape[:-1], bool)
-        marks = np.asarray(self.held_out)
+        return self._marked(objects, "held_out", remainder=0)
+
+    def are_on(self, side: Side | None, objects: np.ndarray) -> np.ndarray:
+        """With None, all are. An object that is held out never serves for validation."""
+        if side is None:
+            return np.ones(len(objects), bool)
+        held_out = self.is_held_out(objects)
+        if side not in (False, "validation"):
+            return held_out
+        return ~held_out & (self._marked(objects, "validation", remainder=1) == bool(side))
+
+    def _marked(self, objects: np.ndarray, name: str, remainder: int) -> np.ndarray:
+        if callable(marks := getattr(self, name)):
+            return np.asarray(marks(objects.astype(np.int64)), dtype=bool)
+        if isinstance(marks, int | np.integer):
+            return objects.sum(-1) % marks == remainder if marks else np.zeros(objects.shape[:-1], bool)
+        marks = np.asarray(marks)
         if marks.shape != (self.count,) or marks.dtype != bool:
-            raise UserError(f"held_out should be true or false for each of the {self.count:,} objects")
+            raise UserError(f"{name} should be true or false for each of the {self.count:,} objects")
         return marks.reshape(self.values)[tuple(np.moveaxis(objects - 1, -1, 0))]
 
-    def supply(self, held_out: bool | None) -> float:
+    def supply(self, held_out: Side | None) -> float:
         """How many objects can be drawn. Too many to list count as infinitely many."""
         if self.count <= MOST_LISTED:
             return len(self._pools[held_out][0])
-        return math.inf if self._fit(self._any(100_000, np.random.default_rng(0)), held_out).any() else 0
+        return math.inf if self.are_on(held_out, self._any(100_000, np.random.default_rng(0))).any() else 0
 
-    def draw(self, count: int, rng: Generator, held_out: bool | None = False, evenly: bool = False) -> np.ndarray:
+    def draw(self, count: int, rng: Generator, held_out: Side | None = False, evenly: bool = False) -> np.ndarray:
         """Draws from the objects for training, from those that are held out, or with None, from all."""
         if self.count <= MOST_LISTED or self.power:
             objects, shares_so_far = self._pools[held_out]
             chosen = rng.integers(len(objects), size=count) if evenly else shares_so_far.searchsorted(rng.random(count))
             return objects[chosen]
         objects, rows = self._any(count, rng), np.arange(count)
-        while len(rows := rows[~self._fit(objects[rows], held_out)]):
+        while len(rows := rows[~self.are_on(held_out, objects[rows])]):
             objects[rows] = self._any(len(rows), rng)
         return objects
 
@@ -104,17 +130,14 @@ class Attributes:
         np.put_along_axis(features, places, objects > 0, -1)
         return features
 
-    def _fit(self, objects: np.ndarray, held_out: bool | None) -> np.ndarray:
-        return np.ones(len(objects), bool) if held_out is None else self.is_held_out(objects) == held_out
-
     def _any(self, count: int, rng: Generator) -> np.ndarray:
         return rng.integers(1, self.values, (count, len(self.values)), endpoint=True).astype(self.dtype)
 
     @cached_property
-    def _pools(self) -> dict[bool | None, tuple[np.ndarray, np.ndarray]]:
+    def _pools(self) -> dict[Any, tuple[np.ndarray, np.ndarray]]:
         """For each value of `held_out`, the objects with their cumulative chances."""
         objects, weights = self.every(), np.arange(1.0, self.count + 1) ** -self.power
-        sides = {side: self._fit(objects, side) for side in (False, True, None)}
+        sides = {side: self.are_on(side, objects) for side in _SIDES}
         sums = {side: weights[fits].cumsum() for side, fits in sides.items()}
         return {side: (objects[sides[side]], total / total[-1:]) for side, total in sums.items()}
 
@@ -125,17 +148,46 @@ class Vectors(Attributes):
     is_tested_apart = True
 
     def __init__(
-        self, vectors: ArrayLike, power: float = 0, held_out: int | Callable | ArrayLike = 0, names: Sequence[str] = ()
+        self,
+        vectors: ArrayLike,
+        power: float = 0,
+        held_out: Marks = 0,
+        names: Sequence[str] = (),
+        validation: Marks = 0,
     ) -> None:
         rows = np.asarray(vectors, np.float32)
         if rows.ndim != 2 or not rows.size or not np.isfinite(rows).all():
             raise UserError(f"Vectors needs finite numbers of the shape [objects, features], not {list(rows.shape)}")
-        super().__init__(len(rows), power=power, held_out=held_out)
+        super().__init__(len(rows), power=power, held_out=held_out, validation=validation)
         self._table, self.features, self.names = np.pad(rows, ((1, 0), (0, 0))), rows.shape[1], names
         self.square_length = float(np.square(rows).sum(1).mean())
 
     def see(self, objects: np.ndarray) -> np.ndarray:
         return self._table[objects[..., 0]]
+
+
+class Images(Attributes):
+    """Each item of an array or a data set is an object, which is read only when a batch shows it.
+
+    So a memory map, or a `Dataset` that loads files, may hold more than fits in memory. Bytes are scaled to 0 to 1.
+    """
+
+    is_tested_apart = True
+
+    def __init__(self, items: Any, names: Sequence[str] = (), **options: Any) -> None:
+        super().__init__(len(items), **options)
+        self.items, self.names = items, names
+        self.features = self._item(1).size
+
+    def see(self, objects: np.ndarray) -> np.ndarray:
+        numbers, places = np.unique(objects[..., 0], return_inverse=True)
+        return np.stack([*map(self._item, numbers.tolist())])[places.reshape(objects.shape[:-1])]
+
+    def _item(self, number: int) -> np.ndarray:
+        """An item that is a tuple has its label after the image. The object 0, of an empty past, is black."""
+        item = self.items[max(number - 1, 0)]
+        pixels = np.asarray(item[0] if isinstance(item, tuple) else item)
+        return pixels.astype(np.float32) * (bool(number) / (255 if pixels.dtype == np.uint8 else 1))
 
 
 @dataclass(frozen=True)
@@ -161,7 +213,7 @@ class World:
     def see(self, objects: np.ndarray) -> np.ndarray:
         return self.objects.see(objects)
 
-    def draw(self, count: int, seed: int, held_out: bool = False) -> Rounds:
+    def draw(self, count: int, seed: int, held_out: Side = False) -> Rounds:
         """Consecutive rounds, either without any object that is held out, or with such a one as each target."""
         self._check_supply(held_out)
         rng = np.random.default_rng(seed)
@@ -170,24 +222,27 @@ class World:
             targets = targets[origins(count, self.horizon, self.repeat_chance, rng)]
         return self._around(targets, rng, held_out)
 
-    def each_once(self, held_out: bool = False) -> Rounds:
+    def each_once(self, held_out: Side = False) -> Rounds:
         """A round for each object of training, or for each that is held out, from the most frequent."""
         if type(self).draw is not World.draw:
             raise UserError("this world draws rounds in its own way: give `play` a number of them")
         self._check_supply(held_out)
         objects = self.objects.every()
-        return self._around(objects[self.objects.is_held_out(objects) == held_out], np.random.default_rng(0), held_out)
+        return self._around(objects[self.objects.are_on(held_out, objects)], np.random.default_rng(0), held_out)
 
-    def _of_distractors(self, held_out: bool) -> bool | None:
+    def _of_distractors(self, held_out: Side) -> Side | None:
         return None if held_out and not self.objects.is_tested_apart else held_out
 
-    def _check_supply(self, held_out: bool) -> None:
+    def _check_supply(self, held_out: Side) -> None:
+        if isinstance(held_out, str) and (held_out != "validation" or not np.any(self.objects.validation)):
+            raise UserError(f'held_out is {held_out!r}: use True, or "validation" with objects that have `validation`')
         for side, needed in ((held_out, 1), (self._of_distractors(held_out), self.distractors + 1)):
             if (supply := self.objects.supply(side)) < needed:
-                kind = {False: "left for training", True: "held out", None: "there"}[side]
-                raise UserError(f"a round needs {needed} of the objects, but {supply} are {kind}: see `held_out`")
+                raise UserError(
+                    f"a round needs {needed} of the objects, but {supply} are {_SIDES[side]}: see `held_out`"
+                )
 
-    def _around(self, targets: np.ndarray, rng: Generator, held_out: bool) -> Rounds:
+    def _around(self, targets: np.ndarray, rng: Generator, held_out: Side) -> Rounds:
         """Where the past has too few other objects for the lures, new ones take their places."""
         past, taken = past_of(targets, self.horizon), np.zeros(len(targets), dtype=np.int64)
         offered, available = _distinct_others(targets, past, rng)

@@ -91,11 +91,11 @@ class Checkpoints:
         """Keep the last state, from which a longer training can go on."""
         self._save(steps, state, keep=1)
 
-    def loop(self, steps: int, *parts: Any, loss: Callable[[int], float] | None = None) -> Iterator[int]:
+    def loop(self, steps: int, *parts: Any, loss: Callable[[int], Any] | None = None) -> Iterator[int]:
         """Count up to `steps`, from the last checkpoint. One holds the `parts`, and the global random generators.
 
         A part is a module, an optimiser or anything else with a `state_dict`, a random generator, a list or a dict.
-        `loss` gives that of a step, for the lines of progress.
+        `loss` gives that of a step for the lines of progress, or a dict that holds it beside other measures.
         """
         # A forgotten scheduler would show only late in a training, where no rehearsal sees it.
         in_scope = (value for _, value in sorted(sys._getframe(1).f_locals.items()))
@@ -120,7 +120,7 @@ class Checkpoints:
         state: Callable[[], dict[str, Any]],
         restore: Callable[[dict[str, Any]], None],
         kernels: str = "torch",
-        loss: Callable[[int], float] | None = None,
+        loss: Callable[[int], Any] | None = None,
     ) -> Iterator[int]:
         """As `loop`, for a caller that gives its whole state as tensors and plain values."""
         if self._has_looped:

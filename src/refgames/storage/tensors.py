@@ -67,8 +67,8 @@ def write_object(path: Path, content: Mapping[str, Any]) -> None:
         torch.save({"format_version": FORMAT_VERSION, **content}, file, pickling, pickle_protocol=4)
 
 
-def read_object(path: Path, device: str = "cpu") -> dict[str, Any]:
-    """Like any pickle it can run code, so it is only for a user's own results."""
-    content = torch.load(path, map_location=device, weights_only=False)
+def read_object(path: Path, device: str = "cpu", mapped: bool = False) -> dict[str, Any]:
+    """Like any pickle it can run code, so it is only for a user's own results. `mapped` tensors stay on disk."""
+    content = torch.load(path, map_location=device, weights_only=False, mmap=mapped)
     check_version(path, content.pop("format_version", None))
     return content

@@ -44,10 +44,10 @@ class Objects(Attributes):
     def __init__(self, game: FeedbackGame) -> None:
         super().__init__(*[game.values] * game.attributes, held_out=game.values)
 
-    def supply(self, held_out: bool | None) -> float:
+    def supply(self, held_out: Any) -> float:
         return np.inf  # the settings have checked it
 
-    def draw(self, count: int, rng: Generator, held_out: bool | None = False, evenly: bool = False) -> np.ndarray:
+    def draw(self, count: int, rng: Generator, held_out: Any = False, evenly: bool = False) -> np.ndarray:
         """The last attribute is chosen to give the sum its remainder."""
         values = self.values[0]
         objects = rng.integers(1, values, (count, len(self.values)), dtype=np.uint8, endpoint=True)

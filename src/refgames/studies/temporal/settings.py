@@ -147,6 +147,8 @@ class Temporal(WithPlugIns):
         check_short_names("train_envs", self.train_envs)
         columns = (*COORDINATES, "eval_env", *score_columns(64), "diverged", "point", "epoch", "format_version")
         check_short_names("metrics", self.metrics, columns)
+        if self.agents.is_continuous:
+            raise Conflict("agents.estimator", "this study counts messages, so they must be of symbols: use another")
         if (last := max(self.snapshots, default=0)) > self.epochs:
             raise Conflict("snapshots", f"epoch {last} comes after the last of {self.epochs}: leave it out")
         objects = self.game.values**self.game.attributes

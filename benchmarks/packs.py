@@ -1,0 +1,149 @@
+"""A step of plain modules through `fit`, alone and in a compiled pack of 8, against the `fit` of version 0.2.0.
+
+Each side runs in a process of its own, and the clock is the processor's. Run it twice: the first fills the cache.
+"""
+
+import json
+import os
+import resource
+import runpy
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from statistics import geometric_mean, median
+
+import numpy as np
+import torch
+from torch import nn
+from torch.utils.flop_counter import FlopCounterMode
+
+from refgames import signalling
+from refgames.jobs.runner import keep_freed_memory
+from refgames.signalling import Agents, Attributes, Channel, Guess, Pair, Pick, Reconstruct, Vectors, World, fit
+
+ROOT, RELEASE = Path(__file__).parents[1], "0dd8713"
+RUNS, STRETCH = 8, 10
+SEEING = runpy.run_path(str(ROOT / "examples/seeing/seeing.py"))
+IMAGES = Vectors(np.random.default_rng(0).normal(size=(1000, 512)))
+BY_REWARD = {"estimator": "reinforce", "baseline": "batch"}
+# A world, the agents' settings, and a batch's size. Nothing was tuned on the last two.
+GAMES = {
+    "teaching": (World(Attributes(8, 4), 4), Agents(hidden=100, vocabulary=8, message_length=2, **BY_REWARD), 100),
+    "brevity": (
+        World(Attributes(30, power=1)),
+        Agents(hidden=48, vocabulary=10, message_length=8, end_symbol=True, **BY_REWARD),
+        128,
+    ),
+    "seeing": (World(IMAGES, 1), SEEING["AGENTS"], 32),
+    "small": (World(Attributes(5, 5, 5), 3), Agents(hidden=32, vocabulary=12, message_length=4), 48),
+    "wide": (World(Attributes(10, 10), 9), Agents(hidden=128, vocabulary=20, message_length=3, **BY_REWARD), 64),
+}
+
+
+class Speaker(nn.Module):
+    """As a user would write it."""
+
+    def __init__(self, world: World, agents: Agents) -> None:
+        super().__init__()
+        self.length = agents.message_length
+        self.meaning = nn.Linear(world.features, agents.hidden)
+        self.cell = nn.LSTMCell(agents.vocabulary, agents.hidden)
+        self.output = nn.Linear(agents.hidden, agents.vocabulary)
+        self.channel = Channel(agents)
+
+    def forward(self, targets: torch.Tensor) -> torch.Tensor:
+        h = self.meaning(targets)
+        c, symbols = torch.zeros_like(h), [h.new_zeros(len(h), self.cell.input_size)]
+        for _ in range(self.length):
+            h, c = self.cell(symbols[-1], (h, c))
+            symbols.append(self.channel(self.output(h)))
+        return torch.stack(symbols[1:], 1)
+
+
+class Listener(nn.Module):
+    """It picks a candidate, or names the target where it is shown no other."""
+
+    def __init__(self, world: World, agents: Agents) -> None:
+        super().__init__()
+        self.cell = nn.LSTM(agents.vocabulary, agents.hidden, batch_first=True)
+        self.output = nn.Linear(agents.hidden, world.features)
+
+    def forward(self, symbols: torch.Tensor, candidates: torch.Tensor) -> torch.Tensor:
+        described = self.output(self.cell(symbols)[0][:, -1])
+        return (candidates @ described[..., None])[..., 0] if candidates.shape[1] > 1 else described
+
+
+def new_pair(game: str, whose: str) -> Pair:
+    world, agents, _ = GAMES[game]
+    objective = {"teaching": Guess(0.05), "seeing": Guess(), "brevity": Reconstruct(world)}.get(game, Pick())
+    if whose == "built in":
+        receiver = signalling.Receiver if world.distractors else signalling.Reconstructor
+        sender = signalling.Sender(agents, nn.Linear(world.features, agents.hidden))
+        return Pair(sender, receiver(world, agents), agents, objective)
+    if game == "seeing":
+        return Pair(SEEING["InformedSender"](world.features), SEEING["Receiver"](world.features), agents, objective)
+    return Pair(Speaker(world, agents), Listener(world, agents), agents, objective)
+
+
+def measure(game: str, whose: str, runs: int) -> dict[str, float]:
+    """The seconds of one run's step, and those until the first stretch was done."""
+    (world, _, size), marks = GAMES[game], [time.process_time()]
+    pairs = [new_pair(game, whose) for _ in range(runs)]
+
+    def watch() -> dict[str, float]:
+        marks.append(time.process_time())
+        return {}
+
+    options = {"batch_size": size, "every": STRETCH}
+    if runs == 1:
+        fit(pairs[0], world, 9 * STRETCH, watch=watch, **options)
+    else:
+        fit(pairs, world, 7 * STRETCH, watch=[watch, *[None] * (runs - 1)], compile_after=0, **options)
+    return {"step": median(np.diff(marks[1:])) / STRETCH / runs, "start": marks[1] - marks[0]}
+
+
+def floor(game: str, whose: str) -> float:
+    """The seconds of a step's matrix products alone, at this core's speed on a large one."""
+    from measuring import peak_flops
+
+    world, _, size = GAMES[game]
+    with torch.backends.mkldnn.flags(False, allow_tf32=None), FlopCounterMode(display=False) as counter:
+        fit(new_pair(game, whose), world, 1, batch_size=size)
+    with torch.backends.mkldnn.flags(False, allow_tf32=None), FlopCounterMode(display=False) as before:
+        fit(new_pair(game, whose), world, 0, batch_size=size)
+    return (counter.get_total_flops() - before.get_total_flops()) / peak_flops()
+
+
+def in_a_process(source: Path, runs: int) -> list[dict[str, float]]:
+    output = subprocess.check_output(
+        [sys.executable, __file__, str(runs)], env=os.environ | {"PYTHONPATH": str(source)}
+    )
+    return json.loads(output)
+
+
+CASES = [(game, whose) for whose in ("built in", "a user's") for game in GAMES]
+
+if __name__ == "__main__":
+    keep_freed_memory()
+    torch.set_num_threads(1)
+    if sys.argv[1:]:
+        print(json.dumps([measure(*case, int(sys.argv[1])) for case in CASES]))
+        sys.exit()
+    from measuring import report
+
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run(f"git archive {RELEASE} src | tar -x -C {folder}", shell=True, check=True, cwd=ROOT)
+        released = in_a_process(Path(folder, "src"), 1)
+    alone, packed = (in_a_process(ROOT / "src", runs) for runs in (1, RUNS))
+    gains: dict[str, list[float]] = {}
+    for case, before, one, many in zip(CASES, released, alone, packed, strict=True):
+        gains.setdefault("One pair alone", []).append(before["step"] / one["step"])
+        gains.setdefault(f"A pack, {case[1]}", []).append(before["step"] / many["step"])
+        times = "{:.2f} ms, {:.2f} alone, {:.2f} released".format(*(1e3 * side["step"] for side in (many, one, before)))
+        detail = f"{times}; {many['step'] / floor(*case):.1f}× the floor; compiled in {many['start']:.0f} s"
+        report(", ".join(case), before["step"] / many["step"], "×", detail)
+    for (name, ratios), least in zip(gains.items(), (1, 2, 1.5), strict=True):
+        report(name, geometric_mean(ratios), "×", at_least=least)
+    report("Peak memory of the packs' process", resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e3, "MB")

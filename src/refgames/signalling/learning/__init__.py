@@ -1,0 +1,1 @@
+"""How plain modules are trained, alone or many at once. Start reading at `fitting`."""

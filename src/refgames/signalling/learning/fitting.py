@@ -1,0 +1,111 @@
+"""`fit`, which trains a pair, a population, or a list of either."""
+
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from statistics import fmean
+from types import SimpleNamespace
+from typing import Any, TypeVar
+
+import torch
+from torch import nn
+
+from refgames.runtime.errors import UserError
+from refgames.runtime.progress import with_bar
+from refgames.signalling.learning.learner import Learner
+from refgames.signalling.learning.optimisers import Schedule
+from refgames.signalling.learning.together import Together
+from refgames.signalling.population import in_mode
+from refgames.signalling.seeding import Seed, as_coordinates, seeded
+from refgames.signalling.worlds import Rounds, World
+from refgames.storage.checkpoints import Checkpoints
+
+T = TypeVar("T")
+ForEach = T | list[T] | None
+_NEVER_SHARED = ("between", "watch", "writer")
+
+
+def fit(
+    players: nn.Module | Sequence[nn.Module],
+    world: World,
+    steps: int,
+    *,
+    batch_size: int = 128,
+    learning_rate: ForEach[Schedule | Mapping[str, Schedule]] = 0.001,
+    optimiser: Callable[..., Any] | None = None,
+    temperature: Callable[[float], float] | None = None,
+    rounds: ForEach[int | Rounds] = None,
+    between: ForEach[Callable[[int], object]] = None,
+    watch: ForEach[Callable[[], Mapping[str, Any]]] = None,
+    validation: ForEach[Rounds] = None,
+    patience: int | None = None,
+    writer: Any = None,
+    every: int = 100,
+    seed: ForEach[Seed] = None,
+    compile_after: int = 4000,
+    checkpoints: Checkpoints | None = None,
+    device: str | None = None,
+) -> Any:
+    """Trains the players, and returns their learning curve, which has a row for `every` so many steps.
+
+    A list of players trains as one compiled pack, and gives a list of curves. docs/games.md describes every option.
+    """
+    checkpoints = checkpoints or Checkpoints()
+    options = dict(locals())
+    if not isinstance(world, World):
+        raise UserError(f"the second argument of `fit` is {type(world).__name__}: give a World, as World(objects, …)")
+    if min(batch_size, every) < 1 or steps < 0:
+        raise UserError("batch_size and every should be at least 1, and steps at least 0")
+    if patience is not None and (patience < 1 or not validation):
+        raise UserError("patience counts rows of the curve without a better score: give at least 1, and `validation`")
+    is_a_pack = isinstance(players, Sequence | nn.ModuleList)
+    pack: Any = options.pop("players") if is_a_pack else [players]
+    learners = [
+        Learner(member.to(device) if device else member, of_member)
+        for member, of_member in zip(pack, _for_each(pack, options, is_a_pack), strict=True)
+    ]
+    together = Together(learners, compile_after if is_a_pack else None)
+
+    def latest(_: int) -> dict[str, float]:
+        rows = [learner.latest() for learner in learners]
+        return {name: fmean(row[name] for row in rows if name in row) for name in rows[0]}
+
+    with seeded(0, learners[0].device), _without_denormals(), ExitStack() as modes:
+        for learner in learners:
+            modes.enter_context(in_mode(learner.players, training=True))
+            learner.check(0)
+        for number in with_bar(checkpoints.count(steps, together.state, together.restore, loss=latest), steps, latest):
+            together.step(number)
+    curves = [learner.end() for learner in learners]
+    return curves if is_a_pack else curves[0]
+
+
+def _for_each(pack: Sequence[nn.Module], options: dict[str, Any], is_a_pack: bool) -> Iterator[SimpleNamespace]:
+    """The options of each member of the pack."""
+    learning = [weight for member in pack for weight in member.parameters() if weight.requires_grad]
+    if not pack or len(set(learning)) < len(learning):
+        raise UserError("a pack needs players who share no weights that learn: build each one anew")
+    lists = {name: value for name, value in options.items() if isinstance(value, list)}
+    for name, value in options.items():
+        is_shared = name in _NEVER_SHARED and value and len(pack) > 1
+        if len(value) != len(pack) if name in lists else is_shared:
+            raise UserError(f"`{name}` should be a list with a value for each of the {len(pack)} players")
+    for name in lists.keys() - {*_NEVER_SHARED, "learning_rate", "rounds", "validation", "seed"}:
+        raise UserError(f"`{name}` is the same for a whole pack: give one value")
+    for place in range(len(pack)):
+        found = SimpleNamespace(**options | {name: values[place] for name, values in lists.items()})
+        found.seed = as_coordinates(found.seed)
+        if is_a_pack and "seed" not in lists:
+            found.seed += (place,)
+        yield found
+
+
+@contextmanager
+def _without_denormals() -> Iterator[None]:
+    """Numbers so near zero are slow, and late in training there are many."""
+    before = sys.float_info.min / 2 == 0
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(before)
