@@ -32,7 +32,7 @@ test-slow: $(INSTALLED)
 	$(BIN)/pytest -n 3 --dist worksteal -m slow
 
 bench: $(INSTALLED) $(VENV)/baselines
-	@for name in training metrics decoding group_beam scaling launches registers projection teaching waiting; do \
+	@for name in training metrics decoding group_beam scaling launches registers projection teaching packs waiting; do \
 		TQDM_DISABLE=1 PYTHONPATH=tests:$(VENV)/baselines $(BIN)/python benchmarks/$$name.py || exit; \
 	done
 	@$(BIN)/python benchmarks/captioner.py # with our own transformers, and not the baselines'

@@ -56,7 +56,7 @@ class Attributes:
     is_tested_apart = False
     """Whether a held-out target's distractors are held out too. Among those, one attribute may give it away."""
 
-    validation: Marks = 0
+    validation: Any = 0
 
     def __init__(
         self, *values: int, one_hot: bool = True, power: float = 0, held_out: Marks = 0, validation: Marks = 0

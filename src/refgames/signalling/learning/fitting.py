@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from statistics import fmean
 from types import SimpleNamespace
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import torch
 from torch import nn
@@ -21,7 +21,7 @@ from refgames.signalling.worlds import Rounds, World
 from refgames.storage.checkpoints import Checkpoints
 
 T = TypeVar("T")
-ForEach = T | list[T] | None
+ForEach: TypeAlias = T | list[T] | None
 _NEVER_SHARED = ("between", "watch", "writer")
 
 

@@ -85,11 +85,11 @@ class Graph:
             raise Untraceable(f"each step changes {name}: keep it in a buffer")
 
         def of_one_run(tensors: dict[str, Tensor], parts: dict[str, Any]) -> dict[str, Tensor]:
-            def clock() -> Tensor:
+            def clock() -> Any:
                 self._asks_for_progress = True
                 return parts["clock"]
 
-            return _outcome(players, tensors, batch._replace(**parts | {"clock": clock}))
+            return _outcome(players, tensors, batch._replace(**parts)._replace(clock=clock))
 
         self._asks_for_progress = False
         parts = {name: part[0] for name, part in self._stacked([run])[1].items()}
@@ -115,7 +115,7 @@ class Graph:
 
         with torch.no_grad():
             mapped = trace(of_all_runs)(*self._stacked([run]), self._noise)
-        options = {"triton.cudagraphs": True} if device.type == "cuda" else {"cpp.use_decompose_tanh": True}
+        options: Any = {"triton.cudagraphs": True} if device.type == "cuda" else {"cpp.use_decompose_tanh": True}
         self._compiled = torch.compile(mapped, fullgraph=True, dynamic=False, options=options)
 
     def _lifted(self, draw: Any) -> Any:
@@ -137,7 +137,7 @@ class Graph:
     @torch.no_grad()
     def _stacked(self, runs: Sequence[Run]) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
         """The graph's inputs. The first run fills the places of those that have stopped."""
-        players, rounds, batches = zip(*runs, *runs[:1] * (self.size - len(runs)), strict=True)
+        players, rounds, batches = zip(*runs, *[runs[0]] * (self.size - len(runs)), strict=True)
         tensors = [*map(_tensors_of, players)]
         joined = Rounds._make(
             None if parts[0] is None else np.concatenate(parts) for parts in zip(*rounds, strict=True)
