@@ -69,7 +69,7 @@ def main() -> None:
     write(ENVS / "snakemake.txt", solve_pip(for_driver, pins, *hashed))
 
     start = ["channels:", "  - conda-forge", "dependencies:"]
-    base = ["python=3.11", "pip", "gcc"]  # the compiler is for the training kernels
+    base = ["python=3.11", "pip", "gcc", "gxx"]  # the compilers are for the training kernels, and for packs
     specs = [line.replace(name, CONDA_NAMES.get(name, name)) for name, line in (for_jobs | OLDER_IN_CONDA).items()]
     specs.append("libparquet")
     write(ENVS / "cpu.yaml", [*start, *solve_conda([*base, *specs])])
