@@ -143,7 +143,7 @@ def test_a_real_seed_is_within_the_spread_of_the_others_until_it_loses_two_point
 def test_todays_code_takes_the_first_steps_of_a_recall_run_again(memory):
     recall, run = results_of("recall", REFERENCE / "recall"), FeedbackRun(memory, 4, 5, 0.05, 0)
     pair = RecallPair(run, recall.settings.game, recall.settings.agents, recall.settings.training)
-    loss = pair.fit(checkpoints=Mock(spec=Checkpoints, count=lambda *_: range(100)))["loss"].item()
+    loss = pair.fit(checkpoints=Mock(spec=Checkpoints, count=lambda *_, loss: range(100)))["loss"].item()
     assert loss == pytest.approx(where(recall.table("curves"), **asdict(run))["loss"].iloc[0], rel=2e-3)
 
 
