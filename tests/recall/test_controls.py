@@ -8,6 +8,7 @@ import pytest
 from refgames.commands.configuration import load_config
 from refgames.metrics.repetition import Talk
 from refgames.signalling.playing import CONTROLS, evaluate
+from refgames.signalling.settings import Agents
 from refgames.signalling.worlds import World
 from refgames.studies.recall.measures import measure_run
 from refgames.studies.recall.settings import FeedbackGame, FeedbackRun
@@ -65,8 +66,8 @@ class Scripted(NamedTuple):
 def measured(players, lures, game=GAME, rounds=3000):
     world = World(Objects(game), game.distractors, game.horizon, game.repeat_chance, lures)
     usual, unseen = (
-        next(evaluate(Scripted(players), [world.draw(rounds, 0, held_out)], 500, CONTROLS, [0]))._replace(
-            end_symbol=True
+        next(
+            evaluate(Scripted(players), Agents(end_symbol=True), [world.draw(rounds, 0, held_out)], 500, CONTROLS, [0])
         )
         for held_out in (False, True)
     )
