@@ -426,3 +426,18 @@ def test_a_quoted_symbol_with_a_line_break_is_refused(tmp_path, capsys):
     (tmp_path / "log.csv").write_text("target,message\n1 2,\"['a\nb', 'c']\"\n1 3,4 5\n")
     assert main(["analyse", str(tmp_path / "log.csv")]) == 2
     assert "line 2: a quoted item has a stray backslash or a line break" in capsys.readouterr().err
+
+
+def test_targets_may_be_names_of_several_words(run, analyse):
+    log = "target,message\n" + "ice skater,a\nrabbit,b\n" * 2
+    assert "say --whole-target" in run(log)[2]
+    assert analyse(log, "--whole-target")["attributes"] == 1
+
+
+@pytest.mark.parametrize(("flag", "name"), [("--page", "log.html"), ("--plot", "log.png")])
+def test_a_default_name_replaces_only_our_own_file(run, tmp_path, flag, name):
+    (tmp_path / name).write_text("mine")
+    status, _, error = run(table(), flag)
+    assert (status, "name a file" in error, (tmp_path / name).read_text()) == (2, True, "mine")
+    (tmp_path / name).unlink()
+    assert [main(["analyse", flag, "log.csv"]), run(None, flag)[0], (tmp_path / name).exists()] == [0, 0, True]

@@ -13,8 +13,21 @@ def test_a_transcript_by_hand():
     told = json.loads(Transcript(targets, messages, 2, {"as played": np.arange(12) < 3}, games=games).as_json(9000))
     assert [row[3] for row in told["rounds"]] == [None, None, 0, None, 2, 1, None, None, 6, None, 8, 7]
     assert told["words"] == {"0": ["11", 6, 1, ["1 5"], [0, 4], [2]], "1": ["12", 6, 2, ["2 5", "2 6"], [0, 0], [1]]}
-    # The value 6 has a quarter of all rounds, and half of those of the symbol 12: a third of the way to all.
-    assert told["positions"] == [[["11", 6, [["1", 100], ["5", 100]]], ["12", 6, [["2", 100], ["6", 33]]]], []]
+    assert told["positions"] == [[], []]  # no symbol is used for three objects
+
+
+def test_what_a_symbol_tells_by_hand():
+    targets = np.array([[1, 5], [1, 6], [1, 7], [2, 7], [2, 5], [2, 5]] * 2)
+    told = json.loads(Transcript(targets, targets[:, :1] + 10, 2).as_json(9000))
+    # The value 6 has a sixth of all rounds, and a third of those of the symbol 11: a fifth of the way to all.
+    assert told["positions"] == [[["11", 6, [["1", 100], ["6", 20]]]]]
+
+
+def test_a_sample_has_every_architecture_under_every_training():
+    names = ["architecture", "chance", "loss", "train_env"]
+    grid = pd.MultiIndex.from_product([range(4), range(3), range(2), range(2)], names=names).to_frame(index=False)
+    kept = sampled(grid.assign(transcript="x" * 230_000))
+    assert [len(kept), *(len(kept.groupby(["architecture", name])) for name in names[2:])] == [13, 8, 8]
 
 
 def test_a_long_log_is_cut_and_still_counted_whole():
@@ -29,7 +42,7 @@ def test_a_page_stays_small_however_large_the_grid():
     grid = pd.MultiIndex.from_product([range(40), range(10), ["a", "b"]], names=["size", "seed", "eval_env"])
     table = grid.to_frame(index=False).assign(transcript=json.dumps("x" * 100_000))
     kept = sampled(table)
-    assert (set(kept["seed"]), set(kept.groupby("size").size()), kept["size"].max()) == ({0}, {2}, 39)
+    assert (set(kept["seed"]), set(kept.groupby("size").size())) == ({0}, {2})
     assert set(sampled(table.query("size < 4"))["seed"]) == {0, 1, 2}
     page = explorer(table)
     assert (len(page) < 3.1e6, "14 of 400 runs" in page) == (True, True)

@@ -123,7 +123,7 @@ def _parser() -> argparse.ArgumentParser:
 
     analyse = command("analyse", _analyse, "the language metrics and controls on a message log")
     analyse.add_argument(
-        "log", type=Path, metavar="LOG", help="CSV, TSV, JSON, JSON Lines, Parquet, or a file of EGG's"
+        "log", type=Path, nargs="?", metavar="LOG", help="CSV, TSV, JSON, JSON Lines, Parquet, or a file of EGG's"
     )
     analyse.add_argument("--json", action="store_true", help="print JSON")
     analyse.add_argument(
@@ -227,12 +227,24 @@ def _corpus(options: argparse.Namespace) -> None:
 def _analyse(options: argparse.Namespace) -> None:
     from refgames.logs.analysis import analyse, as_text, plot
 
+    # In `--page log.csv`, the flag has taken the log's name.
+    for flag in ("page", "plot"):
+        if not options.log and Path(given := getattr(options, flag) or "x.html").suffix not in (".html", *_PICTURES):
+            options.log = Path(given)
+            setattr(options, flag, "")
+    if not options.log:
+        raise UserError("name the log, as in `refgames analyse log.csv`")
     picture = Path(options.plot or f"{options.log.stem}.png")
     if picture.suffix not in _PICTURES:
         raise UserError(f"--plot: {picture} must end in {', '.join(_PICTURES)}")
     page = None if options.page is None else Path(options.page or f"{options.log.stem}.html")
     if page and page.suffix != ".html":
         raise UserError(f"--page: {page} must end in .html")
+    for flag, file, mark in (("page", page, b"<title>What the agents say<"), ("plot", picture, b"refgames numbers")):
+        if getattr(options, flag) == "" and file and file.is_file() and mark not in file.read_bytes():
+            raise UserError(
+                f"{file} exists, and refgames did not make it: name a file, as in --{flag} new{file.suffix}"
+            )
     found = analyse(options.log, page, **_flags(options, LogOptions))
     print(json.dumps(found, indent=1) if options.json else as_text(found))
     if options.plot is not None:

@@ -38,9 +38,10 @@ def check_rounds(source: object, count: int) -> None:
         raise UserError(f"{source} has over {MAX_ROUNDS:,} rounds, which is the limit: analyse a part of it")
 
 
-def target_of(cells: Mapping[str, Any], columns: list[str]) -> list[str]:
+def target_of(cells: Mapping[str, Any], columns: list[str], is_whole: bool = False) -> list[str]:
     given = cells.get(columns[0])
-    if not (values := _sequence({columns[0]: _values(given)} if isinstance(given, dict) else cells, columns, _split)):
+    cells = {columns[0]: _values(given)} if isinstance(given, dict) else cells
+    if not (values := _sequence(cells, columns, (lambda text: [text]) if is_whole else _split)):
         raise ValueError("the target is empty")
     if absent := _NO_VALUE.intersection(values):
         raise ValueError(f"the target has {min(absent)!r} in place of a value: give it one, or drop the round")

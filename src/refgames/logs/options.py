@@ -44,6 +44,8 @@ class LogOptions(Section):
     """The symbol that fills short messages, or `none`."""
     eos: Text = ""
     """End each message before this symbol."""
+    whole_target: bool = False
+    """Whether each cell of the target is one value, as "ice skater" is, and not a list of attributes."""
     one_hot: bool = True
     """Whether to read a target of zeros and ones as one-hot, where it can be."""
     where: Annotated[dict[str, Text], BeforeValidator(_as_pairs)] = {}

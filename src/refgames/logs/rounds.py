@@ -66,7 +66,7 @@ def read_log(source: Any, options: LogOptions) -> Rounds:
             raise UserError(f"it has {len(rows)} rounds{' that match --where' * bool(options.where)}, but 2 are needed")
         for odd in (odd for odd in rounds if len(odd.target) != len(rounds[0].target)):
             counts = f"{len(odd.target)} attributes, but the first has {len(rounds[0].target)}"
-            raise UserError(f"{odd.place}: the target has {counts}")
+            raise UserError(f"{odd.place}: the target has {counts}. If targets are names, say --whole-target")
         rounds = _in_order(
             _by_game(_joined(rounds) if options.join else rounds, notes), columns, bool(options.round), notes
         )
@@ -95,7 +95,8 @@ def read_log(source: Any, options: LogOptions) -> Rounds:
 def _parse(row: Record, columns: Columns, options: LogOptions) -> _Round:
     cells = row.cells
     try:
-        target, message = target_of(cells, columns.target), message_of(cells, columns.message, options.symbols)
+        target = target_of(cells, columns.target, options.whole_target)
+        message = message_of(cells, columns.message, options.symbols)
         if len(message) > MAX_LENGTH or (len(target) > MAX_LENGTH and not {*target} <= {"0", "1"}):
             raise ValueError(f"a target or a message is longer than {MAX_LENGTH}, which is the limit")
         for name in (name for name in columns.maybe_length if word(cells.get(name)) != str(len(message))):

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from refgames.metrics.repetition import MIN_USES, Talk
+from refgames.metrics.repetition import MIN_OBJECTS, MIN_USES, Talk
 
 MOST_CHARACTERS = 3_000_000
 """Of all the transcripts in a page."""
@@ -35,7 +35,7 @@ class Transcript:
     def as_json(self, size: int) -> str:
         """With as many rounds as fit in so many characters. All counts are over the whole log."""
         talk = Talk(self.targets, self.messages, self.games)
-        fixed = {"total": len(talk.words), "outcomes": [*self.outcomes], "positions": self._positions()}
+        fixed = {"total": len(talk.words), "outcomes": [*self.outcomes], "positions": self._positions(talk)}
         count = min(len(talk.words), size // 250 + 1)
         while True:
             content = fixed | {"rounds": self._rounds(talk, count), "words": self._words(talk, count)}
@@ -94,8 +94,11 @@ class Transcript:
             for word, numbers in examples.items()
         }
 
-    def _positions(self) -> list[list[list[Any]]]:
-        """For each position, its commonest symbols, each with its uses and what it tells of each attribute."""
+    def _positions(self, talk: Talk) -> list[list[list[Any]]]:
+        """For each position, its commonest symbols, each with its uses and what it tells of each attribute.
+
+        A symbol of one object would seem to mean all its attributes, so it needs several.
+        """
         attributes = [np.unique(each, return_inverse=True) for each in self.targets.T[:_ATTRIBUTES]]
         found = []
         for said in self.messages.T[:_POSITIONS]:
@@ -104,6 +107,7 @@ class Transcript:
                 [
                     [self.symbol(code), count, [self._told(*each, said == code) for each in attributes]]
                     for code, count in uses[uses >= MIN_USES].items()
+                    if len(np.unique(talk.objects[said == code])) >= MIN_OBJECTS
                 ]
             )
         return found
@@ -116,7 +120,7 @@ class Transcript:
 
 
 def sampled(transcripts: pd.DataFrame) -> pd.DataFrame:
-    """As many whole runs as fit in a page: those of the first seeds, and of one seed some that are evenly spread."""
+    """As many whole runs as fit in a page: those of the first seeds, and of one seed some that differ most."""
     transcripts = transcripts.reset_index(drop=True)
     sizes = transcripts["transcript"].str.len().astype(float)
     if "seed" in transcripts and sizes.sum() > MOST_CHARACTERS:
@@ -124,16 +128,30 @@ def sampled(transcripts: pd.DataFrame) -> pd.DataFrame:
         transcripts = transcripts[transcripts["seed"].isin(totals.index[: max(1, (totals <= MOST_CHARACTERS).sum())])]
     by_run = sizes[transcripts.index].groupby(names := run_names(transcripts), sort=False).sum()
     if by_run.sum() > MOST_CHARACTERS:
-        places = np.linspace(0, len(by_run) - 1, max(1, int(MOST_CHARACTERS / by_run.max())))
-        transcripts = transcripts[names.isin(by_run.index[places.round().astype(int)])]
+        places = _varied(_coordinates(transcripts[~names.duplicated()]), max(1, int(MOST_CHARACTERS / by_run.max())))
+        transcripts = transcripts[names.isin(by_run.index[places])]
     if len(transcripts) > 1 and (sizes := sizes[transcripts.index]).sum() > 2 * MOST_CHARACTERS:  # one long run
         places = np.linspace(len(sizes) - 1, 0, max(1, int(MOST_CHARACTERS / sizes.max())))
         return transcripts.iloc[np.unique(places.round().astype(int))]
     return transcripts
 
 
+def _varied(runs: pd.DataFrame, count: int) -> list[int]:
+    """The places of so many runs, each the least like those before it. Even steps could fall in step with the grid."""
+    values, likeness, places = runs.astype(str).to_numpy(), np.zeros(len(runs)), []
+    for _ in range(count):
+        places.append(int(likeness.argmin()))
+        likeness += (values == values[places[-1]]).sum(1) ** 2  # which counts the pairs of values that they share
+        likeness[places[-1]] = np.inf
+    return places
+
+
+def _coordinates(transcripts: pd.DataFrame) -> pd.DataFrame:
+    return transcripts.drop(columns=["eval_env", "epoch", "transcript"], errors="ignore")
+
+
 def run_names(transcripts: pd.DataFrame) -> pd.Series:
-    rows = transcripts.drop(columns=["eval_env", "epoch", "transcript"], errors="ignore")
+    rows = _coordinates(transcripts)
     names = [
         ", ".join(value if isinstance(value, str) else f"{key} {value}" for key, value in row.items())
         for row in rows.to_dict("records")

@@ -52,10 +52,16 @@ def write_page(
         kind = mimetypes.guess_type(path)[0] or "text/plain"
         return f"data:{kind};base64,{base64.b64encode(file.read_bytes()).decode()}"
 
-    further = (file for depth in ("*", "*/*") for file in results.glob(f"{depth}/{provenance.name}"))
+    folders = sorted(file.parent for depth in ("*", "*/*") for file in results.glob(f"{depth}/{provenance.name}"))
+    further = (
+        (folder.relative_to(results).as_posix(), read_json(file))
+        for folder in folders
+        for file in sorted(folder.glob("*/claims.json"))
+    )
     html = render(
         __file__,
-        studies={name: study | {"tallies": tallies(study["claims"])} for name, study in studies.items()},
+        studies=studies,
+        tallies=tallies,
         abouts=abouts,
         uncounted=UNCOUNTED,
         exhibits=exhibits,
@@ -67,7 +73,7 @@ def write_page(
         whole=whole,
         # A picture that is shown can be saved as it is, and a second copy would double the page's size.
         withheld=(*withheld, *[".png"] * whole),
-        further=[] if whole else sorted(file.parent.relative_to(results).as_posix() for file in further),
+        further=[] if whole else list(further),
         parent=None
         if whole
         else next((up for up in ("..", "../..") if (results / up / provenance.name).is_file()), None),

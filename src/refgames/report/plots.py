@@ -70,7 +70,7 @@ def points(
     """Means, with the same intervals as the tables. `estimate` gets the values by the columns `index`."""
     table = table.dropna(subset=y).reset_index(drop=True)
     indexed = table.set_index([*index])[y] if index else table[y]
-    look |= {"markers": [*map(marker, range(len(hues)))], "dodge": 0.25 * (len(hues) > 1), "linewidth": 1.1}
+    look |= {"markers": [*map(marker, range(len(hues)))], "dodge": min(0.25 * (len(hues) - 1), 0.6), "linewidth": 1.1}
     spread = {"errorbar": lambda values: estimate(indexed.iloc[values.index])[1:], "err_kws": {"linewidth": 0.7}}
     plot(seaborn.pointplot, axes, table, hue, hues, x=x, y=y, order=places, **spread, **look)
     label_places(axes, [*map(str, places)])

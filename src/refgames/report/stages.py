@@ -171,7 +171,8 @@ def judge_claims(study: str, results: Path, verdicts: Path) -> None:
     for claim in read.study.all("claim"):
         with blaming(claim.reference):
             rows.append({"study": read.study.name, **decide(claim, seen)})
-    summary = {"stamp": read.stamp(), "answer": seen.answer, "shortfall": read.shortfall}
+    summary = {"question": read.study.declared.question, "answer": seen.answer}
+    summary |= {"stamp": read.stamp(), "shortfall": read.shortfall}
     alone = f"The verdicts, and all but the sweep's own tables and figure, are for {read.point.label} alone."
     caveats = [alone, *read.caveats] if read.point.values else [*read.caveats]
     write_json(verdicts, {**summary, "caveats": caveats, "claims": rows})

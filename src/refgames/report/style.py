@@ -25,14 +25,14 @@ from refgames.storage.delimited import read_lines
 from refgames.storage.files import FORMAT_VERSION, atomic, reading
 
 GREY = "#555555"
-# Okabe and Ito's palette, which colour-blind readers can tell apart.
-_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#56B4E9", "#E69F00", GREY, "#F0E442")
+# Okabe and Ito's palette, which colour-blind readers can tell apart, with two dark colours for its pale yellow.
+_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#56B4E9", "#E69F00", GREY, "#5D3A9B", "#8C510A")
 _DIGEST = "refgames numbers"  # its key among the metadata of a PNG file
 _MARKERS = "osD^vPX*"
 _OURS: dict[Any, Any] = {
     "figure.figsize": (7, 4),  # the width of a page's text; each figure has its own height
     "axes.prop_cycle": cycler(color=_COLOURS), "font.size": 8, "lines.linewidth": 1.2, "lines.markersize": 4,
-    "legend.frameon": False, "legend.columnspacing": 1.2, "legend.handlelength": 1.4,
+    "legend.edgecolor": "#bbbbbb", "legend.fancybox": False, "legend.columnspacing": 1.2, "legend.handlelength": 1.4,
     "axes.spines.top": False, "axes.spines.right": False, "axes.linewidth": 0.6, "axes.axisbelow": True,
     "axes.grid": True, "axes.grid.axis": "y", "grid.color": "#e4e4e4", "grid.linewidth": 0.5,
     "savefig.dpi": 200, "pdf.fonttype": 42,

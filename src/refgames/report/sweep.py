@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from itertools import pairwise, product
 from numbers import Real
+from textwrap import fill
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ from refgames.stats.intervals import MIN_VALUES, Estimate, change_of_share, limi
 from refgames.stats.significance import TOO_FEW_GROUPS, friedman, holm, wilcoxon
 
 _INTERVALS = f"Intervals are 95%, and need {MIN_VALUES} values that vary."
+_PANEL_LETTERS = 17
 
 
 class Family(NamedTuple):
@@ -99,15 +101,19 @@ def lines(results: Any) -> Figure:
     families = list(_families(results, scores))
     (axis, places), *others = sorted(_axes(results).items(), key=lambda item: len(item[1]) == 1)
     lines = [dict(zip(dict(others), values, strict=True)) for values in product(*dict(others).values())]
-    titles = [f"{', '.join(family.group.values())}\n{family.metric}" for family in families] or ["nothing to show"]
-    drawn, grid = panels(titles, 3 if len(scores.metrics) % 3 == 0 else 4, 1.7, axis, "", False)
+    titles = [f"{fill(', '.join(family.group.values()), _PANEL_LETTERS)}\n{family.metric}" for family in families]
+    ticks = [str(_shown(at)).rpartition("/")[2] for at in places]
+    is_crowded = len(ticks) * (1 + max(map(len, ticks))) > _PANEL_LETTERS
+    slant: dict[str, Any] = {"rotation": 50, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
+    drawn, grid = panels(titles or ["nothing to show"], 3 if len(scores.metrics) % 3 == 0 else 4, 1.7, axis, "", False)
     for (axes, family), (hue, line) in product(zip(grid, families, strict=False), enumerate(lines)):
         columns = (family.values[label_of({axis: at, **line})] for at in places)
         mean, low, high = np.transpose([_mean(scores, family.metric, column) for column in columns])
         x = np.arange(len(places)) + 0.3 * (hue - (len(lines) - 1) / 2) / len(lines)
         axes.vlines(x, low, high, colour(hue), linewidth=0.7)
         axes.plot(x, mean, color=colour(hue), marker=marker(hue))
-        axes.set_xticks(range(len(places)), [str(_shown(at)).rpartition("/")[2] for at in places])
+        axes.set_xticks(range(len(places)), ticks, **slant)
+        axes.set_xlim(-0.5, len(places) - 0.5)
     if others:
         handles = grid[0].lines[: len(lines)]
         drawn.legend(handles, map(label_of, lines), loc="outside upper center", ncols=max(1, 3 // len(others)))

@@ -132,8 +132,9 @@ def _beside_theirs(
         row, their_row = dict[str, Any](Decoder=method.label), published().get((str(theirs), method))
         for column, label in columns.items():
             row[label] = float(results.cells.loc[difficulty, method.name][column])
-            if column in their_columns:
-                row[f"Published {label.lower()}"] = float(their_row[column]) if their_row else None
+            # Theirs follows the end of our interval, which would otherwise seem to be its own.
+            if (measure := column.removesuffix("_high")) in their_columns and f"{column}_high" not in columns:
+                row[f"Published {columns[measure].lower()}"] = float(their_row[measure]) if their_row else None
         rows.append(row)
     return rows
 

@@ -10,7 +10,6 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import PercentFormatter
-from matplotlib.transforms import ScaledTranslation
 
 from refgames import Results, counted, explorer, figure, page, where
 from refgames.report import GREY, boxes, colour, legend, marker, panels, plot, points
@@ -21,7 +20,7 @@ from .results import CONTROLS, share_of_runs
 def _panels(results: Results, rows: pd.DataFrame, x: str, y: str) -> tuple[Figure, Iterator[tuple[Axes, pd.DataFrame]]]:
     """Each panel with its rows, whose shares it shows as percentages."""
     lures = results.lures
-    drawn, grid = panels([counted(count, "lure") if count else "No lures" for count in lures], 2, 2.1, x, y)
+    drawn, grid = panels([counted(count, "lure") if count else "No lures" for count in lures], 2, 2.8, x, y)
     grid[0].yaxis.set_major_formatter(PercentFormatter(1))
     rows = rows.assign(channel=[*map(_channel, rows["message_length"], rows["symbol_cost"])])
     return drawn, zip(grid, (where(rows, lures=count) for count in lures), strict=True)
@@ -67,21 +66,18 @@ def controls_figure(results: Results) -> Figure:
 @figure
 def economy(results: Results) -> Figure:
     """Each run's accuracy against the symbols that it needs. The dotted lines mark how many symbols it would take to
-    name a target exactly, with and without the past."""
+    name a target exactly: the left one with the help of the past, and the right one without."""
     drawn, parts = _panels(results, results.runs, "Symbols a round", "Accuracy")
     settings, shapes = results.settings, {channel: marker(index) for index, channel in enumerate(_channels(results))}
-    bits = {"given the past": results.runs["entropy_bits"].mean(), "alone": settings.game.bits_of_an_object}
+    bits = results.runs["entropy_bits"].mean(), settings.game.bits_of_an_object
     for axes, runs in parts:
         look = {"style": "channel", "markers": shapes, "alpha": 0.7, "s": 22}
         plot(seaborn.scatterplot, axes, runs, "memory", settings.memory_names, x="length", y="accuracy", **look)
-        for label, entropy in () if settings.world else bits.items():
-            x, frame = entropy / math.log2(settings.agents.vocabulary), axes.get_xaxis_transform()
-            axes.axvline(x, color=GREY, linewidth=0.7, linestyle=":")
-            beside = frame + ScaledTranslation(-4 / 72, 0, drawn.dpi_scale_trans)  # clear of points on the line
-            axes.text(x, 0.02, f"entropy, {label}", rotation=90, ha="right", size="small", color=GREY, transform=beside)
+        for entropy in () if settings.world else bits:
+            axes.axvline(entropy / math.log2(settings.agents.vocabulary), color=GREY, linewidth=0.7, linestyle=":")
     keys = [Line2D([], [], color=colour(hue), linewidth=5) for hue in range(len(settings.memory_names))]
     keys += [Line2D([], [], color=GREY, marker=shape, linestyle="") for shape in shapes.values()]
-    drawn.legend(keys, [*settings.memory_names, *shapes], loc="outside upper center", ncols=5)
+    drawn.legend(keys, [*settings.memory_names, *shapes], loc="outside upper center", ncols=4)
     return drawn
 
 

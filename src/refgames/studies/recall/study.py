@@ -29,5 +29,8 @@ study = Study(
     modules=[".stages", ".measures", ".results", ".tables", ".figures", ".claims"],
     rules="{step}_{study}",
     rehearsed=False,
-    revised={3: "recall_controls accuracy_tests length_tests lag_word_share_tests *sweep* figures/words R?"},
+    revised={
+        3: "recall_controls accuracy_tests length_tests lag_word_share_tests *sweep* figures/words R?",
+        4: "figures/words figures/economy",
+    },
 )

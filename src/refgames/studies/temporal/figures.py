@@ -60,7 +60,7 @@ def repeats(results: Results) -> Figure:
 def _scores(metric_names: list[str]) -> list[dict[str, str]]:
     remarks = {
         "accuracy": "The dashed lines are the paper's values. It gives 72% for RG Hard and 85% for TRG Hard, but "
-        "measured them on the walks, so they are marked on both.",
+        "measured them on the walks, so they are marked on both. The axis is stretched towards 100%.",
         "topsim": "The dashed lines are the ends of the range that the paper gives.",
     }
     names = {"accuracy": "figure_8", "topsim": "figure_9", "posdis": "posdis", "bosdis": "bosdis"}
@@ -93,12 +93,17 @@ def by_environment(results: Results, metric: str) -> Figure:
     label, scale = ("Accuracy, %", 100) if metric == "accuracy" else (metric, 1)
     said, theirs = published.IN_THE_TEXT.get(metric, ("", {}))
     runs = with_regimes(results.runs).assign(score=scale * results.runs[metric])
-    drawn, grid = panels([*results.architecture_labels.values()], 1, 1.6, "", label)
+    drawn, grid = panels([*results.architecture_labels.values()], 1, 1.9, "", label)
     for axes, architecture in zip(grid, architectures, strict=True):
         boxes(axes, where(runs, architecture=architecture), "eval_env", _places(results), "score", "regime", regimes)
         mark_published(
             axes, list(results.environment_labels), theirs if architecture in published.ARCHITECTURES else {}
         )
+    if metric == "accuracy":  # by the root of the errors, or the boxes near 100% would be slivers
+        limits = grid[0].get_ylim()
+        grid[0].set_yscale("function", functions=(lambda y: -np.sqrt(np.abs(101 - y)), lambda root: 101 - root**2))
+        grid[0].set_yticks([0, 25, 50, 75, 90, 95, 98, 100])
+        grid[0].set_ylim(limits[0], 100.3)
     legend(drawn, [*results.regimes.values()], said)
     return drawn
 
