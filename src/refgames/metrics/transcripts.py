@@ -128,8 +128,8 @@ def sampled(transcripts: pd.DataFrame) -> pd.DataFrame:
         transcripts = transcripts[transcripts["seed"].isin(totals.index[: max(1, (totals <= MOST_CHARACTERS).sum())])]
     by_run = sizes[transcripts.index].groupby(names := run_names(transcripts), sort=False).sum()
     if by_run.sum() > MOST_CHARACTERS:
-        places = _varied(_coordinates(transcripts[~names.duplicated()]), max(1, int(MOST_CHARACTERS / by_run.max())))
-        transcripts = transcripts[names.isin(by_run.index[places])]
+        chosen = _varied(_coordinates(transcripts[~names.duplicated()]), max(1, int(MOST_CHARACTERS / by_run.max())))
+        transcripts = transcripts[names.isin(by_run.index[chosen])]
     if len(transcripts) > 1 and (sizes := sizes[transcripts.index]).sum() > 2 * MOST_CHARACTERS:  # one long run
         places = np.linspace(len(sizes) - 1, 0, max(1, int(MOST_CHARACTERS / sizes.max())))
         return transcripts.iloc[np.unique(places.round().astype(int))]
