@@ -51,6 +51,7 @@ format: $(INSTALLED)
 
 schema: $(INSTALLED)
 	$(BIN)/python -c "from refgames.commands.configuration import schema; print(schema(), end='')" > workflow/config.schema.json
+	$(BIN)/python docs/api.py > docs/api.md
 
 lock: $(INSTALLED)
 	$(BIN)/python envs/refresh.py

@@ -2,6 +2,7 @@
 
 import doctest
 import re
+import runpy
 import shlex
 
 import pytest
@@ -47,6 +48,12 @@ def test_every_link_leads_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings], anchor
+
+
+def test_the_page_of_public_names_is_up_to_date():
+    assert runpy.run_path(str(ROOT / "docs/api.py"))["page"]() + "\n" == (ROOT / "docs/api.md").read_text(
+        encoding="utf-8"
+    )
 
 
 def test_a_study_with_an_explorer(tmp_path, monkeypatch):

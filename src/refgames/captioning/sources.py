@@ -32,7 +32,10 @@ def pretrained(model: str, setup: Setup) -> Input:
 
 
 class Model(str, Source):
-    """`owner/name` or `owner/name@revision` on the hub, or a folder. A step that names it gets its folder."""
+    """A pretrained model, as a setting.
+
+    `owner/name` or `owner/name@revision` on the hub, or a folder. A step that names it gets its folder.
+    """
 
     @classmethod
     def __get_pydantic_core_schema__(cls, _: object, schema_of: Any) -> Any:
@@ -69,7 +72,10 @@ def _images(corpus: "Corpus", source: Path, _: str) -> Images:
 
 
 class Corpus(Source, CorpusOptions):
-    """A step that names such a setting gets its `Images`. COCO is fetched once, before any job needs it."""
+    """A corpus of images and captions, as a setting.
+
+    A step that names such a setting gets its `Images`. COCO is fetched once, before any job needs it.
+    """
 
     path: Location | None = None
     """A corpus's folder, or its file of captions. It takes the place of `builtin`."""

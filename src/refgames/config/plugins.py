@@ -33,6 +33,7 @@ def with_settings(settings: Mapping[str, Mapping[str, Any]]) -> Iterator[None]:
 
 
 def is_plug_in(name: str) -> bool:
+    """Whether a name has the form `module:name`."""
     return REFERENCE.fullmatch(name) is not None
 
 
@@ -42,7 +43,9 @@ def as_plug_in(name: str, built_in: Collection[str]) -> str:
 
 
 def short_name(name: str) -> str:
-    """What it is called in results.
+    """A plug-in's name without its module.
+
+    What it is called in results.
 
     >>> short_name("my_lab:zipf"), short_name("trg")
     ('zipf', 'trg')
@@ -71,6 +74,7 @@ def blaming(plug_in: str) -> Iterator[None]:
 
 
 def expect_shape(what: str, array: Any, **axes: int) -> None:
+    """Raises a `UserError` unless an array has these axes."""
     if list(array.shape) != list(axes.values()):
         mend = f"return [{', '.join(axes)}], here {list(axes.values())}"
         raise UserError(f"{what} have the shape {list(array.shape)}: {mend}")

@@ -20,6 +20,8 @@ T = TypeVar("T", bound=Hashable)
 
 
 class Section(BaseModel):
+    """The base class of settings. Each annotated attribute is a key of the configuration, with its default."""
+
     __slots__ = ("_keywords",)  # as they were given, before any validator
     model_config = ConfigDict(
         extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False, validate_default=True
@@ -108,6 +110,8 @@ def _merged_mappings(base: Any, changes: Any) -> Any:
 
 
 class WithPlugIns(Section):
+    """The base class of settings that may name plug-ins."""
+
     plug_ins: dict[str, dict[str, bool | int | float | str | None]] = {}
     """Keyword arguments for each plug-in, under the name after its colon."""
 

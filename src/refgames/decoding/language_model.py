@@ -12,7 +12,9 @@ from refgames.decoding.core import State
 
 
 class LanguageModel:
-    """For a model that continues its prompt, which may hold images, or that also attends to `encoder_hidden_states`.
+    """Lets our decoders run on a model of the library transformers.
+
+    For a model that continues its prompt, which may hold images, or that also attends to `encoder_hidden_states`.
 
     A state is the logits after the prompt, until the first step has used them; the attention mask; the encoder's
     states, if any; and each layer's keys and values, first for the tokens and then for those states.

@@ -72,6 +72,8 @@ class Trial(NamedTuple):
 
 @dataclass(eq=False)
 class Job:
+    """One call of a function, with the files that it reads and writes. A study's `plan` may add such jobs."""
+
     step: str
     """The jobs of a step share their stage and the patterns of their files. Snakemake gets a rule of this name."""
     name: str

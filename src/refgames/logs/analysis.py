@@ -27,7 +27,9 @@ _MOST_REPETITIONS = 12
 
 
 def analyse(log: Any, page: str | PathLike[str] | None = None, **options: Any) -> dict[str, Any]:
-    """What `refgames analyse --json` prints, for a path, a DataFrame or a dict of arrays. What is undefined is None.
+    """Measures the language of a message log.
+
+    What `refgames analyse --json` prints, for a path, a DataFrame or a dict of arrays. What is undefined is None.
 
     It first shows how the log was read. `page` is a file to write the explorer to.
     """

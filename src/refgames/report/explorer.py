@@ -9,7 +9,10 @@ from refgames.runtime.errors import UserError
 
 
 def explorer(transcripts: pd.DataFrame, runs: int | None = None) -> Markup:
-    """Columns other than `transcript`, `eval_env` and `epoch` name a run. `runs` is how many the whole grid has."""
+    """Makes the page on which to read what pairs say, from rows that `transcript` gave.
+
+    Columns other than `transcript`, `eval_env` and `epoch` name a run. `runs` is how many the whole grid has.
+    """
     if "transcript" not in transcripts:
         raise UserError("an explorer needs transcripts: give it the rows of a step that returns transcript(log)")
     shown = sampled(transcripts)

@@ -19,7 +19,10 @@ from refgames.study.running import RETURNED, values_from
 
 
 def open_results(folder: str | PathLike[str], cache: str | PathLike[str] | None = None) -> Any:
-    """`cache` is where pretrained models are, if it has moved."""
+    """Opens a results folder, as in `open_results("results/demo")`.
+
+    `cache` is where pretrained models are, if it has moved.
+    """
     return OpenFolder(Path(folder).expanduser(), Path(cache) if cache else None)
 
 

@@ -49,7 +49,10 @@ def plot(kind: Callable, axes: Axes, table: pd.DataFrame, hue: str, hues: Sequen
 
 
 def boxes(axes: Axes, table: pd.DataFrame, x: str, places: Mapping, y: str, hue: str, hues: Sequence) -> None:
-    """`places` has a label for each value of `x`. Whiskers span the whole range, and a dot marks the mean."""
+    """Draws a box for each hue at each place.
+
+    `places` has a label for each value of `x`. Whiskers span the whole range, and a dot marks the mean.
+    """
     look = {"whis": (0, 100), "showmeans": True, "meanprops": MEAN, "fill": False, "linewidth": 0.9, "gap": 0.2}
     plot(seaborn.boxplot, axes, table.dropna(subset=y), hue, hues, x=x, y=y, order=list(places), dodge=True, **look)
     label_places(axes, list(places.values()))
@@ -93,7 +96,7 @@ def mark_published(axes: Axes, places: Sequence, values: Mapping[Any, Sequence[f
 
 
 def legend(figure: Figure, labels: Sequence[str], published: str = "") -> None:
-    """`published` says what the dashed lines are."""
+    """Adds a legend in our colours above a figure. `published` says what the dashed lines are."""
     keys: list[Any] = [Patch(color=colour(index), label=label) for index, label in enumerate(labels)]
     keys += [Line2D([], [], label=published, **_PUBLISHED)] * bool(published)
     # A row has room for about 14 characters an inch at 8 points, and a key takes the room of 6.

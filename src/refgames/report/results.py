@@ -49,7 +49,9 @@ class Scores(NamedTuple):
 
 
 class Results:
-    """It shows one point of a sweep, by default the main one, so nothing that is drawn from it can pool over an axis.
+    """A study's settings and tables, as its tables, figures and claims get them.
+
+    It shows one point of a sweep, by default the main one, so nothing that is drawn from it can pool over an axis.
 
     Each table of the study, each setting, and each function that it marks as `derived` is an attribute. Such a
     function may also take the place of any attribute from `answer` on.
@@ -225,6 +227,7 @@ def where(table: pd.DataFrame, **wanted: object) -> pd.DataFrame:
 
 
 def counted(count: int, noun: str) -> str:
+    """A number with its noun, as `counted(2, "run")` gives "2 runs"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 

@@ -11,7 +11,9 @@ K = TypeVar("K")
 
 
 class Quotes:
-    """Each method keeps a number under a name, and returns it as text, with its interval if it has one.
+    """The numbers that a claim quotes.
+
+    Each method keeps a number under a name, and returns it as text, with its interval if it has one.
 
     >>> quote = Quotes()
     >>> quote.percent("lowest", Estimate(0.953, 0.933, 0.97)), quote.kept["lowest low"]
@@ -57,6 +59,8 @@ Holds = bool | Open | None
 
 
 class Finding(NamedTuple):
+    """What a claim's rule found: whether it holds, and what was measured."""
+
     holds: Holds
     measured: str
     obstacle: str = ""
@@ -68,10 +72,12 @@ class Undecidable(Exception):
 
 
 def above(estimate: Estimate, bound: float) -> Holds:
+    """Whether a whole interval is above a bound. It is None if the interval spans it."""
     return within(estimate, bound, math.inf)
 
 
 def below(estimate: Estimate, bound: float) -> Holds:
+    """Whether a whole interval is below a bound. It is None if the interval spans it."""
     return within(estimate, -math.inf, bound)
 
 
@@ -98,10 +104,12 @@ def within(estimate: Estimate, low: float, high: float) -> Holds:
 
 
 def all_of(parts: Iterable[Holds]) -> Holds:
+    """Whether all verdicts hold. It is None if none fails and some are undecided."""
     return _joined(parts, decisive=False)
 
 
 def any_of(parts: Iterable[Holds]) -> Holds:
+    """Whether some verdict holds. It is None if none does and some are undecided."""
     return _joined(parts, decisive=True)
 
 

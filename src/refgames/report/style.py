@@ -88,12 +88,16 @@ def width() -> float:
 
 
 def colour(index: int) -> str:
+    """The colour with this number, in the present style."""
     colours = rcParams["axes.prop_cycle"].by_key().get("color", _COLOURS)
     return colours[index % len(colours)]
 
 
 def marker(index: int) -> str:
-    """They shift by a place in each round, so that a colour which comes again has another marker."""
+    """The marker with this number.
+
+    They shift by a place in each round, so that a colour which comes again has another marker.
+    """
     return _MARKERS[sum(divmod(index, len(_MARKERS))) % len(_MARKERS)]
 
 

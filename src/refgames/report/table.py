@@ -30,11 +30,14 @@ _NUMERALS = (
 
 
 def p_value(p: float) -> str:
+    """Formats a p-value for a table."""
     return "< 0.001" if p < 0.001 else f"{p:.3f}"
 
 
 @dataclass(frozen=True)
 class Table:
+    """A table's rows, with a format for each column and a note."""
+
     rows: list[dict[str, Any]]
     formats: Mapping[str, Format] = field(default_factory=dict)
     """For the numbers of a column, in print. The format of a column that is not named is that of "*"."""

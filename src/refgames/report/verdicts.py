@@ -113,7 +113,10 @@ def share(table: pd.DataFrame, condition: str, /, **where: Any) -> Measure:
 
 
 def difference(table: pd.DataFrame, column: str, /, **where: Any) -> Measure:
-    """One keyword gives two values, as in `reset=(6000, 0)`. It is the mean at the first less that at the second."""
+    """The difference between two conditions' means, with its interval over seeds.
+
+    One keyword gives two values, as in `reset=(6000, 0)`. It is the mean at the first less that at the second.
+    """
     if len(pairs := [key for key, value in where.items() if isinstance(value, tuple | list) and len(value) == 2]) != 1:
         raise Mistake(f'say what to compare, as in difference(runs, "{column}", size=(16, 8))')
     key, sides = pairs[0], where.pop(pairs[0])

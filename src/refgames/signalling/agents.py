@@ -32,7 +32,10 @@ def gated_by(layer: nn.Module) -> nn.Module:
 
 
 class Sender(nn.Module):
-    """`meaning` turns the targets into the first state of a cell, which then writes a symbol at a time."""
+    """A recurrent sender.
+
+    `meaning` turns the targets into the first state of a cell, which then writes a symbol at a time.
+    """
 
     def __init__(self, agents: Agents, meaning: nn.Module) -> None:
         super().__init__()
@@ -66,7 +69,9 @@ class Sender(nn.Module):
 
 
 class Receiver(nn.Module):
-    """A cell reads the message, and `summary` turns its last state into the vector that scores the candidates.
+    """A recurrent receiver, which scores the candidates.
+
+    A cell reads the message, and `summary` turns its last state into the vector that scores the candidates.
 
     A `reader` takes the place of that cell. `vision` takes that of the linear layer which embeds each candidate.
     """

@@ -14,7 +14,10 @@ ANNEALED: ContextVar[Any] = ContextVar("annealed", default=None)
 
 
 class Channel(nn.Module):
-    """From logits[rounds, ..., vocabulary] to symbols of that shape. In evaluation they are the one-hot argmax."""
+    """The module through which a sender's scores become symbols.
+
+    From logits[rounds, ..., vocabulary] to symbols of that shape. In evaluation they are the one-hot argmax.
+    """
 
     def __init__(self, agents: Agents) -> None:
         super().__init__()
@@ -63,6 +66,7 @@ def take_draws(channels: list[Channel]) -> list[Tensor]:
 
 
 def gumbel_like(logits: Tensor) -> Tensor:
+    """Gumbel noise of a tensor's shape. The largest of logits plus such noise is a draw from their softmax."""
     return -(-torch.rand_like(logits).clamp(min=1e-12).log()).log()
 
 

@@ -19,7 +19,9 @@ _MOST_VECTORS = 2000  # for topsim, which holds all their distances at once
 
 
 def scores(log: Log, every_round: bool = False) -> dict[str, float]:
-    """No metric reads a message beyond its end. All are NaN for agents that diverged.
+    """A log's accuracy, topsim, posdis, bosdis, mean length and number of different messages.
+
+    No metric reads a message beyond its end. All are NaN for agents that diverged.
 
     topsim is over the different pairs of an object and a message. Over `every_round`, as the temporal paper takes it,
     a target that comes up again makes a pair at the distance 0, and so even a random language scores above 0.
@@ -45,7 +47,10 @@ def scores(log: Log, every_round: bool = False) -> dict[str, float]:
 
 
 def own_score(metric: str, targets: np.ndarray, messages: np.ndarray) -> float:
-    """A plug-in gets copies, of a type whose arithmetic does not wrap around at 256."""
+    """Calls a user's metric by its name, and checks what it returns.
+
+    A plug-in gets copies, of a type whose arithmetic does not wrap around at 256.
+    """
     with blaming(metric):
         score = load_plug_in(metric)(targets.astype(np.int64), messages.astype(np.int64))
         number = score.item() if getattr(score, "shape", None) == () else score

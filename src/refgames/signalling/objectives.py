@@ -82,6 +82,8 @@ class Turn(NamedTuple):
 
 
 class Objective(nn.Module):
+    """The base class of what agents are trained to do. A subclass gives `losses` and `choice`."""
+
     def losses(self, turn: Turn) -> Tensor:
         """[rounds]. Under `reinforce`, their negative is the sender's reward."""
         raise NotImplementedError

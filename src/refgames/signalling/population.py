@@ -29,6 +29,7 @@ def everyone(step: int, senders: int, receivers: int) -> Iterable[tuple[int, int
 
 
 def at_random(step: int, senders: int, receivers: int) -> Iterable[tuple[int, int]]:
+    """A pairing that draws one sender and one receiver for each batch."""
     return [divmod(int(torch.randint(senders * receivers, ())), receivers)] if senders * receivers > 1 else [(0, 0)]
 
 
@@ -209,6 +210,8 @@ class Players(nn.Module):
 
 
 class Pair(Players):
+    """A sender and a receiver, with the settings of their channel and their objective."""
+
     def __init__(
         self, sender: nn.Module, receiver: nn.Module, agents: Agents, objective: Objective | None = None
     ) -> None:
@@ -220,6 +223,8 @@ class Pair(Players):
 
 
 class Population(Players):
+    """Several senders and receivers, and the `pairing` that says who plays whom."""
+
     def __init__(
         self,
         senders: Sequence[nn.Module],
@@ -283,6 +288,7 @@ def set_mode(players: Any, training: bool) -> None:
 
 
 def has_diverged(module: nn.Module) -> bool:
+    """Whether some weight of a module is NaN or infinite."""
     return not all(weight.isfinite().all() for weight in module.parameters() if not nn.parameter.is_lazy(weight))
 
 

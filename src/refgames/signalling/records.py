@@ -80,11 +80,12 @@ class Log(NamedTuple):
 
 
 def write_logs(path: str | PathLike[str], logs: Iterable[Log]) -> None:
+    """Writes logs to one Parquet file of records."""
     write_row_groups(Path(path), map(_as_table, logs))
 
 
 def read_logs(path: str | PathLike[str], kind: Any = dict) -> Iterator[Log]:
-    """`kind` makes each log's `run` from its coordinates."""
+    """Reads the logs of a file of records. `kind` makes each log's `run` from its coordinates."""
     for table in read_row_groups(Path(path)):
         first = table.slice(0, 1).to_pylist()[0]
         run = kind(**{name: first[name] for name in takewhile("eval_env".__ne__, first)})

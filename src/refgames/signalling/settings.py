@@ -16,6 +16,8 @@ END = 0
 
 
 class Game(Section):
+    """The objects and rounds of the temporal game."""
+
     attributes: Annotated[Count, Field(le=100)] = 8
     """Attributes of an object."""
     values: Annotated[Count, Field(ge=2, le=255)] = 8
@@ -44,6 +46,8 @@ class Game(Section):
 
 
 class Agents(Section):
+    """The sizes of the built-in agents, and the settings of the channel."""
+
     hidden: Annotated[Count, Field(le=4096)] = 128
     """Every hidden and embedding size."""
     cell: Annotated[str, OneOf("cell", ("lstm", "gru"))] = "lstm"
@@ -95,6 +99,8 @@ class Agents(Section):
 
 
 class RememberingAgents(Section):
+    """The sizes of the recall study's agents."""
+
     hidden: Annotated[Count, Field(le=4096)] = 64
     """Every hidden and embedding size."""
     vocabulary: Annotated[Count, Field(ge=2, le=255)] = 26

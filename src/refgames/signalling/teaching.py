@@ -18,7 +18,10 @@ from refgames.signalling.worlds import World
 
 
 def teach_sender(sender: nn.Module, agents: Agents, log: Log, world: World, steps: int, **options: Any) -> pd.DataFrame:
-    """It learns to say the log's messages. The curve's accuracy is the chance that it says a whole message rightly."""
+    """Trains a sender on a log.
+
+    It learns to say the log's messages. The curve's accuracy is the chance that it says a whole message rightly.
+    """
     return fit(_Imitation(sender, agents), world, steps, rounds=log.of_symbols.rounds(world.horizon), **options)
 
 
@@ -31,7 +34,7 @@ def teach_receiver(
     objective: Objective | None = None,
     **options: Any,
 ) -> pd.DataFrame:
-    """It plays the log's rounds, and hears the log's messages."""
+    """Trains a receiver on a log. It plays the log's rounds, and hears the log's messages."""
     pair = Pair(_Quoting(agents.vocabulary), receiver, agents.model_copy(update={"estimator": "gumbel"}), objective)
     return fit(pair, world, steps, rounds=log.of_symbols.rounds(world.horizon), **options)
 

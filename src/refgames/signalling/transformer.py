@@ -29,7 +29,10 @@ class _Layers(nn.Module):
 
 
 class TransformerSender(nn.Module):
-    """`meaning` turns the targets into a first vector. Each symbol attends to that, and to the earlier ones."""
+    """A sender that attends to what it has said.
+
+    `meaning` turns the targets into a first vector. Each symbol attends to that, and to the earlier ones.
+    """
 
     def __init__(self, agents: Agents, meaning: nn.Module, layers: int = 1) -> None:
         super().__init__()

@@ -28,6 +28,8 @@ _SIDES: dict[Any, str] = {
 
 
 class Rounds(NamedTuple):
+    """Rounds of a game: the candidates of each, and where its target stands."""
+
     candidates: np.ndarray
     """[rounds, distractors + 1, attributes]."""
     position: np.ndarray
@@ -192,7 +194,10 @@ class Images(Attributes):
 
 @dataclass(frozen=True)
 class World:
-    """With the `repeat_chance`, a target is one of the last `horizon`. `lures` distractors come from those too."""
+    """Draws rounds from some objects.
+
+    With the `repeat_chance`, a target is one of the last `horizon`. `lures` distractors come from those too.
+    """
 
     objects: Attributes
     distractors: int = 0

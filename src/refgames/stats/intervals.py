@@ -20,7 +20,10 @@ _Z = 1.959963984540054
 
 
 class Estimate(NamedTuple):
-    """With fewer than `MIN_VALUES` values behind it, or no way to tell its error, it has no interval."""
+    """A value with the ends of its 95% interval.
+
+    With fewer than `MIN_VALUES` values behind it, or no way to tell its error, it has no interval.
+    """
 
     value: float
     low: float = math.nan

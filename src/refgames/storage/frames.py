@@ -32,10 +32,12 @@ def read_row_groups(path: Path) -> Iterator[pa.Table]:
 
 
 def write_parquet(path: Path, frame: pd.DataFrame) -> None:
+    """Writes a table, with its format version."""
     write_row_groups(path, [pa.Table.from_pandas(frame, preserve_index=False)])
 
 
 def read_parquet(path: Path) -> pd.DataFrame:
+    """Reads a table that refgames wrote, in any format version."""
     with _open(path) as file:
         return file.read(use_threads=False).to_pandas()
 
@@ -61,5 +63,6 @@ def read_csv(path: Path, **options: Any) -> pd.DataFrame:
 
 
 def stacked(parts: list[pd.DataFrame]) -> pd.DataFrame:
+    """Joins tables end to end."""
     # An empty part has no column types, and would spoil the others'.
     return pd.concat([part for part in parts if len(part)] or parts[:1], ignore_index=True)

@@ -20,7 +20,10 @@ _TORCHS_TYPES = [*map(np.dtype, "? i1 i2 i4 i8 u1 u2 u4 u8 f2 f4 f8 c8 c16".spli
 
 
 def write_tensors(path: Path, tensors: Mapping[str, torch.Tensor], about: Mapping[str, Any] = {}) -> None:
-    """Each entry of `about` goes into the file's metadata, as JSON."""
+    """Writes tensors to a safetensors file, with its format version.
+
+    Each entry of `about` goes into the file's metadata, as JSON.
+    """
     # Copies, since safetensors refuses tensors that share memory, as tied weights do.
     on_host = {name: tensor.detach().to("cpu", copy=True).contiguous() for name, tensor in tensors.items()}
     metadata = {key: to_json(value).decode() for key, value in {"format_version": FORMAT_VERSION, **about}.items()}
@@ -33,6 +36,7 @@ def write_tensors(path: Path, tensors: Mapping[str, torch.Tensor], about: Mappin
 
 
 def read_tensors(path: Path) -> dict[str, torch.Tensor]:
+    """Reads the tensors of a safetensors file that refgames wrote."""
     with open_tensors(path) as file:
         return {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 (not a dict)
 

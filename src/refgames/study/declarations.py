@@ -55,7 +55,9 @@ def step(
     gpu_speedup: Any = 1,
     trial: Any = None,
 ) -> Any:
-    """Makes a job for each combination of the lists `over`, and of the jobs that it reads.
+    """Marks a function as a step of the study.
+
+    Makes a job for each combination of the lists `over`, and of the jobs that it reads.
 
     `train = step("module:function", ...)` makes a step of a function that stands elsewhere. docs/steps.md describes
     every option.
@@ -64,7 +66,10 @@ def step(
 
 
 def precheck(function: Any = None, **options: Any) -> Any:
-    """Like a step, but it runs before any long job, and raises if anything is amiss with a plug-in or a model."""
+    """Marks a function as a check that runs first.
+
+    Like a step, but it runs before any long job, and raises if anything is amiss with a plug-in or a model.
+    """
     return _marking("precheck", function, **_options_of(step, **options))
 
 
@@ -78,7 +83,9 @@ def table(
     needs: str = "",
     whole_sweep: Any = False,
 ) -> Any:
-    """The function returns a data frame or a `Table`. Its docstring is the caption.
+    """Marks a function as a table of the study.
+
+    The function returns a data frame or a `Table`. Its docstring is the caption.
 
     The page starts a study with the tables whose `prominence` is "example", opens a "headline", closes a "plain" one,
     and folds each "test" away. `over` makes a family, whose `name` and caption may hold coordinates, as `{noise}`.
@@ -88,12 +95,18 @@ def table(
 
 
 def figure(function: Callable | None = None, **options: Any) -> Any:
-    """The function returns a matplotlib figure or its axes. Its docstring and options are as a table's."""
+    """Marks a function as a figure of the study.
+
+    The function returns a matplotlib figure or its axes. Its docstring and options are as a table's.
+    """
     return _marking("figure", function, **_options_of(table, prominence="plain", **options))
 
 
 def page(function: Callable | None = None, **options: Any) -> Any:
-    """The function returns a web page, as `explorer` does. Its docstring and options are as a table's."""
+    """Marks a function as a web page of the study.
+
+    The function returns a web page, as `explorer` does. Its docstring and options are as a table's.
+    """
     return _marking("page", function, **_options_of(table, prominence="plain", **options))
 
 
@@ -103,12 +116,18 @@ def _options_of(decorator: Callable[..., Any], **options: Any) -> dict[str, Any]
 
 
 def derived(function: Callable) -> Any:
-    """Its value is worked out once from the results. Tables, figures and claims take it by the function's name."""
+    """Marks a function as a value that is derived from the results.
+
+    Its value is worked out once from the results. Tables, figures and claims take it by the function's name.
+    """
     return _marking("derived", function)
 
 
 def method(function: Callable | None = None, *, as_attribute: bool = False) -> Any:
-    """It becomes a method of what `open_results` returns, and gets the study's results as its first argument."""
+    """Marks a function as a method of opened results.
+
+    It becomes a method of what `open_results` returns, and gets the study's results as its first argument.
+    """
     return _marking("method", **locals())
 
 
@@ -122,7 +141,9 @@ def claim(
     readings: Mapping[str, Sequence[Any] | Mapping[str, Any]] = {},
     primary: bool = False,
 ) -> Any:
-    """The function returns a verdict. Its docstring is the rule, and `evidence` names tables and figures.
+    """Marks a function as a claim of the study.
+
+    The function returns a verdict. Its docstring is the rule, and `evidence` names tables and figures.
 
     `readings` lists the fair values of each parameter that the claim leaves open, or gives them by their labels. The
     claim is decided for every combination. A `primary` claim leads the page.
@@ -201,7 +222,9 @@ class Timings(NamedTuple):
 
 @dataclass(frozen=True)
 class Study:
-    """Its steps, tables, figures and claims are the marked functions of its file.
+    """Declares a study, by its name, its settings and its question.
+
+    Its steps, tables, figures and claims are the marked functions of its file.
 
     Code that needs pandas or torch is named as "module:name", since the workflow plans without them.
     """

@@ -163,7 +163,10 @@ def _sizes(entries: list[Entry], counts: Counter[str | None], unnamed: int) -> s
 
 
 def read_corpus(path: str | os.PathLike[str], table: Any = None, **options: Any) -> Any:
-    """A DataFrame of its images, splits and captions. It first shows how it was read. `table` may be a DataFrame."""
+    """Reads a corpus of images and captions.
+
+    A DataFrame of its images, splits and captions. It first shows how it was read. `table` may be a DataFrame.
+    """
     import pandas as pd
 
     is_path = isinstance(table, str | os.PathLike)
