@@ -24,6 +24,7 @@ from refgames.signalling import (
     Pair,
     Population,
     Receiver,
+    Reconstructor,
     Sender,
     TransformerReader,
     TransformerSender,
@@ -48,6 +49,19 @@ def pair(world=WORLD, **changes):
     torch.manual_seed(0)
     agents = AGENTS.model_copy(update=changes)
     return Pair(Sender(agents, nn.Linear(world.features, agents.hidden)), Receiver(world, agents), agents)
+
+
+def ending_in(function):
+    class Own(nn.Linear):
+        def forward(self, targets):
+            return function(super().forward(targets).view(-1, 2, 4))
+
+    return Pair(Own(6, 8), Receiver(WORLD, AGENTS), AGENTS)
+
+
+@pytest.mark.parametrize("seeds", [(0, 1), range(2), np.arange(2)])
+def test_a_packs_seeds_may_be_any_sequence(seeds):
+    assert fit([pair(), pair()], WORLD, 2, seed=seeds)[1].equals(fit(pair(), WORLD, 2, seed=1))
 
 
 @pytest.mark.parametrize("cell", ["lstm", "gru"])
@@ -277,6 +291,15 @@ def test_photographs_as_pixels_need_no_encoder(tmp_path):
         (lambda: fit(pair(), WORLD, 1, temperature=abs), "above 0"),
         (lambda: WORLD.draw(5, 0, "validation"), "objects that have `validation`"),
         (lambda: WORLD.draw(5, 0, "test"), "use True"),
+        (lambda: play(pair(), WORLD, held_out=5), "use True"),
+        (lambda: fit(pair(), WORLD, 1, learning_rate=-0.1), "a number from 0"),
+        (lambda: fit(pair(), WORLD, 1, optimiser=lambda weights, lr: torch.optim.SGD(weights, 0.5)), "as its class"),
+        (lambda: fit(pair(), WORLD, 1, validation=100), "should be rounds"),
+        (lambda: fit(pair(), WORLD, 1, temperature=0.5), "a fixed one in Agents"),
+        (lambda: fit(Pair(pair().sender, Reconstructor(WORLD, AGENTS), AGENTS), WORLD, 1), "objective Reconstruct"),
+        (lambda: fit(ending_in(lambda logits: one_hot(logits.argmax(2), 4).float()), WORLD, 1), "no gradient"),
+        (lambda: fit(ending_in(lambda logits: Channel(AGENTS)(logits)), WORLD, 1), "build it once"),
+        (lambda: Images("photos"), "use Photographs"),
         (lambda: play(pair(), WORLD, sampled=True), '"both"'),
         (lambda: TransformerReader(Agents(hidden=50)), "use a divisor"),
     ],

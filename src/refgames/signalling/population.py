@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import one_hot
+from torch.nn.modules.module import register_module_forward_pre_hook
 
 from refgames.config.plugins import expect_shape
 from refgames.runtime.errors import UserError
@@ -134,7 +135,11 @@ class Players(nn.Module):
         if agents.length_penalty:
             raise UserError("length_penalty is the temporal study's alone: set end_symbol and symbol_cost instead")
         for index in range(len(self.members()[0])):
-            symbols, channels = self._symbols(batch, index)[0], self._caller("sender", index).channels
+            channels, called = self._caller("sender", index).channels, list[nn.Module]()
+            with register_module_forward_pre_hook(lambda module, _, called=called: called.append(module)):
+                symbols = self._symbols(batch, index)[0]
+            if any(isinstance(module, Channel) and module not in channels for module in called):
+                raise UserError("the sender calls a Channel that it does not hold: build it once, as self.channel")
             take_draws(channels)
             axes = {"rounds": rounds, "length": agents.message_length, "vocabulary": agents.vocabulary}
             expect_shape("the sender's symbols", symbols, **axes)

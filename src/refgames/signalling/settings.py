@@ -91,8 +91,8 @@ class Agents(Section):
 
     @model_validator(mode="after")
     def _can_be_short(self) -> Self:
-        if self.end_symbol and self.is_continuous:
-            raise Conflict("end_symbol", "a continuous message has no symbols: set it to false")
+        if (self.end_symbol or self.symbol_cost) and self.is_continuous:
+            raise Conflict("end_symbol", "a continuous message has no symbols: leave out end_symbol and symbol_cost")
         if self.symbol_cost and not self.end_symbol:
             raise Conflict("symbol_cost", "no message can be shorter than another: set end_symbol to true")
         return self

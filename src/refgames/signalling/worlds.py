@@ -7,6 +7,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from os import PathLike
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -177,6 +178,8 @@ class Images(Attributes):
     is_tested_apart = True
 
     def __init__(self, items: Any, names: Sequence[str] = (), **options: Any) -> None:
+        if isinstance(items, str | PathLike):
+            raise UserError("Images takes an array or a Dataset: for a folder, use Photographs(path=…, pixels=True)")
         super().__init__(len(items), **options)
         self.items, self.names = items, names
         self.features = self._item(1).size
@@ -239,7 +242,7 @@ class World:
         return None if held_out and not self.objects.is_tested_apart else held_out
 
     def _check_supply(self, held_out: Side) -> None:
-        if isinstance(held_out, str) and (held_out != "validation" or not np.any(self.objects.validation)):
+        if held_out not in _SIDES or (held_out == "validation" and not np.any(self.objects.validation)):
             raise UserError(f'held_out is {held_out!r}: use True, or "validation" with objects that have `validation`')
         for side, needed in ((held_out, 1), (self._of_distractors(held_out), self.distractors + 1)):
             if (supply := self.objects.supply(side)) < needed:

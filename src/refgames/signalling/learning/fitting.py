@@ -7,6 +7,7 @@ from statistics import fmean
 from types import SimpleNamespace
 from typing import Any, TypeAlias, TypeVar
 
+import numpy as np
 import torch
 from torch import nn
 
@@ -54,10 +55,6 @@ def fit(
     options = dict(locals())
     if not isinstance(world, World):
         raise UserError(f"the second argument of `fit` is {type(world).__name__}: give a World, as World(objects, …)")
-    if min(batch_size, every) < 1 or steps < 0:
-        raise UserError("batch_size and every should be at least 1, and steps at least 0")
-    if patience is not None and (patience < 1 or not validation):
-        raise UserError("patience counts rows of the curve without a better score: give at least 1, and `validation`")
     is_a_pack = isinstance(players, Sequence | nn.ModuleList)
     pack: Any = options.pop("players") if is_a_pack else [players]
     learners = [
@@ -84,8 +81,10 @@ def _for_each(pack: Sequence[nn.Module], options: dict[str, Any], is_a_pack: boo
     """The options of each member of the pack."""
     learning = [weight for member in pack for weight in member.parameters() if weight.requires_grad]
     if not pack or len(set(learning)) < len(learning):
-        raise UserError("a pack needs players who share no weights that learn: build each one anew")
-    lists = {name: value for name, value in options.items() if isinstance(value, list)}
+        raise UserError("a pack needs one pair or more, which share no weights that learn: build each one anew")
+    # For a run alone, a tuple is one seed.
+    kinds = (list, tuple, range, np.ndarray) if is_a_pack else (list,)
+    lists = {name: value for name, value in options.items() if type(value) in kinds}
     for name, value in options.items():
         is_shared = name in _NEVER_SHARED and value and len(pack) > 1
         if len(value) != len(pack) if name in lists else is_shared:
@@ -94,7 +93,7 @@ def _for_each(pack: Sequence[nn.Module], options: dict[str, Any], is_a_pack: boo
         raise UserError(f"`{name}` is the same for a whole pack: give one value")
     for place in range(len(pack)):
         found = SimpleNamespace(**options | {name: values[place] for name, values in lists.items()})
-        found.seed = as_coordinates(found.seed)
+        found.seed = as_coordinates(found.seed.item() if isinstance(found.seed, np.generic) else found.seed)
         if is_a_pack and "seed" not in lists:
             found.seed += (place,)
         yield found

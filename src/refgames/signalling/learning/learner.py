@@ -14,8 +14,10 @@ from torch import Tensor, nn
 from refgames.runtime.adam import Adam
 from refgames.runtime.errors import UserError
 from refgames.runtime.seeds import seed_from
+from refgames.signalling.agents import Reconstructor
+from refgames.signalling.channel import channels_of
 from refgames.signalling.learning.optimisers import Optimisers
-from refgames.signalling.objectives import Batch
+from refgames.signalling.objectives import Batch, Guess, Pick
 from refgames.signalling.population import has_diverged, in_mode, set_mode
 from refgames.signalling.seeding import reseed, seeded
 from refgames.signalling.worlds import Rounds
@@ -39,8 +41,7 @@ class Learner:
         learning = [weight for weight in players.parameters() if weight.requires_grad]
         if not learning:
             raise UserError("no weight can learn: give `fit` an agent that is not frozen")
-        if options.temperature and players.agents.estimator not in ("gumbel", "straight_through"):
-            raise UserError(f"the estimator {players.agents.estimator} has no temperature: leave that option out")
+        _check_options(players, options)
         self.device = learning[0].device
         self.optimisers = Optimisers(players, options.optimiser or Adam, options.learning_rate)
         self.rounds_of = _rounds_by_step(options)
@@ -80,6 +81,8 @@ class Learner:
 
     def finish(self, begun: Batch, tallied: Tensor) -> None:
         """Ends a step whose gradients are in place."""
+        if not begun.step:
+            self._check_gradients(begun)
         self.optimisers.step(begun.clock)
         stretch, place = divmod(begun.step, self.options.every)
         self.sums[stretch] = self.sums.get(stretch, 0) + tallied
@@ -88,6 +91,13 @@ class Learner:
             self._measure(stretch)
         if is_whole and self.options.patience:  # so that a longer training chooses among the same weights
             self._keep_if_best(stretch)
+
+    def _check_gradients(self, begun: Batch) -> None:
+        """A receiver alone can learn enough for a pair to look trained."""
+        for sender in (self.players.members()[0][place] for place, _ in begun.pairs):
+            learning = [weight for weight in sender.parameters() if weight.requires_grad]
+            if learning and not channels_of(sender) and all(weight.grad is None for weight in learning):
+                raise UserError("the sender gets no gradient: pass its logits through a Channel, or make it `frozen`")
 
     def _measure(self, stretch: int) -> None:
         options, measured = self.options, dict[str, float]()
@@ -211,6 +221,21 @@ class Learner:
             optimiser.load_state_dict(saved)
         sums, self.measured, self.best, self.has_stopped = state["notes"]
         self.sums = {stretch: total.to(self.device) for stretch, total in sums.items()}
+
+
+def _check_options(players: Any, options: Any) -> None:
+    if min(options.batch_size, options.every) < 1 or options.steps < 0:
+        raise UserError("batch_size and every should be at least 1, and steps at least 0")
+    if not isinstance(options.validation, Rounds | None):
+        raise UserError('`validation` should be rounds, such as world.draw(500, seed=0, held_out="validation")')
+    if options.patience is not None and (options.patience < 1 or not options.validation):
+        raise UserError("patience counts rows of the curve without a better score: give at least 1, and `validation`")
+    if options.temperature is not None and not callable(options.temperature):
+        raise UserError("`temperature` should be a function of the share done: set a fixed one in Agents")
+    if options.temperature and players.agents.estimator not in ("gumbel", "straight_through"):
+        raise UserError(f"the estimator {players.agents.estimator} has no temperature: leave that option out")
+    if type(players.objective) in (Pick, Guess) and any(type(agent) is Reconstructor for agent in players.members()[1]):
+        raise UserError("a Reconstructor names the target: give the pair the objective Reconstruct(world)")
 
 
 def _rounds_by_step(options: Any) -> Callable[[int], Rounds]:
