@@ -190,6 +190,7 @@ def runs(model, corpus):
         ('@step(tables=["a", "b"])\ndef runs(): return {"a": {}}', "a dict of its tables, with the keys a, b"),
         ('@step(tables=["a"])\ndef one(): pass\n@step\ndef a(): pass', "a gives a, as one does"),
         ('@step\ndef runs(): pass\n@table(name="t", over="seeds")\ndef each(): pass', "name of another table, t"),
+        ('@step(files={"wieghts": "w.pt"})\ndef runs(): pass', "names the file wieghts, but has no parameter"),
         ('runs = step("nowhere:runs")', "runs names nowhere:runs, which is no function"),
     ],
 )

@@ -87,6 +87,8 @@ def test_a_study_in_one_file(tmp_path, installed):
 def test_a_copy_of_our_recall_study_is_a_users_and_gives_the_same_numbers(tmp_path, installed):
     copy = shutil.copytree(ROOT / "src/refgames/studies/recall", tmp_path / "empty/copied") / "study.py"
     copy.write_text(copy.read_text().replace('"recall",', '"echo",'))
+    claims = copy.with_name("claims.py")  # which share a ledger with ours
+    claims.write_text(re.sub(r'"R(\d)"', r'"E\1"', claims.read_text()))
     small = "{memories: episodic, lures: 2, seeds: [0, 1], training: {steps: 20}, eval_rounds: 100}"
     (tmp_path / "empty/both.yaml").write_text(
         f"extends: reduced\nstudies: [copied.study:study]\nonly: [recall, echo]\nrecall: {small}\necho: {small}"

@@ -105,12 +105,6 @@ def test_a_second_job_waits_and_never_takes_a_checkpoint_of_other_settings(tmp_p
     assert "resuming" not in (tmp_path / "log").read_text()
 
 
-def test_a_file_that_the_stage_does_not_take_is_an_error(tmp_path):
-    job = temporal_job(tmp_path)
-    assert start(tmp_path, replace(job, writes=job.writes | {"wieghts": "other"}), every_s=1000).wait() == 1
-    assert "wieghts\n  Unexpected keyword argument" in (tmp_path / "log").read_text()
-
-
 def test_a_write_that_runs_out_of_room_leaves_nothing_that_passes_for_a_result(tmp_path):
     def little_room():
         resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, 10_000))

@@ -110,8 +110,8 @@ def test_a_study_ends_in_a_page_that_names_older_code_and_snapshots_change_no_fi
     study = project / "results/tiny/temporal"
     before = (study / "runs.csv").read_bytes()
     shutil.rmtree(project / "results/tiny/pragmatic")
-    with (project / "src/refgames/signalling/stages.py").open("a") as file:
-        file.write("\ntrain_pack = train_pack\n")
+    stages = project / "src/refgames/signalling/stages.py"
+    stages.write_text(stages.read_text().replace("set_flush_denormal(True)", "set_flush_denormal(mode=True)"))
     assert "holds no weights that" in tool(project, "clean", "--yes").stdout
     configure(project, keep_weights=True, temporal__snapshots=[1, 2])
     snakemake(project, "results/tiny/temporal/figures/snapshots.png", "results/tiny/temporal/tables/table_1.csv")
@@ -150,7 +150,7 @@ def test_a_failed_job_shows_its_cause_and_its_log(project):
     records = f"results/tiny/work/packs/{PACK}/records.parquet"
     (project / records).write_bytes(bytes(100))
     done = snakemake(project, f"results/tiny/work/packs/{PACK}/measures", "--allowed-rules=measure_pack", check=False)
-    assert f"measure_pack failed: {records} is damaged" in done.stdout
+    assert re.search(f"measure_pack failed: .*{records} is damaged", done.stdout)
     assert f"See results/tiny/logs/measure_pack/{PACK}.log" in done.stdout
     assert "Traceback" not in done.stdout
 

@@ -71,8 +71,7 @@ EXHIBITS = {f"{CONFIG.results}/{each.paths[0]}": each for each in PLAN.exhibits(
 FRESHNESS = Freshness(CONFIG.results, CONFIG.keep_weights)
 EXPLAINED = set()
 REQUESTS = workflow.resource_settings._parsed_overwrite_resources  # which each rule takes as it is defined
-GROUPS = dict(workflow.group_settings.overwrite_groups)
-GROUP_SIZES = dict(workflow.group_settings.group_components)
+SUBMITTED_TOGETHER = {step: jobs_in_a_submission([*jobs.values()]) for step, jobs in STEPS.items()}
 GPU_KEYS = ("gpu", "gres", "gpu_model")
 EARLY = scratch_beside(CONFIG.results / "work" / "early")
 os.environ.update(FIXED_HASHES)
@@ -240,7 +239,7 @@ def memory(wildcards, attempt, rulename):
 def minutes(wildcards, attempt, rulename):
     job = job_of(rulename, wildcards)
     speedup = job.gpu_speedup if asks_for_gpu(rulename) else math.sqrt(job.threads)
-    sharing = min(GROUP_SIZES.get(GROUPS.get(rulename), 1), len(STEPS[rulename]))
+    sharing = min(workflow.group_settings.group_components.get(group_of(rulename), 1), len(STEPS[rulename]))
     # Four times what is expected, since a node may be slow or busy.
     wanted = math.ceil((8 / sharing + 4 * job.seconds / 60 / speedup) * 2 ** (attempt - 1))
     # Snakemake caps each job's time, but not a group's sum.
@@ -249,15 +248,19 @@ def minutes(wildcards, attempt, rulename):
     return min(wanted, max(1, cap // sharing)) if cap else wanted
 
 
-def group_short_jobs():
-    """On a cluster they share submissions, unless the profile groups their rule in its own way."""
-    for step, jobs in STEPS.items():
-        if step not in GROUPS and (size := jobs_in_a_submission([*jobs.values()])) > 1:
-            GROUPS[step], GROUP_SIZES[step] = step, size
-    workflow.group_settings.overwrite_groups, workflow.group_settings.group_components = GROUPS, GROUP_SIZES
+def group_of(step):
+    """On a cluster short jobs share submissions, unless the profile groups their rule in its own way.
+
+    Snakemake replaces its settings of groups after it has read this file, so ours are added only now.
+    """
+    settings = workflow.group_settings
+    if step in settings.overwrite_groups or workflow.local_exec or SUBMITTED_TOGETHER[step] == 1:
+        return settings.overwrite_groups.get(step)
+    if step not in settings.group_components:
+        settings.group_components = {**settings.group_components, step: SUBMITTED_TOGETHER[step]}
+    return step
 
 
-group_short_jobs()
 request_gpus()
 ENVIRONMENT = environment()
 for step, jobs in STEPS.items():
@@ -277,6 +280,8 @@ for step, jobs in STEPS.items():
         priority: int(bool(first.training) or not first.is_brief)  # so that brief jobs gather
         retries: 0 if step == "try_plug_ins" else None
         localrule: first.is_local
+        group:
+            (lambda wildcards, step=step: group_of(step)) if SUBMITTED_TOGETHER[step] > 1 else None
         conda:
             ENVIRONMENT
         threads: lambda wildcards, rulename: job_of(rulename, wildcards).threads
@@ -284,7 +289,7 @@ for step, jobs in STEPS.items():
             mem_mb=memory,
             runtime=minutes,
             # The Slurm plugin runs a group's jobs one by one, but Snakemake adds their times only if this parts them.
-            turn=1 if step in GROUPS else None,
+            turn=lambda wildcards, rulename: 1 if group_of(rulename) else None,
         params:
             command=lambda wildcards, step=step: command(job_of(step, wildcards)),
             sharing=lambda wildcards, step=step: sharing(job_of(step, wildcards)),

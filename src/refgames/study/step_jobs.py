@@ -135,6 +135,9 @@ class StepJobs:
     def _arguments(self, step: Step, coordinates: Coordinates, given: dict[str, Any]) -> dict[str, Any]:
         """All that the step is given or compared by, but for its own files and what the workflow gives it."""
         found, known = dict(given), names_of(self.settings)
+        for name in {*step.options["files"], *step.options["keeps"]} - step.marked.parameters.keys():
+            if not step.marked.node.args.kwarg:
+                raise UserError(f"names the file {name}, but has no parameter for it: spell them alike")
         for name, default in step.marked.parameters.items():
             if name in (*given, *SERVICES, *step.options["files"], *step.options["keeps"]):
                 continue
