@@ -111,7 +111,7 @@ def test_a_study_ends_in_a_page_that_names_older_code_and_snapshots_change_no_fi
     before = (study / "runs.csv").read_bytes()
     shutil.rmtree(project / "results/tiny/pragmatic")
     stages = project / "src/refgames/signalling/stages.py"
-    stages.write_text(stages.read_text().replace("set_flush_denormal(True)", "set_flush_denormal(mode=True)"))
+    stages.write_text(stages.read_text().replace("set_flush_denormal(True)", "set_flush_denormal(bool(1))"))
     assert "holds no weights that" in tool(project, "clean", "--yes").stdout
     configure(project, keep_weights=True, temporal__snapshots=[1, 2])
     snakemake(project, "results/tiny/temporal/figures/snapshots.png", "results/tiny/temporal/tables/table_1.csv")

@@ -254,7 +254,8 @@ def group_of(step):
     Snakemake replaces its settings of groups after it has read this file, so ours are added only now.
     """
     settings = workflow.group_settings
-    if step in settings.overwrite_groups or workflow.local_exec or SUBMITTED_TOGETHER[step] == 1:
+    submits = not (workflow.local_exec or workflow.remote_exec)  # a node would run a group's jobs side by side
+    if step in settings.overwrite_groups or not submits or SUBMITTED_TOGETHER[step] == 1:
         return settings.overwrite_groups.get(step)
     if step not in settings.group_components:
         settings.group_components = {**settings.group_components, step: SUBMITTED_TOGETHER[step]}
@@ -279,9 +280,9 @@ for step, jobs in STEPS.items():
             key=keys_of(jobs),
         priority: int(bool(first.training) or not first.is_brief)  # so that brief jobs gather
         retries: 0 if step == "try_plug_ins" else None
-        localrule: first.is_local
         group:
             (lambda wildcards, step=step: group_of(step)) if SUBMITTED_TOGETHER[step] > 1 else None
+        localrule: first.is_local
         conda:
             ENVIRONMENT
         threads: lambda wildcards, rulename: job_of(rulename, wildcards).threads
