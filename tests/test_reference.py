@@ -26,7 +26,7 @@ from refgames.storage.files import checksum, read_json
 from refgames.storage.frames import read_parquet
 from refgames.studies.recall.settings import FeedbackRun
 from refgames.studies.recall.stages import RecallPair
-from refgames.studies.temporal.results import checks_by_run, over_training
+from refgames.studies.temporal.results import WORD_CHECKS, checks_by_run, over_training
 from refgames.study.loading import OURS, load_study, studies_in
 
 REFERENCE = ROOT / "results" / "reference"
@@ -234,6 +234,19 @@ def test_the_manual_quotes_the_longer_training():
         *(f"{sums[right] / sums['rounds']:.1%}" for right in ("right", "right_shuffled")),
     )
     hours = sum(job["cpu_seconds"] for run in runs_of(REFERENCE / "long") for job in run["jobs"].values()) / 3600
+    assert not lacking("docs/reproducing.md", f"{hours:.1f} core-hours")
+
+
+def test_the_manual_quotes_the_run_where_a_word_is_likeliest():
+    folder = REFERENCE / "pressure"
+    met = checks_by_run(results_of("temporal", folder / "temporal"))
+    count = f"{met[WORD_CHECKS].any(axis=1).sum()} of {len(met)}"
+    needing = met.groupby("architecture")["Ablation"].sum()
+    measured = {claim["id"]: claim["measured"] for claim in read_json(folder / "temporal/claims.json")["claims"]}
+    intervals = [re.search(r"[\d.]+%? \[.*?\]", measured[id].replace("+", ""))[0] for id in ("T15", "T18")]
+    assert not lacking("docs/findings.md", f"{count} runs", f"all {needing['temporal']:.0f} Temporal", *intervals)
+    assert (needing["temporal_r"], lacking("README.md", count)) == (0, [])
+    hours = sum(job["cpu_seconds"] for run in runs_of(folder) for job in run["jobs"].values()) / 3600
     assert not lacking("docs/reproducing.md", f"{hours:.1f} core-hours")
 
 
