@@ -108,12 +108,11 @@ def floor(game: str, whose: str) -> float:
     """The seconds of a step's matrix products alone, at this core's speed on a large one."""
     from measuring import peak_flops
 
-    world, _, size = GAMES[game]
+    (world, _, size), pair = GAMES[game], new_pair(game, whose)
+    batch = signalling.Batch.of(world.draw(size, 0), world)
     with torch.backends.mkldnn.flags(False, allow_tf32=None), FlopCounterMode(display=False) as counter:
-        fit(new_pair(game, whose), world, 1, batch_size=size)
-    with torch.backends.mkldnn.flags(False, allow_tf32=None), FlopCounterMode(display=False) as before:
-        fit(new_pair(game, whose), world, 0, batch_size=size)
-    return (counter.get_total_flops() - before.get_total_flops()) / peak_flops()
+        pair(*batch)[0].backward()
+    return counter.get_total_flops() / peak_flops()
 
 
 def in_a_process(source: Path, runs: int) -> list[dict[str, float]]:

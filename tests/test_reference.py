@@ -57,7 +57,10 @@ def test_it_is_what_its_presets_wrote_less_the_sample_games(preset):
     provenance = read_json(folder / "provenance.json")
     made_with = config_model().model_validate(provenance["config"])
     ran = set(studies_in(folder))
-    assert made_with.model_dump(include=ran) == load_config([ROOT / f"config/{preset}.yaml"]).model_dump(include=ran)
+    expected = load_config([ROOT / f"config/{preset}.yaml"]).model_dump(include=ran)
+    if preset == "pressure":  # as the manual says
+        expected["temporal"]["seeds"] = expected["temporal"]["seeds"][:5]
+    assert made_with.model_dump(include=ran) == expected
     assert not [
         code
         for code in (*(run["code"] for run in runs_of(folder)), provenance["drawn_by"])

@@ -94,7 +94,7 @@ class Learner:
 
     def _check_gradients(self, begun: Batch) -> None:
         """A receiver alone can learn enough for a pair to look trained."""
-        for sender in (self.players.members()[0][place] for place, _ in begun.pairs):
+        for sender in (self.players.members()[0][place] for place, _ in begun.pairs or ()):
             learning = [weight for weight in sender.parameters() if weight.requires_grad]
             if learning and not channels_of(sender) and all(weight.grad is None for weight in learning):
                 raise UserError("the sender gets no gradient: pass its logits through a Channel, or make it `frozen`")
@@ -234,7 +234,7 @@ def _check_options(players: Any, options: Any) -> None:
         raise UserError("`temperature` should be a function of the share done: set a fixed one in Agents")
     if options.temperature and players.agents.estimator not in ("gumbel", "straight_through"):
         raise UserError(f"the estimator {players.agents.estimator} has no temperature: leave that option out")
-    if type(players.objective) in (Pick, Guess) and any(type(agent) is Reconstructor for agent in players.members()[1]):
+    if any(type(agent) is Reconstructor for agent in players.members()[1]) and type(players.objective) in (Pick, Guess):
         raise UserError("a Reconstructor names the target: give the pair the objective Reconstruct(world)")
 
 
