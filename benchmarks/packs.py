@@ -1,6 +1,7 @@
 """A step of plain modules through `fit`, alone and in a compiled pack of 8, against the `fit` of version 0.2.0.
 
-Each side runs in a process of its own, and the clock is the processor's. Run it twice: the first fills the cache.
+The sides take turns, each in a process of its own, and the clock is the processor's. Figures are medians over the
+turns, so the first, which fills the compiler's cache, does not count.
 """
 
 import json
@@ -24,7 +25,7 @@ from refgames.jobs.runner import keep_freed_memory
 from refgames.signalling import Agents, Attributes, Channel, Guess, Pair, Pick, Reconstruct, Vectors, World, fit
 
 ROOT, RELEASE = Path(__file__).parents[1], "0dd8713"
-RUNS, STRETCH = 8, 10
+RUNS, STRETCH, TURNS = 8, 10, 5
 SEEING = runpy.run_path(str(ROOT / "examples/seeing/seeing.py"))
 IMAGES = Vectors(np.random.default_rng(0).normal(size=(1000, 512)))
 BY_REWARD = {"estimator": "reinforce", "baseline": "batch"}
@@ -134,8 +135,12 @@ if __name__ == "__main__":
 
     with tempfile.TemporaryDirectory() as folder:
         subprocess.run(f"git archive {RELEASE} src | tar -x -C {folder}", shell=True, check=True, cwd=ROOT)
-        released = in_a_process(Path(folder, "src"), 1)
-    alone, packed = (in_a_process(ROOT / "src", runs) for runs in (1, RUNS))
+        sides = [(Path(folder, "src"), 1), (ROOT / "src", 1), (ROOT / "src", RUNS)]
+        turns = [[in_a_process(*side) for side in sides] for _ in range(TURNS)]
+    released, alone, packed = (
+        [{key: median(turn[key] for turn in case) for key in case[0]} for case in zip(*side, strict=True)]
+        for side in zip(*turns, strict=True)
+    )
     gains: dict[str, list[float]] = {}
     for case, before, one, many in zip(CASES, released, alone, packed, strict=True):
         gains.setdefault("One pair alone", []).append(before["step"] / one["step"])
