@@ -239,7 +239,8 @@ def memory(wildcards, attempt, rulename):
 def minutes(wildcards, attempt, rulename):
     job = job_of(rulename, wildcards)
     speedup = job.gpu_speedup if asks_for_gpu(rulename) else math.sqrt(job.threads)
-    sharing = min(workflow.group_settings.group_components.get(group_of(rulename), 1), len(STEPS[rulename]))
+    group = group_of(rulename)  # first, since it may add the group's size
+    sharing = min(workflow.group_settings.group_components.get(group, 1), len(STEPS[rulename]))
     # Four times what is expected, since a node may be slow or busy.
     wanted = math.ceil((8 / sharing + 4 * job.seconds / 60 / speedup) * 2 ** (attempt - 1))
     # Snakemake caps each job's time, but not a group's sum.

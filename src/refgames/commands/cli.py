@@ -229,7 +229,8 @@ def _analyse(options: argparse.Namespace) -> None:
 
     # In `--page log.csv`, the flag has taken the log's name.
     for flag in ("page", "plot"):
-        if not options.log and Path(given := getattr(options, flag) or "x.html").suffix not in (".html", *_PICTURES):
+        given = getattr(options, flag)
+        if given and not options.log and Path(given).suffix not in (".html", *_PICTURES):
             options.log = Path(given)
             setattr(options, flag, "")
     if not options.log:

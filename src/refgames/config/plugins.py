@@ -43,9 +43,7 @@ def as_plug_in(name: str, built_in: Collection[str]) -> str:
 
 
 def short_name(name: str) -> str:
-    """A plug-in's name without its module.
-
-    What it is called in results.
+    """A plug-in's name without its module, as results call it.
 
     >>> short_name("my_lab:zipf"), short_name("trg")
     ('zipf', 'trg')

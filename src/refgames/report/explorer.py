@@ -3,6 +3,7 @@
 import pandas as pd
 from markupsafe import Markup
 
+from refgames.metrics.repetition import MIN_OBJECTS, MIN_USES
 from refgames.metrics.transcripts import run_names, sampled
 from refgames.report.page import render
 from refgames.runtime.errors import UserError
@@ -23,4 +24,5 @@ def explorer(transcripts: pd.DataFrame, runs: int | None = None) -> Markup:
     # Nothing but "<" can end a script element, or start a comment in it.
     texts = [Markup(text.replace("<", r"\u003c")) for text in shown["transcript"]]
     counts = {"shown": run_names(shown).nunique(), "every": runs or run_names(transcripts).nunique()}
+    counts |= {"min_uses": MIN_USES, "min_objects": MIN_OBJECTS}
     return render(__file__, logs=logs.to_dict("records"), texts=texts, every_log=len(transcripts), **counts)

@@ -23,7 +23,7 @@ class Recipe(NamedTuple):
 
 
 class Environment(World):
-    """An environment of the temporal study. One of the temporal study's, as a world for `fit` and `play`."""
+    """An environment of the temporal study, as a world for `fit` and `play`."""
 
     def __init__(self, name: str, game: Game, repeat_chance: float = 0.5) -> None:
         objects = Attributes(*[game.values] * game.attributes, one_hot=False)

@@ -197,7 +197,7 @@ def remembering_pair(
     cost_starts: float = 0.3,
     exploration: float = 0.05,
 ) -> Pair:
-    """Builds a pair of the recall study. The recall study's. Without `feedback`, only the sender has a past."""
+    """Builds a pair of the recall study. Without `feedback`, only the sender has a past."""
     if not world.horizon:
         raise UserError("these agents need a past: give the world a horizon, such as 8")
     if isinstance(memory, str) and memory not in MEMORIES:

@@ -27,7 +27,7 @@ def reseed(seed: int, device: torch.device) -> None:
 def seeded(seed: int, device: torch.device = _CPU) -> Iterator[None]:
     """A context in which torch's random numbers come from one seed.
 
-    Within it, the seed decides what torch draws. Afterwards the caller's numbers go on as if none had been drawn.
+    Afterwards the caller's numbers go on as if none had been drawn.
     """
     with torch.random.fork_rng([device] if device.type == "cuda" else []):
         reseed(seed, device)

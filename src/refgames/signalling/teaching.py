@@ -61,8 +61,9 @@ class _Imitation(nn.Module):
         if batch.messages.shape[1] != self.agents.message_length or batch.messages.max() >= self.agents.vocabulary:
             raise UserError("the log has other messages than this sender can say: give it their length and vocabulary")
 
-    def meetings(self, step: int) -> None:
+    def meetings(self, step: int) -> list[tuple[int, int]]:
         """It meets no receiver."""
+        return []
 
     def members(self) -> tuple[list[nn.Module], list[nn.Module]]:
         return [self.sender], []

@@ -93,7 +93,7 @@ def _for_each(pack: Sequence[nn.Module], options: dict[str, Any], is_a_pack: boo
         raise UserError(f"`{name}` is the same for a whole pack: give one value")
     for place in range(len(pack)):
         found = SimpleNamespace(**options | {name: values[place] for name, values in lists.items()})
-        found.seed = as_coordinates(found.seed.item() if isinstance(found.seed, np.generic) else found.seed)
+        found.seed = as_coordinates(found.seed)
         if is_a_pack and "seed" not in lists:
             found.seed += (place,)
         yield found

@@ -94,7 +94,7 @@ class Learner:
 
     def _check_gradients(self, begun: Batch) -> None:
         """A receiver alone can learn enough for a pair to look trained."""
-        for sender in (self.players.members()[0][place] for place, _ in begun.pairs or ()):
+        for sender in (self.players.members()[0][place] for place, _ in begun.pairs):
             learning = [weight for weight in sender.parameters() if weight.requires_grad]
             if learning and not channels_of(sender) and all(weight.grad is None for weight in learning):
                 raise UserError("the sender gets no gradient: pass its logits through a Channel, or make it `frozen`")
