@@ -13,19 +13,8 @@ from torch import nn
 from torch.nn.functional import cross_entropy
 
 from refgames import Section, Study, claim, difference, figure, mean, step, table
-from refgames.signalling import (
-    Agents,
-    Attributes,
-    Objective,
-    Pair,
-    Reconstruct,
-    Reconstructor,
-    Sender,
-    World,
-    at_the_end,
-    fit,
-    play,
-)
+from refgames.report import Undecidable
+from refgames.signalling import Agents, Attributes, Objective, Pair, Sender, World, at_the_end, fit, play
 
 
 class Game(Section):
@@ -37,45 +26,49 @@ class Game(Section):
 class Training(Section):
     steps: int = 100_000
     batch_size: int = 512
-    hidden: int = 128
+    sender: int = 250  # hidden units
+    receiver: int = 600
     learning_rate: float = 0.001
-    entropy_bonus: float = 1.0
-    cost: float = 0.5  # of a symbol, in the regime `cost`
-    lazy_cost: float = 0.1  # of a symbol, in the regime `lazimpa`, once every round is won
-    lazy_power: float = 45  # until then, it is scaled by the accuracy to this power
+    entropy_bonus: float = 2.0
+    cost: float = 0.1  # of a symbol, once every round is won
+    cost_power: float = 45  # until then, it is scaled by the accuracy to this power
 
 
 class Settings(Section):
     regimes: list[Literal["plain", "cost", "lazimpa"]] = ["plain", "cost", "lazimpa"]
-    seeds: list[int] = [0, 1, 2, 3, 4]
+    seeds: list[int] = list(range(20))
     game: Game = Game()
     training: Training = Training()
 
 
-class Impatient(nn.Module):
-    """A receiver that names the input after every symbol."""
+class Receiver(nn.Module):
+    """It names the input after every symbol."""
 
-    def __init__(self, world, agents):
+    def __init__(self, game, hidden):
         super().__init__()
-        self.cell = nn.LSTM(agents.vocabulary, agents.hidden, batch_first=True)
-        self.output = nn.Linear(agents.hidden, world.features)
+        self.cell = nn.LSTM(game.vocabulary, hidden, batch_first=True)
+        self.output = nn.Linear(hidden, game.inputs)
 
     def forward(self, symbols):
         return self.output(self.cell(symbols)[0])  # [rounds, length, inputs]
 
 
-class LazImpa(Objective):
-    """The mean error of all guesses up to the message's end, and a cost that sets in as the pair succeeds."""
+class Lazy(Objective):
+    """The error of the last guess, or if impatient that of all, and a cost that sets in as the pair succeeds."""
 
-    def __init__(self, cost, power):
+    def __init__(self, cost, power, is_impatient):
         super().__init__()
-        self.cost, self.power = cost, power
+        self.cost, self.power, self.is_impatient = cost, power, is_impatient
 
     def losses(self, turn):
         inputs, lengths = turn.batch.objects, turn.said.sum(1)
-        errors = cross_entropy(turn.answer.mT, (inputs - 1).expand_as(turn.said), reduction="none")
+        if self.is_impatient:
+            errors = cross_entropy(turn.answer.mT, (inputs - 1).expand_as(turn.said), reduction="none")
+            error = (errors * turn.said).sum(1) / lengths
+        else:
+            error = cross_entropy(at_the_end(turn.answer, turn.heard), inputs[:, 0] - 1, reduction="none")
         accuracy = (self.choice(turn) == inputs).float().mean()
-        return (errors * turn.said).sum(1) / lengths + self.cost * accuracy**self.power * lengths
+        return error + self.cost * accuracy**self.power * lengths
 
     def choice(self, turn):
         return at_the_end(turn.answer, turn.heard).argmax(1, keepdim=True) + 1
@@ -91,28 +84,24 @@ def optimal_lengths(game):
     return np.minimum(1 + messages_so_far.searchsorted(np.arange(1, game.inputs + 1)), game.longest)
 
 
-@step(over=["regimes", "seeds"], longer="training.steps", minutes=240)
-def train(regime, game, training, checkpoints, device):
+def new_pair(regime, game, training):
     world = world_of(game)
-    agents = Agents(
-        hidden=training.hidden,
-        vocabulary=game.vocabulary,
-        message_length=game.longest,
-        estimator="reinforce",
-        entropy_bonus=training.entropy_bonus,
-        baseline="batch",
-        end_symbol=True,
-        symbol_cost=training.cost if regime == "cost" else 0,
-    )
+    channel = {"vocabulary": game.vocabulary, "message_length": game.longest, "end_symbol": True}
+    learning = {"estimator": "reinforce", "entropy_bonus": training.entropy_bonus, "baseline": "batch"}
+    agents = Agents(hidden=training.sender, **channel, **learning)
     sender = Sender(agents, nn.Linear(world.features, agents.hidden))
     nn.init.normal_(sender.meaning.weight)  # so that inputs start with different messages
-    if regime == "lazimpa":
-        pair = Pair(sender, Impatient(world, agents), agents, LazImpa(training.lazy_cost, training.lazy_power))
-    else:
-        pair = Pair(sender, Reconstructor(world, agents), agents, Reconstruct(world))
+    cost = 0 if regime == "plain" else training.cost
+    objective = Lazy(cost, training.cost_power, is_impatient=regime == "lazimpa")
+    return Pair(sender, Receiver(game, training.receiver), agents, objective)
+
+
+@step(over=["regimes", "seeds"], together="seeds", block=10, longer="training.steps", minutes=240)
+def train(regime, seeds, game, training, checkpoints, device):
+    pairs = [new_pair(regime, game, training) for _ in seeds]
     options = {"batch_size": training.batch_size, "learning_rate": training.learning_rate}
-    fit(pair, world, training.steps, **options, checkpoints=checkpoints, device=device)
-    return pair.cpu()
+    fit(pairs, world_of(game), training.steps, **options, checkpoints=checkpoints, device=device)
+    return [pair.cpu() for pair in pairs]
 
 
 @step
@@ -130,6 +119,14 @@ def by_run(words):
         return pd.Series({"accuracy": means.pop("correct"), **means, "inputs_won": own["correct"].mean(), "zipf": tied})
 
     return words.groupby(["regime", "seed"], sort=False).apply(scores).reset_index()
+
+
+def of_regime(words, regime):
+    """Its runs. Their lengths say nothing of a language unless the pairs can play."""
+    runs = by_run(words).query("regime == @regime")
+    if (accuracy := runs["accuracy"].mean()) < 0.95:
+        raise Undecidable(f"under {regime} the pairs win {accuracy:.1%} of their rounds, and must win 95%")
+    return runs
 
 
 @table
@@ -155,16 +152,15 @@ def length_by_rank(words):
     "means length_by_rank",
 )
 def wasteful(words, game):
-    """Without a cost, accuracy is over 0.9, `zipf` is below 0.1, and length is over 80% of the limit."""
-    runs = by_run(words).query("regime == 'plain'")
-    is_long = mean(runs, "length").above(0.8 * game.longest)
-    return mean(runs, "accuracy").above(0.9) & mean(runs, "zipf").below(0.1) & is_long
+    """Without a cost, `zipf` is below 0.1, and length is over 80% of the limit."""
+    runs = of_regime(words, "plain")
+    return mean(runs, "zipf").below(0.1) & mean(runs, "length").above(0.8 * game.longest)
 
 
 @claim("B2", "With a length cost, frequent inputs get shorter messages.", "They do", "means length_by_rank")
 def thrifty(words):
     """With a cost, `zipf`, the correlation of rank and length, is above 0."""
-    return mean(by_run(words), "zipf", regime="cost").above(0)
+    return mean(of_regime(words, "cost"), "zipf").above(0)
 
 
 @claim(
@@ -176,9 +172,9 @@ def thrifty(words):
 def near_optimal(words):
     """Its messages are under twice the optimal length, `zipf` is above 0, and its accuracy is not 2 points or more
     below that of plain agents."""
-    runs = by_run(words)
-    is_short = mean(runs, "length / optimal", regime="lazimpa").below(2) & mean(runs, "zipf", regime="lazimpa").above(0)
-    return is_short & difference(runs, "accuracy", regime=("lazimpa", "plain")).above(-0.02)
+    runs = of_regime(words, "lazimpa")
+    is_short = mean(runs, "length / optimal").below(2) & mean(runs, "zipf").above(0)
+    return is_short & difference(by_run(words), "accuracy", regime=("lazimpa", "plain")).above(-0.02)
 
 
 study = Study(

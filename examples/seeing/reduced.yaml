@@ -1,5 +1,5 @@
-# Flickr8k, which must be in data/flickr8k, in place of ImageNet. About 20 core-minutes.
+# Flickr8k, which must be in data/flickr8k, in place of ImageNet. About 15 minutes on one core.
 studies: [seeing:study]
 seeing:
   photographs: {path: data/flickr8k}
-  seeds: [0, 1, 2, 3, 4]
+  steps: 20000

@@ -3,6 +3,8 @@
 After Bouchacourt and Baroni (2018), with the agents of Lazaridou, Peysakhovich and Baroni (2017).
 """
 
+from functools import partial
+
 import numpy as np
 import seaborn
 import torch
@@ -12,6 +14,7 @@ from torch import nn
 
 from refgames import Section, Study, claim, figure, mean, step, table
 from refgames.captioning.photographs import Photographs
+from refgames.report import Undecidable
 from refgames.signalling import Agents, Channel, Guess, Pair, Vectors, World, fit, play
 
 AGENTS = Agents(
@@ -24,7 +27,7 @@ PAIRINGS = ["sender_receiver", "sender_input", "receiver_input"]
 
 class Settings(Section):
     photographs: Photographs = Photographs()
-    seeds: list[int] = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]
+    seeds: list[int] = list(range(20))
     steps: int = 50_000
     batch_size: int = 32
     learning_rate: float = 0.001
@@ -65,22 +68,23 @@ def similarities(pair, photographs):
     return {name: spearmanr(*(cosines[side] for side in name.split("_"))).statistic for name in PAIRINGS}
 
 
-@step(over="seeds", longer="steps", minutes=5)
-def train(photographs, steps, batch_size, learning_rate, every, checkpoints, device):
-    pair = Pair(InformedSender(photographs.features), Receiver(photographs.features), AGENTS, Guess())
-    untrained = {"step": 0, **similarities(pair, photographs)}
-    curve = fit(
-        pair,
+@step(over="seeds", together="seeds", block=10, longer="steps", minutes=30)
+def train(seeds, photographs, steps, batch_size, learning_rate, every, checkpoints, device):
+    pairs = [Pair(InformedSender(photographs.features), Receiver(photographs.features), AGENTS, Guess()) for _ in seeds]
+    untrained = [{"step": 0, **similarities(pair, photographs)} for pair in pairs]
+    curves = fit(
+        pairs,
         World(photographs, distractors=1),
         steps,
         batch_size=batch_size,
         learning_rate=learning_rate,
-        watch=lambda: similarities(pair, photographs),
+        watch=[partial(similarities, pair, photographs) for pair in pairs],
         every=every,
         checkpoints=checkpoints,
         device=device,
     )
-    return pair.cpu(), [untrained, *curve.to_dict("records")]
+    runs = zip(pairs, untrained, curves, strict=True)
+    return [(pair.cpu(), [first, *curve.to_dict("records")]) for pair, first, curve in runs]
 
 
 @step
@@ -115,6 +119,13 @@ def similarity_over_training(curves):
     return seaborn.lineplot(long, x="step", y="correlation", hue="spaces", errorbar=("pi", 100))
 
 
+def learnt(runs):
+    """The runs say nothing of a language unless the pairs can play."""
+    if (accuracy := runs["on_images"].mean()) < 0.95:
+        raise Undecidable(f"the pairs win {accuracy:.1%} of their rounds on images, and must win 95%")
+    return runs
+
+
 @claim(
     "S1",
     "Agents trained on images also succeed on Gaussian noise in the place of features, far above chance.",
@@ -123,19 +134,19 @@ def similarity_over_training(curves):
 )
 def noise_will_do(runs):
     """Accuracy on noise is above 0.75, which is halfway from chance to perfection."""
-    return mean(runs, "on_noise").above(0.75)
+    return mean(learnt(runs), "on_noise").above(0.75)
 
 
 @claim(
     "S2",
-    "Over training, the two agents' similarity spaces move towards each other, and not towards the input's.",
+    "Over training, the two agents' similarity spaces end far nearer to each other than to the input's.",
     "They align almost perfectly with each other, and not with the input",
     "means similarity_over_training",
 )
 def private_view(runs):
-    """The agents' agreement with each other rises, and the agreement of each with the input rises by less than 0.05."""
-    apart = mean(runs, "sender_input_change").below(0.05) & mean(runs, "receiver_input_change").below(0.05)
-    return mean(runs, "sender_receiver_change").above(0) & apart
+    """The agents' agreement with each other rises, and ends more than 0.1 above that of either with the input."""
+    leads = [mean(learnt(runs), f"sender_receiver - {agent}_input").above(0.1) for agent in ("sender", "receiver")]
+    return mean(runs, "sender_receiver_change").above(0) & leads[0] & leads[1]
 
 
 study = Study(

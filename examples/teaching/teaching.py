@@ -3,12 +3,14 @@
 After Li and Bowling (2019). The defaults are the paper's, but for the number of seeds.
 """
 
+from functools import partial
 from typing import Literal
 
 import seaborn
 from torch import nn
 
 from refgames import Section, Study, claim, difference, figure, step, table
+from refgames.report import Undecidable
 from refgames.signalling import (
     Agents,
     Attributes,
@@ -30,11 +32,13 @@ BATCH = 100
 class Networks(Section):
     hidden: int = 100
     learning_rate: float = 0.001
+    bonus: float = 0.2  # for a symbol's entropy, where the paper's 0.1 is for that of both symbols
+    listener_bonus: float = 0.05
 
 
 class Settings(Section):
     regimes: list[Literal["no_reset", "reset", "population"]] = ["no_reset", "reset", "population"]
-    seeds: list[int] = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]
+    seeds: list[int] = list(range(20))
     networks: Networks = Networks()
     steps: int = 300_000
     lifetime: int = 6000  # of a listener, in steps
@@ -58,30 +62,36 @@ class Listener(nn.Module):
 
 
 def language(players):
-    """The scores of what the speaker says about each of the 32 objects."""
-    return scores(play(players, WORLD, WORLD.each_once(), controls={}))
+    """The topographic similarity of what the speaker says about each of the 32 objects."""
+    return {"topsim": scores(play(players, WORLD, WORLD.each_once(), controls={}))["topsim"]}
 
 
-@step(over=["regimes", "seeds"], longer="steps", minutes=60)
-def train(regime, networks, steps, lifetime, population, checkpoints, device):
-    # The paper's bonus of 0.1 is for the entropy of a whole message, and ours is for that of each of its two symbols.
-    agents = Agents(hidden=networks.hidden, vocabulary=8, message_length=2, estimator="reinforce", entropy_bonus=0.2)
+def new_players(regime, networks, population):
+    learning = {"estimator": "reinforce", "entropy_bonus": networks.bonus, "baseline": "batch"}
+    agents = Agents(hidden=networks.hidden, vocabulary=8, message_length=2, **learning)
     speaker = Sender(agents, nn.Linear(WORLD.features, agents.hidden))
+    nn.init.normal_(speaker.meaning.weight)  # so that objects start with different messages
     listeners = [Listener(agents) for _ in range(population if regime == "population" else 1)]
-    players = Population([speaker], listeners, agents, Guess(entropy_bonus=0.05))
-    curve = fit(
-        players,
+    return Population([speaker], listeners, agents, Guess(entropy_bonus=networks.listener_bonus))
+
+
+@step(over=["regimes", "seeds"], together="seeds", block=10, longer="steps", minutes=lambda steps: steps / 1000)
+def train(regime, seeds, networks, steps, lifetime, population, checkpoints, device):
+    pack = [new_players(regime, networks, population) for _ in seeds]
+    life = 0 if regime == "no_reset" else lifetime
+    curves = fit(
+        pack,
         WORLD,
         steps,
         batch_size=BATCH,
         learning_rate=networks.learning_rate,
-        between=replacing(players.receivers, lambda: Listener(agents), 0 if regime == "no_reset" else lifetime),
-        watch=lambda: {"topsim": language(players)["topsim"]},
+        between=[replacing(players.receivers, partial(Listener, players.agents), life) for players in pack],
+        watch=[partial(language, players) for players in pack],
         every=lifetime,
         checkpoints=checkpoints,
         device=device,
     )
-    return players.cpu(), curve
+    return [(players.cpu(), curve) for players, curve in zip(pack, curves, strict=True)]
 
 
 @step
@@ -89,7 +99,7 @@ def curves(trained=train):
     return trained[1]
 
 
-@step(minutes=3)
+@step(minutes=lambda pupils, lessons: pupils * lessons / 30_000)
 def runs(networks, pupils, lessons, trained=train):
     players, _ = trained
     agents, objective = players.agents, players.objective
@@ -98,7 +108,7 @@ def runs(networks, pupils, lessons, trained=train):
     taught = fit(school, WORLD, lessons, batch_size=BATCH, learning_rate=networks.learning_rate, every=lessons)
     return {
         "ease": taught["accuracy"].item(),
-        "topsim": language(players)["topsim"],
+        **language(players),
         "accuracy": play(players, WORLD, controls={}, seed=0).correct.mean(),
     }
 
@@ -124,16 +134,23 @@ def ease_by_topsim(runs):
     return seaborn.scatterplot(runs, x="topsim", y="ease", hue="regime")
 
 
+def between(runs, column, *regimes):
+    """The difference between two regimes. It says nothing of a language unless the players can play."""
+    if (lowest := runs.groupby("regime")["accuracy"].mean().reindex(regimes).min()) < 0.95:
+        raise Undecidable(f"the players of one regime win {lowest:.1%} of their rounds, and must win 95%")
+    return difference(runs, column, regime=regimes)
+
+
 @claim("L1", "Resetting the listener makes the language easier to teach.", "Easier, on average", "means ease_by_topsim")
 def easier(runs):
     """Pupils guess rightly more often, over their lessons, if the speaker's listener was reset."""
-    return difference(runs, "ease", regime=("reset", "no_reset")).above(0)
+    return between(runs, "ease", "reset", "no_reset").above(0)
 
 
 @claim("L2", "It raises topographic similarity.", "0.59 against 0.51", "means topsim_over_training")
 def more_regular(runs):
     """Topographic similarity is higher at the end, if the listener was reset."""
-    return difference(runs, "topsim", regime=("reset", "no_reset")).above(0)
+    return between(runs, "topsim", "reset", "no_reset").above(0)
 
 
 @claim(
@@ -145,7 +162,7 @@ def more_regular(runs):
 def abrupt_is_better(runs):
     """Ease of teaching and topographic similarity are both lower with a population than with one listener."""
     compared = ("population", "reset")
-    return difference(runs, "ease", regime=compared).below(0) & difference(runs, "topsim", regime=compared).below(0)
+    return between(runs, "ease", *compared).below(0) & between(runs, "topsim", *compared).below(0)
 
 
 study = Study(
