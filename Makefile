@@ -35,7 +35,7 @@ bench: $(INSTALLED) $(VENV)/baselines
 	@for name in training metrics decoding group_beam scaling launches registers projection teaching packs waiting; do \
 		TQDM_DISABLE=1 PYTHONPATH=tests:$(VENV)/baselines $(BIN)/python benchmarks/$$name.py || exit; \
 	done
-	@$(BIN)/python benchmarks/captioner.py # with our own transformers, and not the baselines'
+	@for name in captioner repeated; do $(BIN)/python benchmarks/$$name.py || exit; done # with our own transformers
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

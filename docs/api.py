@@ -3,7 +3,7 @@
 import importlib
 import inspect
 
-PACKAGES = ("", ".config", ".signalling", ".decoding", ".metrics", ".stats", ".report", ".storage")
+PACKAGES = ("", ".config", ".signalling", ".captioning", ".decoding", ".metrics", ".stats", ".report", ".storage")
 
 
 def entry(name: str, value: object) -> str:

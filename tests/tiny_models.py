@@ -2,7 +2,7 @@
 
 import transformers as t
 
-from refgames.captioning.pretrained.tiny import ENDS, SQUARE, TEXT, VISION, WORDS, tokenizer
+from refgames.captioning.pretrained.tiny import CHAT, ENDS, SQUARE, TEXT, VISION, WORDS, tokenizer
 
 CROPPED = {"size": {"shortest_edge": 8}, "crop_size": {"height": 8, "width": 8}}
 
@@ -54,3 +54,25 @@ def vit_roberta():
     text, words = roberta()
     config = t.VisionTextDualEncoderConfig.from_vision_text_configs(t.ViTConfig(**VISION), text.config)
     return t.VisionTextDualEncoderModel(config), t.ViTImageProcessor(**SQUARE), words
+
+
+def llama():
+    """A chat model that cannot see."""
+    words = tokenizer()
+    words.chat_template = "<s> {% for message in messages %}{{ message['content'] }} </s> {% endfor %}"
+    return t.LlamaForCausalLM(t.LlamaConfig(**TEXT | {"max_position_embeddings": 512})), words
+
+
+def qwen2_vl():
+    """It places a picture's tokens on a grid."""
+    grid = {"rope_type": "default", "rope_theta": 100.0, "mrope_section": [2, 1, 1]}
+    text = TEXT | {"max_position_embeddings": 512, "num_key_value_heads": 1, "rope_parameters": grid}
+    vision = {"depth": 1, "embed_dim": 16, "hidden_size": 16, "num_heads": 2, "patch_size": 4, "initializer_range": 0.3}
+    marks = {"image_token_id": 4, "vision_start_token_id": 5, "vision_end_token_id": 6, "video_token_id": 99}
+    model = t.Qwen2VLForConditionalGeneration(t.Qwen2VLConfig(text_config=text, vision_config=vision, **marks))
+    model.lm_head.weight.data[4] = 0
+    words = tokenizer()
+    words._set_model_specific_special_tokens({"image_token": "<image>"})
+    scaler = t.Qwen2VLImageProcessor(size={"shortest_edge": 64, "longest_edge": 600}, patch_size=4)
+    chat = CHAT.replace("'<image>'", "'<fake_token_around_image><image><global-img>'")
+    return model, t.Qwen2VLProcessor(scaler, words, t.Qwen2VLVideoProcessor(), chat_template=chat)

@@ -11,6 +11,7 @@ from refgames.commands.redraw import draw_in_place
 from refgames.jobs.receipts import release
 from refgames.report.provenance import joined_provenance, runs_in
 from refgames.storage.files import read_json, write_json
+from refgames.studies import BY_DEFAULT
 from refgames.study.loading import OURS, SOURCES
 
 REFERENCE = Path("results", "reference")
@@ -35,11 +36,11 @@ def copy_run(run: Path) -> Path:
                 (folder / file).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(run / file, folder / file)
 
-    if folder == REFERENCE and set(studies) != set(OURS):  # the others keep their own provenance
+    if folder == REFERENCE and set(studies) != set(BY_DEFAULT):  # the others keep their own provenance
         earlier = read_json(folder / "provenance.json")
         kept = [each for each in runs_in(earlier) if not set(each["studies"]) <= set(studies)]
         config = earlier["config"] | {study: provenance["config"][study] for study in studies}
-        provenance = joined_provenance([*kept, *runs_in(provenance)], config, list(OURS))
+        provenance = joined_provenance([*kept, *runs_in(provenance)], config, list(BY_DEFAULT))
     write_json(folder / "provenance.json", provenance)
     return folder
 

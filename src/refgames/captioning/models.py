@@ -4,20 +4,24 @@ import json
 import os
 import re
 from pathlib import Path
+from typing import Any
 
 from refgames.runtime.errors import UserError
 from refgames.storage.digests import SOURCE_FILE
 from refgames.storage.files import write_json
 
 _HUB_NAME = re.compile(r"[A-Za-z0-9][\w.-]*(/[\w.-]+)?(@[\w./-]+)?")
+_WRITERS = ("ForConditionalGeneration", "ForCausalLM", "VisionEncoderDecoderModel")
 # What the presets' models mean without `@revision`. They are not in the settings, which stored results hold by value.
 REVISIONS = {
     "FacebookAI/roberta-base": "e2da8e2f811d1448a5b465c236feacd80ffbac7b",
     "HuggingFaceTB/SmolVLM-256M-Instruct": "d039ab0d4b9311b617e8ffec1d06c8464364aeb3",
     "distilbert/distilgpt2": "2290a62682d06624634c1f46a6ad5be0f47f38aa",
     "google/siglip-base-patch16-224": "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed",
+    "google/siglip2-base-patch16-224": "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2",
     "openai-community/gpt2": "607a30d783dfa663caf39e06633721c8d4cfcd7e",
     "sentence-transformers/all-MiniLM-L6-v2": "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
+    "sentence-transformers/all-mpnet-base-v2": "e8c3b32edf5434bc2275fc9bab85f82640a19130",
     "timm/resnet18.a1_in1k": "491b427b45c94c7fb0e78b5474cc919aff584bbf",
     "timm/resnet50.a1_in1k": "767268603ca0cb0bfe326fa87277f19c419566ef",
 }
@@ -42,22 +46,32 @@ def cached_model(model: str, cache: Path) -> Path:
     return folder
 
 
-def check_kind(folder: Path, use: str) -> None:
-    """Refuse a model whose configuration shows that it is no `encoder`, `speaker`, `listener` or `judge`."""
+def _configured(folder: Path) -> tuple[dict[str, Any], str]:
+    """A model's configuration, and the name of its kind."""
     try:
         config = json.loads((folder / "config.json").read_bytes())
     except (OSError, ValueError):
         raise UserError(f"{folder} has no readable config.json: name the folder that the model was saved in") from None
-    name = (config.get("architectures") or [config.get("architecture") or config.get("model_type") or ""])[0]
-    writes = name.endswith(("ForConditionalGeneration", "ForCausalLM", "VisionEncoderDecoderModel"))
+    return config, (config.get("architectures") or [config.get("architecture") or config.get("model_type") or ""])[0]
+
+
+def is_dual_encoder(folder: Path) -> bool:
+    config, name = _configured(folder)
+    return not name.endswith(_WRITERS) and "vision_config" in config and "text_config" in config
+
+
+def check_kind(folder: Path, use: str) -> None:
+    """Refuse a model whose configuration shows that it is no `encoder`, `speaker`, `listener` or `judge`."""
+    config, name = _configured(folder)
     if use == "encoder":
         fits = "pretrained_cfg" in config and name.startswith(("resne", "wide_resne"))
         wanted = "ResNet in timm's format: use one such as timm/resnet50.a1_in1k"
     elif use == "speaker":
-        fits = (writes or not config.get("architectures")) and ("vision_config" in config or "encoder" in config)
+        writes = name.endswith(_WRITERS) or not config.get("architectures")
+        fits = writes and ("vision_config" in config or "encoder" in config)
         wanted = "image-to-text model: use one such as HuggingFaceTB/SmolVLM-256M-Instruct"
     else:
-        fits = not writes and "vision_config" in config and "text_config" in config
+        fits = is_dual_encoder(folder)
         wanted = "dual encoder: use one such as google/siglip-base-patch16-224"
     if not fits:
         raise UserError(f"{folder} holds {name or 'a model of no known kind'}, which is no {wanted}")

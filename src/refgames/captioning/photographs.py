@@ -48,7 +48,7 @@ class Photographs(Source, CorpusOptions):
             {RETURNED: f"{setup.work}/{name}{{key}}.pt"},
             {"photographs": self},
             {"model": encoder.files, AFTER: corpus.files},
-            reading=corpus.reading,
+            readings=[*filter(None, [corpus.reading])],
             movable=tuple(filter(None, [corpus.path, encoder.path])),
             threads=setup.threads,
             memory_mb=3000 + count / 25,

@@ -17,13 +17,14 @@ from refgames.config.sections import AS_LIST, Axis, Conflict, Count, Location, N
 from refgames.config.sweeps import Sweep, read_sweep
 from refgames.jobs.modules import PACKAGE
 from refgames.runtime.errors import UserError
+from refgames.studies import BY_DEFAULT
 from refgames.study.declarations import Setup
 from refgames.study.loading import OURS, LoadedStudy, load_study
 
 # The Snakefile and what stands beside it: inside the package in a wheel, and around it in a clone.
 BUNDLE = PACKAGE / "bundle" if (PACKAGE / "bundle").is_dir() else PACKAGE.parents[1]
 
-Preset = Literal["demo", "reduced", "paper", "long", "pressure", "pretrained", "future_work"]
+Preset = Literal["demo", "reduced", "paper", "long", "pressure", "pretrained", "future_work", "repeated"]
 Studies = Axis[Annotated[str, OneOf("study", tuple(OURS), plug_ins=True)]]
 Layer = tuple[Path, dict[str, Any]]
 # The workflow's targets, and the folders that stand beside those of the studies.
@@ -37,7 +38,7 @@ class Config(Section):
     """Results go to `results/<name>/`. It defaults to the file's stem, and is never inherited."""
     extends: Preset = "paper"
     """The preset, or the file, whose settings this file stands on."""
-    studies: Studies = list(OURS)
+    studies: Studies = list(BY_DEFAULT)
     """The studies to run, unless a target names others: ours by their names, and your own as `module:name`."""
     only: Axis[str] | None = None
     """The names of some studies, to run those alone."""
@@ -169,7 +170,7 @@ def load_config(files: Sequence[str | Path] = (), overrides: Mapping[str, Any] |
     paths = [Path(file) for file in files or [preset_file("demo")]]
     layers = [*((path, read_file(path)) for path in paths), (Path("--config"), overrides)]
     layers = [*_below(layers), *layers]
-    listed = next((content["studies"] for _, content in reversed(layers) if "studies" in content), list(OURS))
+    listed = next((content["studies"] for _, content in reversed(layers) if "studies" in content), [*BY_DEFAULT])
     model = Config
     try:
         model = config_model(tuple(_Listed(studies=listed).studies))

@@ -100,8 +100,8 @@ class Job:
     """What the stage imports by name, which the hash of its code would otherwise miss."""
     waits: list[Output] = field(default_factory=list)
     """What must come first if it has to run, but never makes it run, such as a shorter training."""
-    reading: Callable[[], list[str]] | None = None
-    """Lines that say how it reads a user's files. They are shown before any job runs, and by `refgames status`."""
+    readings: list[Callable[[], list[str]]] = field(default_factory=list)
+    """Each gives lines on how it reads a user's files. They are shown before any job runs, and by `refgames status`."""
     training: Training | None = None
     feeds_training: bool = False
     """A training reads its output, and would not know that again if another version of refgames wrote it."""
@@ -244,9 +244,9 @@ def listed(source: Any) -> list[Any]:
 def readings(jobs: Iterable[Job]) -> list[str]:
     """Each once. Where one fails, the refusal stands in its place."""
     found = []
-    for job in (job for job in jobs if job.reading):
+    for reading in dict.fromkeys(reading for job in jobs for reading in job.readings):
         try:
-            found.append("\n".join(job.reading()))  # type: ignore[misc]
+            found.append("\n".join(reading()))
         except (UserError, OSError) as error:
             found.append(one_line(error))
     return [*map(harmless, dict.fromkeys(found))]

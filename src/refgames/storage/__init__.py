@@ -6,6 +6,7 @@ from refgames.runtime.exports import exports
 
 if TYPE_CHECKING:
     from refgames.storage.checkpoints import Checkpoints
+    from refgames.storage.files import read_json, write_json
     from refgames.storage.frames import read_parquet, stacked, write_parquet
     from refgames.storage.tensors import read_about, read_tensors, write_tensors
 

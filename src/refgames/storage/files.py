@@ -77,11 +77,13 @@ def write_text(path: Path, text: str) -> None:
 
 
 def write_json(path: Path, content: Mapping[str, Any], indent: int | None = 1) -> None:
+    """Writes a dict as JSON, with the format version. The file appears only once it is whole."""
     text = json.dumps({"format_version": FORMAT_VERSION, **content}, indent=indent, ensure_ascii=False)
     write_text(path, text + "\n")
 
 
 def read_json(path: Path) -> dict[str, Any]:
+    """Reads what `write_json` wrote."""
     return read_versioned(path)[0]
 
 

@@ -122,7 +122,7 @@ class StepJobs:
             movable=tuple(dict.fromkeys(filter(None, paths))),
             loads=tuple(dict.fromkeys(loads)),
             plug_ins=part_of(plug_ins, map(short_name, loads)),
-            reading=next((given.reading for given in inputs.values() if given.reading), None),
+            readings=[given.reading for given in inputs.values() if given.reading],
             waits=self._shorter(step, coordinates),
             training=self._training(step, compared, offer.value(options["steps"])),
             is_local=minutes == 0,

@@ -43,6 +43,10 @@ def draw_scenes(train: int, dev: int, folder: Path) -> None:
         )
 
 
+def scene(seed: str) -> Image.Image:
+    return _draw(_arrange(Random(seed)))
+
+
 def _arrange(random: Random) -> list[_Thing]:
     """Three things of different colours, each in a quarter of its own."""
     things = []

@@ -1,0 +1,1 @@
+"""Games in which the same pictures come back. Start reading at `loop`."""
