@@ -24,15 +24,16 @@ from refgames.signalling.stages import train_pack
 from refgames.storage.checkpoints import Checkpoints
 from refgames.storage.files import checksum, read_json
 from refgames.storage.frames import read_parquet
+from refgames.studies import BY_DEFAULT
 from refgames.studies.recall.settings import FeedbackRun
 from refgames.studies.recall.stages import RecallPair
 from refgames.studies.temporal.results import WORD_CHECKS, checks_by_run, over_training
-from refgames.study.loading import OURS, load_study, studies_in
+from refgames.study.loading import load_study, studies_in
 
 REFERENCE = ROOT / "results" / "reference"
 FOLDERS = {"reduced": REFERENCE} | {file.parent.name: file.parent for file in REFERENCE.glob("*/provenance.json")}
 NUMBER = r"\d+(?:\.\d+)?"
-CLAIMS = [claim for study in OURS for claim in read_json(REFERENCE / study / "claims.json")["claims"]]
+CLAIMS = [claim for study in BY_DEFAULT for claim in read_json(REFERENCE / study / "claims.json")["claims"]]
 
 
 @pytest.fixture(scope="module")
@@ -69,7 +70,7 @@ def test_it_is_what_its_presets_wrote_less_the_sample_games(preset):
     files = [
         folder / "claims.csv",
         folder / "numbers.tex",
-        *(file for name in OURS for file in (folder / name).rglob("*.*")),
+        *(file for name in ran for file in (folder / name).rglob("*.*")),
     ]
     found = {
         file.relative_to(folder).as_posix(): checksum(file)
@@ -102,7 +103,7 @@ def test_the_readme_checks_one_figure_and_then_every_table_and_claim(tmp_path, m
     assert compared[1] == {"temporal figures": "1"}
     tables = {
         f"{name} tables": len([*REFERENCE.glob(f"{name}/tables/*.csv")]) - len(load_study(name).declared.timings.tables)
-        for name in OURS
+        for name in BY_DEFAULT
     }
     expected = {**tables, "temporal figures": 1, "claims": len(CLAIMS) - 1}
     assert {part: int(count) for part, count in compared[3].items()} == expected
@@ -165,7 +166,7 @@ def test_the_manual_quotes_the_ledger():
         assert quoted <= set(re.findall(NUMBER, f"{measured} {claim['rule']} {claim['claim']}")), row
 
 
-@pytest.mark.parametrize("study", OURS)
+@pytest.mark.parametrize("study", BY_DEFAULT)
 def test_the_readme_gives_the_primary_claims_and_counts_the_verdicts_on_evidence_apart(study):
     own, readme = (
         [claim for claim in CLAIMS if claim["study"] == study],

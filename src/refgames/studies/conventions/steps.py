@@ -34,7 +34,7 @@ def _seated(settings: Conventions, set: str, speaker: str, listener: str) -> dic
     return seated | {"calls": Input(reading=calls if is_served else None)}
 
 
-@step(over=_runs, given=_seated, memory_mb=5000, minutes=lambda listener: 0.2 if listener == PEOPLE else 10)
+@step(over=_runs, given=_seated, memory_mb=8000, minutes=lambda listener: 0.2 if listener == PEOPLE else 10)
 def played(
     recording: Any, says: Any, hears: Any, controls: list, count: Any, tuning: int, weights: list, device: str
 ) -> pd.DataFrame:
