@@ -15,18 +15,18 @@ from refgames.storage.files import read_json
 
 REFERENCE = ROOT / "results/reference/examples"
 # How far the sender's weights move in the trainings below, at the commits that the results' provenance names.
-MOVED = {"teaching": 1.66796, "brevity": 1.92697, "seeing": 12.32667}
+MOVED = {"teaching": 1.70873, "brevity": 2.32024, "seeing": 14.21218}
 
 
 def briefly(name, module, steps):
     torch.manual_seed(0)
     if name == "teaching":
-        return module.train("population", module.Networks(hidden=8), steps, 4, 2, None, "cpu")[0]
+        return module.train("population", [0], module.Networks(hidden=8), steps, 4, 2, None, "cpu")[0][0]
     if name == "brevity":
-        training = module.Training(steps=steps, batch_size=16, hidden=8)
-        return module.train("lazimpa", module.Game(inputs=9, vocabulary=4, longest=3), training, None, "cpu")
+        training = module.Training(steps=steps, batch_size=16, sender=8, receiver=8)
+        return module.train("lazimpa", [0], module.Game(inputs=9, vocabulary=4, longest=3), training, None, "cpu")[0]
     images = Vectors(np.random.default_rng(0).normal(size=(30, 6)), held_out=3)
-    return module.train(images, steps, 16, 0.001, 3, None, "cpu")[0]
+    return module.train([0], images, steps, 16, 0.001, 3, None, "cpu")[0][0]
 
 
 def moved(name):

@@ -79,7 +79,7 @@ def test_the_study_finds_conventions_only_where_there_are_some(has_conventions, 
         trials = steps.played(recording, None, listener, controls, None, 0, [], "cpu")
         parts.append(steps.measured(trials, recording, None)["scores"].assign(listener=name))
     scored = exhibits.scored(pd.concat(parts, ignore_index=True).assign(set="mine", speaker="people"))
-    people, heard = claims.people(scored), claims.heard(scored, {"mine": SimpleNamespace(explored=False)})
+    people, heard = claims.humans(scored), claims.heard(scored, {"mine": SimpleNamespace(explored=False)})
     findings = {
         "C1": claims.shorter(people, Quotes()),
         "C6": claims.not_anyones(heard, Quotes()),

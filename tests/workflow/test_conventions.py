@@ -55,6 +55,8 @@ def test_a_users_games_are_played_once_and_can_be_stepped_through(served, tmp_pa
     results = folder / "results/mine/conventions"
     late = pd.read_csv(results / "tables/last_half.csv").set_index(["speaker", "listener", "control"])["correct"]
     assert (late["people", "people", "own"], late["people", "mine", "blind"], len(late)) == (0.5, 1, 5)
+    people = pd.read_csv(results / "people.csv")[["dataset", "repetition", "accuracy"]]
+    assert people.to_numpy().tolist() == [["mine", 1, 1], ["mine", 2, 0.5]]
     assert len([*folder.glob("cache/replies/*")]) == 4
     assert KEY not in printed
     assert not [file for file in folder.rglob("*") if file.is_file() and KEY.encode() in file.read_bytes()]

@@ -14,6 +14,7 @@ from .study import PEOPLE
 MARGIN = 0.03
 ABOVE_ZERO, BELOW_ZERO = (0, math.inf), (-math.inf, 0)
 NO_WORSE, NO_BETTER = (-MARGIN, math.inf), (-math.inf, MARGIN)
+_SIMILARITIES = {"similarity": ["cosine", "overlap"]}
 
 
 @derived
@@ -22,7 +23,7 @@ def sample(scored: pd.DataFrame) -> tuple[int, str]:
 
 
 @derived
-def people(scored: pd.DataFrame) -> pd.DataFrame:
+def humans(scored: pd.DataFrame) -> pd.DataFrame:
     return where(scored, listener=PEOPLE)
 
 
@@ -57,28 +58,25 @@ def _judged(quote: Quotes, *parts: tuple[str, pd.Series, tuple[float, float]]) -
 
 
 @claim("C1", "People shorten their descriptions, and get more accurate.", "They do", "lengths", primary=True)
-def shorter(people: pd.DataFrame, quote: Quotes) -> Finding:
+def shorter(humans: pd.DataFrame, quote: Quotes) -> Finding:
     """From the first repetition to the last, words fall and accuracy rises."""
-    words, accuracy = _change(people, "words"), _change(people, "correct")
+    words, accuracy = _change(humans, "words"), _change(humans, "correct")
     return _judged(quote, ("Words change", words, BELOW_ZERO), ("Accuracy changes", accuracy, ABOVE_ZERO))
 
 
-_SIMILARITIES = {"similarity": ["cosine", "overlap"]}
-
-
 @claim("C2", "Descriptions settle within a pair, and drift apart between pairs.", "They do", readings=_SIMILARITIES)
-def settle(people: pd.DataFrame, similarity: str, quote: Quotes) -> Finding:
+def settle(humans: pd.DataFrame, similarity: str, quote: Quotes) -> Finding:
     """Where partners stay, a description is nearer to the pair's previous one in the last repetition than in the
     second. It is further from another pair's in the last than in the first."""
-    pairs = people[people.groupby("set")["stage"].transform("nunique") == 1]
+    pairs = humans[humans.groupby("set")["stage"].transform("nunique") == 1]
     inside, across = _change(pairs, f"{similarity}_within", 2), _change(pairs, f"{similarity}_between")
     return _judged(quote, ("Within pairs it changes", inside, ABOVE_ZERO), ("Between them", across, BELOW_ZERO))
 
 
 @claim("C3", "People lengthen their descriptions again for a new partner.", "From 4.1 words to 6.3", "lengths")
-def new_partner(people: pd.DataFrame, quote: Quotes) -> Finding:
+def new_partner(humans: pd.DataFrame, quote: Quotes) -> Finding:
     """The first repetition with a new partner has more words than the last with the one before."""
-    steps = people.groupby(["set", "game"])[["words", "stage"]].diff().join(people[["set", "game"]])
+    steps = humans.groupby(["set", "game"])[["words", "stage"]].diff().join(humans[["set", "game"]])
     return _judged(quote, ("Words change", _by_game(steps, "words", "stage > 0"), ABOVE_ZERO))
 
 
@@ -90,9 +88,9 @@ def no_gain(heard: pd.DataFrame, quote: Quotes) -> Finding:
 
 
 @claim("C5", "A small listener with a memory comes within 3 points of people.", evidence="last_half", primary=True)
-def near_people(heard: pd.DataFrame, people: pd.DataFrame, quote: Quotes) -> Finding:
+def near_people(heard: pd.DataFrame, humans: pd.DataFrame, quote: Quotes) -> Finding:
     """In the last half, its accuracy is less than 3 points below that of the people in the same games."""
-    return _judged(quote, ("It differs from theirs", _late(heard) - _late(people), NO_WORSE))
+    return _judged(quote, ("It differs from theirs", _late(heard) - _late(humans), NO_WORSE))
 
 
 @claim("C6", "Another pair's history gives no such gain.", evidence="last_half")
@@ -109,9 +107,9 @@ def eyes_shut(heard: pd.DataFrame, quote: Quotes) -> Finding:
 
 
 @claim("C8", "A vision-language model that is shown the history does not shorten as people do.", evidence="lengths")
-def stays_long(scored: pd.DataFrame, people: pd.DataFrame, quote: Quotes) -> Finding:
+def stays_long(scored: pd.DataFrame, humans: pd.DataFrame, quote: Quotes) -> Finding:
     """From the first repetition to the last, `vlm` drops fewer words than the people in the same games."""
-    gap = _change(scored, "words", speaker="vlm", control="own") - _change(people, "words")
+    gap = _change(scored, "words", speaker="vlm", control="own") - _change(humans, "words")
     return _judged(quote, ("Its change in words differs from theirs", gap, ABOVE_ZERO))
 
 

@@ -1,6 +1,5 @@
 """The games are played, and then summed up by game and repetition. Only `shown` keeps any text or picture."""
 
-import re
 from pathlib import Path
 from typing import Any
 
@@ -51,15 +50,11 @@ def played(
     return pd.concat(parts, ignore_index=True)
 
 
-def _words(message: str) -> set[str]:
-    return set(re.findall(r"\w+", message.casefold()))
-
-
 def _alike(trials: pd.DataFrame, others: pd.Series, encoder: TextEncoder) -> dict[str, pd.Series]:
     """How near each message is to the other in its row, if there is one."""
     others = others.dropna()
     own = trials["message"][others.index]
-    words = [(_words(first), _words(second)) for first, second in zip(own, others, strict=True)]
+    words = [*zip(*(texts.str.casefold().str.findall(r"\w+").map(set) for texts in (own, others)), strict=True)]
     found = {
         "cosine": encoder.cosines([*own], [*others]) if words else [],
         "overlap": [len(first & second) / max(1, len(first | second)) for first, second in words],
@@ -84,6 +79,13 @@ def measured(played: pd.DataFrame, recording: Any, text_encoder: Path) -> dict[s
     kept += [f"{name}_{side}" for name in ("cosine", "overlap") for side in ("within", "between")]
     groups = trials.groupby(place[:3], sort=False)
     return {"scores": groups[kept].mean().assign(trials=groups.size()).reset_index()}
+
+
+@step(by=[], only=lambda games: any(one.path for one in games.values()))
+def people(played: dict) -> pd.DataFrame:
+    trials = pd.concat(rows.assign(dataset=run.set) for run, rows in played.items() if run.listener == PEOPLE)
+    trials = trials.assign(words=trials["message"].str.split().str.len(), accuracy=trials["correct"])
+    return trials.groupby(["dataset", "repetition"])[["words", "accuracy"]].mean()
 
 
 @step(by="set", given=lambda settings, set: {"recording": settings.games[set]})
