@@ -95,6 +95,8 @@ def _games(rows: Iterable[dict[str, Any]], notes: Counter[str]) -> list[list[Tri
 def _trial(row: dict[str, Any], targets: list[str], first: int, notes: Counter[str]) -> Trial:
     listed = listed_texts(row["candidates"]) or [*filter(None, map(str.strip, row["candidates"].split(";")))]
     pictures = sorted({*(listed or targets)})
+    if len(pictures) < 2:
+        raise UserError(row["place"] + ": there is only one picture to pick from: check the game, or list `candidates`")
     choices = ["" if name == "timed_out" else name for name in row["choices"] if name not in EMPTY_CELLS]
     for role, name in (("target", row["target"]), *(("choice", name) for name in choices if name)):
         if name not in pictures:
