@@ -1,11 +1,10 @@
 """From the records of all cells to what every table, figure and claim is drawn from: tidy tables, and sample games."""
 
-from collections.abc import Sequence
+from collections import defaultdict
 from dataclasses import asdict
 from functools import cache
-from itertools import product
+from itertools import chain
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,8 +12,7 @@ import pandas as pd
 from refgames.captioning.corpus.images import ImageFolder
 from refgames.captioning.reranking import CANDIDATE, rerank, scored
 from refgames.config import short_name
-from refgames.metrics import distinct_ngrams
-from refgames.metrics.diversity import words
+from refgames.metrics.diversity import distinct_ngrams, words
 from refgames.stats.intervals import wilson
 from refgames.storage import read_parquet, stacked
 from refgames.storage.files import atomic, read_json, write_json
@@ -22,9 +20,10 @@ from refgames.storage.files import atomic, read_json, write_json
 from .grid import Method
 from .settings import RELEASED_WEIGHT
 
-_NGRAMS = (1, 2, 3)
 _CELL = ["difficulty", "method"]
-_OF_A_CHOICE = ("won", "listener_won", "entropy", "surprisal")
+_GAME = ["difficulty", "game"]
+_DISTINCT = ["distinct_1", "distinct_2", "distinct_3"]
+_ABSOLUTE = ["absolute_1", "absolute_2", "absolute_3"]
 # The thesis played this many games a cell, so its sums are given for as many.
 _PER_GAMES = 100
 _SAMPLE_GAMES_EACH = 2
@@ -44,111 +43,111 @@ def aggregate_cells(
     on_captions: list[Path],
     fluency: list[Path],
     fluency_samples: list[Path],
-    shown_methods: Sequence[str],
-    shown_difficulties: Sequence[str],
+    shown_methods: list[str],
+    shown_difficulties: list[str],
 ) -> dict[str, pd.DataFrame]:
-    """The tables of one point of a sweep. Each file says whose it is, so their order does not matter."""
+    """The tables of one point of a sweep. Their rows follow the order of the `records`, which is that of the grid."""
     surprisal = pd.concat(map(read_parquet, fluency)).drop_duplicates("text").set_index("text")["surprisal"]
-    samples = dict(iter(pd.concat(map(read_parquet, fluency_samples)).groupby(["seed", "method"])))
-    judged = dict(iter(pd.concat(map(read_parquet, verdicts)).groupby(["seed", "method"])))
-    played, swept, shown = {}, {}, {}
+    samples = pd.concat(map(read_parquet, fluency_samples))
+    sampled = samples.join(surprisal, "text").groupby(["seed", "method", "game"])["surprisal"].mean()
+    judged = pd.concat(map(read_parquet, verdicts)).groupby(["seed", "method"])
+    played, swept, shown = [], [], {}
     for record in map(read_parquet, records):
-        seed, method = whose = record["seed"].iloc[0], record["method"].iloc[0]
-        record = record.drop(columns="tokens", errors="ignore").merge(judged[whose], on=CANDIDATE)
+        seed, method = record[["seed", "method"]].iloc[0]
+        record = record.drop(columns="tokens", errors="ignore").merge(judged.get_group((seed, method)), on=CANDIDATE)
         record["surprisal"] = record["text"].map(surprisal).where(record["game"] < fluency_games)
-        sampled = samples[whose]["text"].map(surprisal).groupby(samples[whose]["game"]).mean()
-        games = _outcomes(record, speaker_weight, length_alpha).join(sampled.rename("candidate_surprisal"), on="game")
-        played[whose] = games.assign(seed=seed, method=method)
+        played.append(_outcomes(record, speaker_weight, length_alpha, sampled[seed, method]))
+        for weight in weight_sweep:
+            means = rerank(record, weight, length_alpha).groupby(_CELL, sort=False)[["won", "surprisal"]].mean()
+            swept.append(means.assign(speaker_weight=weight))
         if seed == seeds[0] and method in shown_methods:
-            on_pages = record[record["game"].map(dict(enumerate(shown_difficulties))) == record["difficulty"]]
-            chosen = on_pages.index.isin(rerank(on_pages, speaker_weight, length_alpha).index)
-            scores = scored(on_pages, speaker_weight, length_alpha)
-            shown[method] = on_pages[["game", "method", "text", "choice"]].assign(**scores, chosen=chosen)
-        swept[whose] = pd.concat(
-            rerank(record, weight, length_alpha)
-            .groupby("difficulty", sort=False)[["won", "surprisal"]]
-            .mean()
-            .reset_index()
-            .assign(method=method, speaker_weight=weight)
-            for weight in weight_sweep
-        )
-    seconds = [
-        (key, timing["method"], sum(taken.values()), taken["speaking"])
-        for timing in map(read_json, timings)
-        for key, taken in timing["seconds"].items()
-    ]
+            rows = _on_pages(record, shown_difficulties)
+            chosen = rows.index.isin(rerank(rows, speaker_weight, length_alpha).index)
+            scores = scored(rows, speaker_weight, length_alpha)
+            shown[method] = rows[["game", "method", "text", "choice"]].assign(**scores, chosen=chosen)
 
-    grid = list(product(seeds, (method.name for method in methods)))
-    all_games = pd.concat([played[whose] for whose in grid], ignore_index=True)
-    runtime = pd.DataFrame(seconds, columns=[*_CELL, "runtime_s", "decoding_s"]).groupby(_CELL).mean()
-    with_captions = pd.concat(map(read_parquet, on_captions)).groupby("difficulty")["won"].mean()
-    cells = _cells(all_games, methods, runtime, with_captions)
-    kept = ["seed", *_CELL, "game", *_OF_A_CHOICE, "candidate_surprisal"]
-    kept += ["won_without_reranking", "surprisal_without_reranking", *(f"{name}_as_released" for name in _OF_A_CHOICE)]
-    per_game = all_games[kept + [f"distinct_{n}" for n in _NGRAMS]]
-    outcomes = per_game.astype(dict.fromkeys(per_game.select_dtypes(float), "float32"))
-    every_weight = pd.concat(swept[whose] for whose in grid).rename(columns={"won": "accuracy"})
-    by_weight = every_weight.groupby([*_CELL, "speaker_weight"], sort=False).mean().reset_index()
-    by_weight["perplexity"] = np.exp(by_weight.pop("surprisal"))
-    candidates = stacked([shown[method] for method in shown_methods])
-    return {"cells": cells, "outcomes": outcomes, "sweep": by_weight, "candidates": candidates}
+    games = stacked(played)
+    outcomes = games.drop(columns=["won_in_hindsight", *_ABSOLUTE])
+    sweep = pd.concat(swept).groupby([*_CELL, "speaker_weight"], sort=False).mean().reset_index()
+    sweep["perplexity"] = np.exp(sweep.pop("surprisal"))
+    return {
+        "cells": _cells(games, methods, timings, on_captions),
+        "outcomes": outcomes.astype(dict.fromkeys(outcomes.select_dtypes(float), "float32")),
+        "sweep": sweep.rename(columns={"won": "accuracy"}),
+        "candidates": stacked([shown[method] for method in shown_methods]),
+    }
 
 
-def _outcomes(record: pd.DataFrame, speaker_weight: float, length_alpha: float) -> pd.DataFrame:
-    """A row per difficulty and game."""
-    weights = speaker_weight, 1, RELEASED_WEIGHT
-    chosen, likeliest, as_released = (rerank(record, weight, length_alpha) for weight in weights)
-    games = chosen[["difficulty", "game", *_OF_A_CHOICE]].assign(
-        won_without_reranking=likeliest["won"].to_numpy(),
-        surprisal_without_reranking=likeliest["surprisal"].to_numpy(),
-        won_in_hindsight=record.groupby(["difficulty", "game"], sort=False)["won"].any().to_numpy(),
-        **{f"{name}_as_released": as_released[name].to_numpy() for name in _OF_A_CHOICE},
+def _on_pages(rows: pd.DataFrame, shown_difficulties: list[str]) -> pd.DataFrame:
+    """The rows of the games that the pages show, each at its one difficulty."""
+    return rows[rows["game"].map(dict(enumerate(shown_difficulties))) == rows["difficulty"]]
+
+
+def _outcomes(record: pd.DataFrame, speaker_weight: float, length_alpha: float, sampled: pd.Series) -> pd.DataFrame:
+    """A row per difficulty and game. `sampled` has the mean surprisal of some of each game's candidates."""
+    chosen, likeliest, as_released = (
+        rerank(record, weight, length_alpha).reset_index() for weight in (speaker_weight, 1, RELEASED_WEIGHT)
     )
-    candidates: dict[tuple[str, int], list[str]] = {}
-    for difficulty, game, text in record[["difficulty", "game", "text"]].itertuples(index=False):
-        candidates.setdefault((difficulty, game), []).append(text)
+    candidates = defaultdict(list)
+    for difficulty, game, text in record[[*_GAME, "text"]].itertuples(index=False):
+        candidates[difficulty, game].append(text)
     count = cache(_count_ngrams)  # most decoders offer the same candidates at every difficulty
-    counts = [count(tuple(candidates[key])) for key in zip(games["difficulty"], games["game"], strict=True)]
-    columns = [f"{kind}_{n}" for n in _NGRAMS for kind in ("absolute", "distinct")]
-    return games.join(pd.DataFrame(counts, index=games.index, columns=columns))
+    measures = ["won", "listener_won", "entropy", "surprisal"]
+    parts = [
+        chosen[["seed", *_CELL, "game", *measures]].assign(candidate_surprisal=chosen["game"].map(sampled)),
+        likeliest[["won", "surprisal"]].add_suffix("_without_reranking"),
+        as_released[measures].add_suffix("_as_released"),
+        pd.DataFrame([count(*texts) for texts in candidates.values()], columns=_ABSOLUTE + _DISTINCT),
+    ]
+    return pd.concat(parts, axis=1).assign(won_in_hindsight=record.groupby(_GAME, sort=False)["won"].any().to_numpy())
 
 
-def _count_ngrams(texts: tuple[str, ...]) -> list[float]:
+def _count_ngrams(*texts: str) -> tuple[float, ...]:
+    """The absolute counts of distinct unigrams, bigrams and trigrams, and then those per word."""
     said = [*map(words, texts)]
-    return [value for n in _NGRAMS for value in distinct_ngrams(said, n)]
+    absolute, per_word = zip(*(distinct_ngrams(said, n) for n in (1, 2, 3)), strict=True)
+    return absolute + per_word
 
 
-def _cells(games: pd.DataFrame, methods: list[Method], runtime: pd.DataFrame, with_captions: pd.Series) -> pd.DataFrame:
-    means = games.drop(columns=["game", "seed"]).groupby(_CELL, sort=False).mean()
-    by_seed = games.groupby([*_CELL, "seed"])["won"].mean().groupby(_CELL)
-    count = games["game"].nunique()
-    seconds = runtime.reindex(means.index) * _PER_GAMES / count
+def _cells(games: pd.DataFrame, methods: list[Method], timings: list[Path], on_captions: list[Path]) -> pd.DataFrame:
+    """A row per difficulty and decoder setting, with its means over games and agent seeds."""
+    count, means = games["game"].nunique(), games.groupby(_CELL).mean()
+    taken = [
+        (difficulty, timing["method"], sum(parts.values()), parts["speaking"])
+        for timing in map(read_json, timings)
+        for difficulty, parts in timing["seconds"].items()
+    ]
+    seconds = pd.DataFrame(taken, columns=[*_CELL, "playing", "decoding"]).groupby(_CELL).mean() * _PER_GAMES / count
     # Seeds play the same games, so the interval counts each game once.
-    low, high = wilson(means["won"].to_numpy(), count)
-    cells = pd.DataFrame(
+    low, high = wilson(means["won"], count)
+    measured = pd.DataFrame(
         {
             "accuracy": means["won"],
             "entropy": means["entropy"],
-            "runtime_s": seconds["runtime_s"],
-            **{f"distinct_{n}": means[f"distinct_{n}"] for n in _NGRAMS},
-            **{f"absolute_{n}": means[f"absolute_{n}"] * _PER_GAMES for n in _NGRAMS},
+            "runtime_s": seconds["playing"],
+            **means[_DISTINCT],
+            **means[_ABSOLUTE] * _PER_GAMES,
             "accuracy_low": low,
             "accuracy_high": high,
-            "accuracy_seed_sd": by_seed.std().reindex(means.index),
+            "accuracy_seed_sd": games.groupby([*_CELL, "seed"])["won"].mean().groupby(_CELL).std(),
             "listener_accuracy": means["listener_won"],
             "accuracy_without_reranking": means["won_without_reranking"],
             "accuracy_in_hindsight": means["won_in_hindsight"],
             "perplexity": np.exp(means["surprisal"]),
             "candidate_perplexity": np.exp(means["candidate_surprisal"]),
-            "decoding_s": seconds["decoding_s"],
+            "decoding_s": seconds["decoding"],
         }
-    ).reset_index()
+    )
+    with_captions = pd.concat(map(read_parquet, on_captions)).groupby("difficulty")["won"].mean()
+    cells = pd.DataFrame(
+        {"difficulty": difficulty, "samples": method.samples, **asdict(method), "method": method.name}
+        | {"decoder": short_name(method.decoder)}
+        for difficulty in with_captions.index
+        for method in methods
+    )
+    cells = cells.astype({"groups": "Int64"}).join(measured, _CELL)
     cells["accuracy_with_captions"] = cells["difficulty"].map(with_captions)
-    described = [{**asdict(method), "decoder": short_name(method.decoder), "method": method.name} for method in methods]
-    grid = pd.DataFrame(described).astype({"groups": "Int64"})
-    keys = with_captions.index.to_frame(index=False).merge(grid, how="cross")
-    keys = keys[["difficulty", "samples", "decoder", "groups", "penalty", "top_p", "rationality", "method"]]
-    return keys.merge(cells, on=_CELL).assign(games=count, seeds=games["seed"].nunique())
+    return cells.assign(games=count, seeds=games["seed"].nunique())
 
 
 def pick_samples(
@@ -162,35 +161,38 @@ def pick_samples(
     verdicts: Path,
     samples: Path,
     pictures: Path,
-    shown_difficulties: Sequence[str],
+    shown_difficulties: list[str],
 ) -> None:
-    """The first games of each difficulty, never ones picked for how they went."""
+    """Writes the first games of each difficulty, never ones picked for how they went. Each method has one record."""
     table, files = read_parquet(games), read_parquet(corpus)["image"]
     # Each difficulty shows other targets, while there are enough.
     turn = table["difficulty"].factorize()[0] * _SAMPLE_GAMES_EACH
-    shown = table[(table["game"] - turn) % table["game"].nunique() < _SAMPLE_GAMES_EACH]
-    played = pd.concat(read_parquet(path).merge(shown[["difficulty", "game"]]) for path in records)
-    played = played.merge(read_parquet(verdicts), on=CANDIDATE)
-    on_pages = table[table["game"].map(dict(enumerate(shown_difficulties))) == table["difficulty"]].sort_values("game")
+    in_figures = table[(table["game"] - turn) % table["game"].nunique() < _SAMPLE_GAMES_EACH]
+    on_pages = _on_pages(table, shown_difficulties).sort_values("game")
     with ImageFolder(root) as folder:
-        for image in {image for chosen in (shown, on_pages) for images in chosen["images"] for image in images}:
+        for image in set(chain(*in_figures["images"], *on_pages["images"])):
             picture = folder.load(files[image])
             picture.thumbnail(_THUMBNAIL)
             with atomic(pictures / f"{image}.jpg") as scratch:
                 picture.save(scratch, "JPEG", quality=80)
 
-    def described(game: Any) -> dict[str, Any]:
-        setting = {"difficulty": game.difficulty, "game": int(game.game), "position": int(game.position)}
-        return {**setting, "pictures": [f"{image}.jpg" for image in game.images]}
+    def described(rows: pd.DataFrame) -> list[dict]:
+        names = [[f"{image}.jpg" for image in images] for images in rows["images"]]
+        return rows[[*_GAME, "position"]].assign(pictures=names).to_dict("records")
 
-    def said(game: Any, method: Method) -> dict[str, Any]:
-        is_own = (played["difficulty"] == game.difficulty) & (played["game"] == game.game)
-        rows = played[is_own & (played["method"] == method.name)].reset_index(drop=True)
+    played = pd.concat(read_parquet(path).merge(in_figures[_GAME]) for path in records)
+    offers = played.merge(read_parquet(verdicts), on=CANDIDATE).groupby([*_GAME, "method"])
+
+    def said(game: dict, method: Method) -> dict:
+        rows = offers.get_group((game["difficulty"], game["game"], method.name)).reset_index()
         chosen = int(rerank(rows, speaker_weight, length_alpha).index[0])
-        outcome = {"candidates": rows["text"].tolist(), "chosen": chosen, "won": bool(rows["won"][chosen])}
-        return {"decoder": method.decoder, "label": method.label, **outcome}
+        return {
+            "decoder": method.decoder,
+            "label": method.label,
+            "candidates": rows["text"].tolist(),
+            "chosen": chosen,
+            "won": bool(rows["won"][chosen]),
+        }
 
-    in_figures = [
-        described(game) | {"decoders": [said(game, method) for method in methods]} for game in shown.itertuples()
-    ]
-    write_json(samples, {"games": in_figures, "shown": [*map(described, on_pages.itertuples())]})
+    spoken = [game | {"decoders": [said(game, method) for method in methods]} for game in described(in_figures)]
+    write_json(samples, {"games": spoken, "shown": described(on_pages)})

@@ -4,70 +4,74 @@ from typing import Any
 
 import pandas as pd
 
-from refgames import Table, counted, derived, table, where
+from refgames import Results, Table, counted, derived, table, where
 from refgames.report import Finding, Quotes, Undecidable, above, all_of, below
-from refgames.stats import Estimate
-from refgames.stats.intervals import crossed_share
+from refgames.stats.intervals import Estimate, crossed_share
 from refgames.storage import read_parquet
 
-from .results import shortfall_of
+from .results import shortfall, with_interval
 
 _THESIS = ["multinomial", "beam", "diverse_beam"]
 
 
-def _trials(results: Any) -> pd.DataFrame:
+def _trials(results: Results) -> pd.DataFrame:
     """The attentive people's trials, with what each judge picked for the same utterance, under its label."""
-    trials = _read_trials(results).query("attentive")
-    for label, said in results.judges.items():
-        picks = said.loc[said["chosen"], ["game", "method", "choice"]].rename(columns={"choice": label})
-        trials = trials.merge(picks, "left", ["game", "method"])
+    said = results.candidates.join(results.picks).query("chosen")[["game", "method", *results.picks]]
+    trials = _read_trials(results).query("attentive").merge(said, "left")
     positions = {game["game"]: game["position"] for game in results.samples["shown"]}
     decoders = {method.name: method.decoder for method in results.methods if method.rationality is None}
     return trials.assign(position=trials["game"].map(positions), decoder=trials["method"].map(decoders))
 
 
-def _read_trials(results: Any) -> pd.DataFrame:
-    """They are of the main point of a sweep alone."""
+def _read_trials(results: Results) -> pd.DataFrame:
+    """Every person's trials, which are of the main point of a sweep alone."""
     return read_parquet(results.aggregates / "people.parquet").astype({"attentive": bool, "game": int, "method": str})
 
 
-def _share(trials: pd.DataFrame, column: str = "won") -> Estimate:
-    return crossed_share(trials[column], trials["person"], trials["game"])
+def _share(trials: pd.DataFrame) -> Estimate:
+    return crossed_share(trials["won"], trials["person"], trials["game"])
 
 
-def _note(results: Any) -> str:
+def _as_table(results: Results, rows: list[dict]) -> Table:
     people = _read_trials(results).groupby("person")["attentive"].all()
-    return (
+    note = (
         f"{counted(people.sum(), 'listener')} passed the attention checks, and {(~people).sum()} did not and are left "
         "out. From and To are the ends of a 95% interval over both people and games, which needs five of each."
     )
+    return Table(rows, {"*": ".3f"}, note, if_empty="There are no answers yet.")
 
 
 @table(only=lambda people: people.answers, needs="aggregates/candidates.parquet")
-def people_accuracies(results: Any) -> Table:
+def people_accuracies(results: Results) -> Table:
     """Accuracy with people as the judge. Beside it is our judges', on the same utterances."""
     trials, rows, labels = _trials(results), [], {method.name: method.label for method in results.methods}
     for (difficulty, method), answers in trials.groupby(["difficulty", "method"]):
-        row = {"Games": difficulty, "Decoder": labels[method], "Answers": len(answers)}
-        row |= zip(("People", "From", "To"), _share(answers), strict=True)
-        rows.append(row | {label: (answers[label] == answers["position"]).mean() for label in results.judges})
-    return Table(rows, {"*": ".3f"}, _note(results), if_empty="There are no answers yet.")
+        rows.append(
+            {
+                "Games": difficulty,
+                "Decoder": labels[method],
+                "Answers": len(answers),
+                **with_interval("People", _share(answers)),
+                **{judge: (answers[judge] == answers["position"]).mean() for judge in results.picks},
+            }
+        )
+    return _as_table(results, rows)
 
 
 @table(only=lambda people: people.answers, needs="aggregates/candidates.parquet")
-def people_agreement(results: Any) -> Table:
+def people_agreement(results: Results) -> Table:
     """How often people and our judges pick the same picture. Cohen's κ is 0 for agreement by chance."""
     trials, rows = _trials(results), []
-    for label in results.judges if len(trials) else ():
-        same = _share(trials.assign(same=trials[label] == trials["choice"]), "same")
-        chance = (trials[label].value_counts(normalize=True) * trials["choice"].value_counts(normalize=True)).sum()
-        row = {"Judge": label, **dict(zip(("Same pick", "From", "To"), same, strict=True))}
-        rows.append(row | {"Cohen's κ": (same.value - chance) / (1 - chance) if chance < 1 else None})
-    return Table(rows, {"*": ".3f"}, _note(results), if_empty="There are no answers yet.")
+    for judge in results.picks if len(trials) else ():
+        same = _share(trials.assign(won=trials[judge] == trials["choice"]))
+        chance = (trials[judge].value_counts(normalize=True) * trials["choice"].value_counts(normalize=True)).sum()
+        kappa = (same.value - chance) / (1 - chance) if chance < 1 else None
+        rows.append({"Judge": judge, **with_interval("Same pick", same), "Cohen's κ": kappa})
+    return _as_table(results, rows)
 
 
 @derived
-def other_judges(results: Any) -> dict[str, dict[str, "ByPeople"]]:
+def other_judges(results: Results) -> dict[str, dict[str, "ByPeople"]]:
     has_people = results.people.answers and results.point == results.swept.main and results.has("candidates")
     return {claim: {"human listeners": ByPeople(results, claim)} for claim in ("P1", "P2", "P5", "P6") if has_people}
 
@@ -75,9 +79,9 @@ def other_judges(results: Any) -> dict[str, dict[str, "ByPeople"]]:
 class ByPeople:
     """The claims on accuracy, with people as the judge. Each decoder has the one setting that they heard."""
 
-    def __init__(self, results: Any, claim: str) -> None:
+    def __init__(self, results: Results, claim: str) -> None:
         self.trials, self.claim = where(_trials(results), decoder=_THESIS), claim
-        self.shortfall = shortfall_of(results, needs_grid=True, needs_seeds=False)  # they hear one seed's speaker
+        self.shortfall = shortfall(results, needs_seeds=False)  # they hear one seed's speaker
         self.sample = self.trials["person"].nunique(), "listeners, and as many times more games"
 
     def call(self, _: str, quote: Quotes) -> Finding:

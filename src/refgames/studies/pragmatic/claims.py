@@ -12,10 +12,8 @@ import pandas as pd
 from scipy.stats import rankdata
 
 from refgames import Results, claim
-from refgames.report import Finding, Quotes, Undecidable, above, all_of, below
-from refgames.report.rules import weakest
-from refgames.stats import Estimate, mean_of
-from refgames.stats.intervals import change_of_share, crossed_correlation, crossed_mean, wilson
+from refgames.report.rules import Finding, Quotes, Undecidable, above, all_of, below, weakest
+from refgames.stats.intervals import Estimate, change_of_share, crossed_correlation, crossed_mean, mean_of, wilson
 
 from .grid import Method
 
@@ -39,8 +37,9 @@ Pairs = Sequence[tuple[Method, Method]]
 
 def _methods(results: Results, *decoders: str, samples: int | None = None) -> list[Method]:
     plain = [method for method in results.methods if method.rationality is None]
-    for decoder in (decoder for decoder in decoders if decoder not in {method.decoder for method in plain}):
-        raise Undecidable(f"the grid has no {decoder}")
+    for decoder in decoders:
+        if all(method.decoder != decoder for method in plain):
+            raise Undecidable(f"the grid has no {decoder}")
     return [method for method in plain if method.decoder in decoders and samples in (None, method.samples)]
 
 
@@ -50,8 +49,7 @@ def _games(results: Results, metric: str, difficulties: Sequence[str] = _DIFFICU
         raise Undecidable(f"these results were made without the outcome {metric}")
     if lacking := [name for name in difficulties if name not in results.difficulties]:
         raise Undecidable(f"the grid has no {' or '.join(lacking)} games")
-    played = [results.by_seed_and_game[metric, name] for name in difficulties]
-    return sum(played[1:], played[0]) / len(played)
+    return sum(results.by_seed_and_game[metric, name] for name in difficulties) / len(difficulties)
 
 
 def _bigrams(results: Results) -> pd.DataFrame:
@@ -68,7 +66,7 @@ def _gap(games: pd.DataFrame, pairs: Pairs, over_games: Callable = mean_of) -> E
     gaps = [games[a.name] - games[b.name] for a, b in pairs if a.name in games and b.name in games]
     if not gaps:
         raise Undecidable("the grid lacks the decoders to compare")
-    return _mean(sum(gaps[1:], gaps[0]) / len(gaps), over_games)
+    return _mean(sum(gaps) / len(gaps), over_games)
 
 
 def _best_diverse_less(results: Results, won: pd.DataFrame, rival: str) -> Estimate:
@@ -227,8 +225,11 @@ def diversity_helps(results: Results, quote: Quotes, judge: str, weight: str, sa
     won, every = _games(results, judge + weight), _methods(results, sampler, *_SEARCHES)
     estimate = _correlation(results, won, every)
     without = _correlation(results, won, [method for method in every if method.penalty != 0.8])
-    said = quote.number("correlation", estimate, "+.2f"), quote.number("without", without, "+.2f")
-    return Finding(above(estimate, 0), "The correlation is {}, and without γ 0.8 it is {}".format(*said))
+    measured = (
+        f"The correlation is {quote.number('correlation', estimate, '+.2f')}, "
+        f"and without γ 0.8 it is {quote.number('without', without, '+.2f')}"
+    )
+    return Finding(above(estimate, 0), measured)
 
 
 def _correlation(results: Results, won: pd.DataFrame, methods: list[Method]) -> Estimate:
@@ -263,11 +264,11 @@ def diverse_is_slow(results: Results, quote: Quotes) -> Finding:
         seconds[slow.name] / seconds[fast.name] for slow, fast in _against(results, "multinomial", "diverse_beam")
     ]
     ratio = Estimate(*np.exp(mean_of(np.log(ratios))))
-    uneven = (
-        "The race is uneven: our beams with the same first tokens share one step of the speaker, "
-        "and our sampler runs the speaker for every candidate"
+    measured = (
+        f"{quote.number('ratio', ratio, '.2f')} times here. The race is uneven: our beams with the same first tokens "
+        "share one step of the speaker, and our sampler runs the speaker for every candidate"
     )
-    return Finding(above(ratio, 8), f"{quote.number('ratio', ratio, '.2f')} times here. {uneven}")
+    return Finding(above(ratio, 8), measured)
 
 
 @claim(
@@ -281,8 +282,7 @@ def diverse_is_slow(results: Results, quote: Quotes) -> Finding:
 def diverse_is_fluent(results: Results, quote: Quotes, texts: str, sampler: str) -> Finding:
     """Over its cells, and over easy and hard games, its texts have a lower perplexity than multinomial's at the same
     B."""
-    ratio = _perplexity_against(results, texts, sampler)
-    return Finding(below(ratio, 1), f"Its perplexity is {quote.number('ratio', ratio, '.2f')} times multinomial's")
+    return _is_more_fluent(results, quote, texts, sampler, "multinomial")
 
 
 @claim(
@@ -295,12 +295,12 @@ def diverse_is_fluent(results: Results, quote: Quotes, texts: str, sampler: str)
 )
 def diverse_is_more_fluent_than_beam(results: Results, quote: Quotes, texts: str) -> Finding:
     """As for P10, against beam."""
-    ratio = _perplexity_against(results, texts, "beam")
-    return Finding(below(ratio, 1), f"Its perplexity is {quote.number('ratio', ratio, '.2f')} times beam's")
+    return _is_more_fluent(results, quote, texts, "beam", "beam")
 
 
-def _perplexity_against(results: Results, texts: str, rival: str) -> Estimate:
-    return Estimate(*np.exp(_gap(_games(results, texts), _against(results, rival, "diverse_beam"))))
+def _is_more_fluent(results: Results, quote: Quotes, texts: str, rival: str, label: str) -> Finding:
+    ratio = Estimate(*np.exp(_gap(_games(results, texts), _against(results, rival, "diverse_beam"))))
+    return Finding(below(ratio, 1), f"Its perplexity is {quote.number('ratio', ratio, '.2f')} times {label}'s")
 
 
 @claim(

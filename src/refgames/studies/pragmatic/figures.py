@@ -1,30 +1,33 @@
 """The pragmatic study's figures."""
 
 import textwrap
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import product
+from itertools import cycle, product
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
+from matplotlib.image import imread
 from matplotlib.ticker import LogLocator
-from PIL import Image
 
-from refgames import Results, figure
+from refgames import Results, figure, where
 from refgames.report import colour, marker, panels
 from refgames.report.style import width
-from refgames.stats import mean_of, share_of
+from refgames.stats import share_of
 
 from .grid import Method, goes_beyond, has_seatings
-from .results import SpeakerVariant
+from .results import SpeakerVariant, mean_by_game
 from .settings import DECODERS
 
 _DASHES = ("-", "--", ":", "-.")
 _SHOWN_CANDIDATES = 5
 _LINE_INCHES = 0.15
 _LINE_CHARACTERS = 78
+
+Look = dict[str, Any]
+"""How a line or a point is drawn, and its label in the legend."""
 
 
 @figure(only=goes_beyond, whole_sweep=has_seatings)
@@ -35,34 +38,26 @@ def pragmatics(results: Results) -> Figure:
     seatings, difficulties = results.seatings, results.difficulties
     drawn = Figure((width(), 1.9 * len(seatings) + 0.9))
     grid = drawn.subplots(len(seatings), 2, sharey="row", squeeze=False)
-    looks = {variant: _variant_look(results, variant) for variant in results.speaker_variants}
     for seating, row in zip(seatings, grid, strict=True):
-        for variant, (_, look) in looks.items():
-            won = np.mean([variant.by_game(seating, "won", difficulty) for difficulty in difficulties], 0)
-            surprisal = np.mean([variant.by_game(seating, "surprisal", difficulty) for difficulty in difficulties], 0)
-            accuracy = share_of(won.mean(), len(won))
-            costs = (
-                np.exp(mean_of(surprisal).value),
-                np.mean([variant.seconds(seating, difficulty) for difficulty in difficulties]),
-            )
-            for axes, cost in zip(row, costs, strict=True):
-                axes.vlines(cost, accuracy.low, accuracy.high, look["color"], linewidth=0.6)
-                axes.plot(cost, accuracy.value, **look)
+        for variant in results.speaker_variants:
+            won = mean_by_game(seating, "won", [variant], difficulties)
+            perplexity = np.exp(mean_by_game(seating, "surprisal", [variant], difficulties).mean())
+            seconds = np.mean([variant.seconds(seating, difficulty) for difficulty in difficulties])
+            for axes, cost in zip(row, (perplexity, seconds), strict=True):
+                _point(axes, cost, share_of(won.mean(), len(won)), _variant_look(results, variant))
         title = ", ".join(f"{role.lower()} {name}" for role, name in seating.players.items())
         row[0].set_title(title[0].upper() + title[1:], loc="left")
         row[0].set(xlabel="Perplexity", ylabel="Accuracy")
         row[1].set_xlabel("Seconds for 100 games")
         _logarithmic_x(row[1])
-    _legend(drawn, dict(looks.values()))
-    return drawn
+    return _with_legend(drawn)
 
 
-def _variant_look(results: Results, variant: SpeakerVariant) -> tuple[str, dict[str, Any]]:
-    """How a variant is drawn, with its label in the legend."""
+def _variant_look(results: Results, variant: SpeakerVariant) -> Look:
     if variant.kind == "Re-ranking":
-        return f"Re-ranking: {variant.method.kind.lower()}", _look(results, variant.method) | {"linestyle": ""}
+        return _look(results, variant.method) | {"label": f"Re-ranking: {variant.method.kind.lower()}"}
     marker = {"No pragmatics": "x", "RSA": "*", "RSA and re-ranking": "h"}[variant.kind]
-    return variant.kind, {"color": "black", "marker": marker, "markersize": 7, "fillstyle": "none", "linestyle": ""}
+    return {"label": variant.kind, "color": "black", "marker": marker, "markersize": 7, "fillstyle": "none"}
 
 
 @figure(
@@ -127,16 +122,16 @@ def accuracy_by_diversity(results: Results) -> Figure:
     Further right, a game's candidates hold more different pairs of words. Diverse beam's γ can make them more or less
     diverse than plain beam's. Claim P8 covers only the thesis's decoders, which are multinomial, beam and diverse beam,
     and it tests the overall trend, which need not hold at the far right."""
-    cells = list(product(results.difficulties, [*results.by_size]))
+    cells = list(product(results.difficulties, results.by_size))
     titles = [f"{difficulty.title()}, B = {samples}" for difficulty, samples in cells]
     drawn, grid = panels(titles, len(results.by_size), 1.7, "Distinct bigrams per word", "Accuracy", share_y="row")
     for axes, (difficulty, samples) in zip(grid, cells, strict=True):
         for method in results.by_size[samples]:
-            cell, look = results.cells.loc[difficulty, method.name], _look(results, method)
-            axes.vlines(cell["distinct_2"], cell["accuracy_low"], cell["accuracy_high"], look["color"], linewidth=0.6)
-            axes.plot(cell["distinct_2"], cell["accuracy"], **look)
-    _legend(drawn, {method.kind: {**_look(results, method), "linestyle": ""} for method in results.methods})
-    return drawn
+            cell = results.cells.loc[difficulty, method.name]
+            _point(
+                axes, cell["distinct_2"], cell[["accuracy", "accuracy_low", "accuracy_high"]], _look(results, method)
+            )
+    return _with_legend(drawn)
 
 
 @figure
@@ -146,15 +141,13 @@ def accuracy_by_fluency(results: Results) -> Figure:
     difficulties, samples = results.difficulties, [*results.by_size][len(results.by_size) // 2]
     titles = [f"{difficulty.title()}, B = {samples}" for difficulty in difficulties]
     drawn, grid = panels(titles, 3, 2.5, "Perplexity (marker: largest λ)", "Accuracy", share_y=False)
-    series, sweep = _series(results), results.sweep.sort_values("speaker_weight")
-    for (axes, difficulty), (methods, look) in product(zip(grid, difficulties, strict=True), series.values()):
-        for method in methods:
-            if method.samples == samples:
-                line = sweep[(sweep["difficulty"] == difficulty) & (sweep["method"] == method.name)]
-                axes.plot(line["perplexity"], line["accuracy"], markevery=[-1], **look)
+    sweep = results.sweep.sort_values("speaker_weight")
+    for axes, difficulty in zip(grid, difficulties, strict=True):
+        for methods, look in _series(results):
+            line = where(sweep, difficulty=difficulty, method=methods.get(samples))
+            axes.plot(line["perplexity"], line["accuracy"], markevery=slice(-1, None), **look)
         _logarithmic_x(axes)
-    _legend(drawn, {label: look for label, (_, look) in series.items()})
-    return drawn
+    return _with_legend(drawn)
 
 
 @figure
@@ -164,39 +157,44 @@ def accuracy_by_size(results: Results) -> Figure:
     shown = [(difficulty, "accuracy") for difficulty in difficulties] + [(difficulties[0], "runtime_s")]
     titles = [f"{difficulty.title()} games" for difficulty in difficulties] + ["Runtime"]
     drawn, grid = panels(titles, 2, 2.0, "Candidates, B", "", share_y=False)
-    series = _series(results)
-    for (axes, (difficulty, column)), (methods, look) in product(zip(grid, shown, strict=True), series.values()):
-        values = [results.cells.loc[difficulty, method.name][column] for method in methods]
-        axes.plot([method.samples for method in methods], values, **look)
+    for axes, (difficulty, column) in zip(grid, shown, strict=True):
+        for methods, look in _series(results):
+            axes.plot([*methods], [results.cells[column][difficulty, name] for name in methods.values()], **look)
         axes.set(xticks=[*results.by_size], ylabel="Accuracy" if column == "accuracy" else "Seconds for 100 games")
-    _legend(drawn, {label: look for label, (_, look) in series.items()})
-    return drawn
+    return _with_legend(drawn)
 
 
-def _place(results: Results, method: Method) -> int:
-    """A built-in decoder has the same one in every grid."""
-    return list(dict.fromkeys([*DECODERS, *(other.decoder for other in results.methods)])).index(method.decoder)
+def _decoders(results: Results) -> list[str]:
+    """All that are built in, so that each looks the same in every grid, and then the grid's plug-ins."""
+    return list(dict.fromkeys([*DECODERS, *(method.decoder for method in results.methods)]))
 
 
-def _look(results: Results, method: Method) -> dict[str, Any]:
-    index = _place(results, method)
+def _look(results: Results, method: Method) -> Look:
+    index = _decoders(results).index(method.decoder)
     return {
+        "label": method.kind,
         "color": colour(index),
         "marker": marker(index),
         "fillstyle": "full" if method.rationality is None else "none",
     }
 
 
-def _series(results: Results) -> dict[str, tuple[list[Method], dict[str, Any]]]:
-    """A line for each decoder and penalty, through its setting with the most groups at each size."""
-    lines: dict[Method, dict[int, Method]] = {}
-    for method in sorted(results.methods, key=lambda method: (method.samples, method.groups or 0)):
-        lines.setdefault(replace(method, samples=0, groups=None), {})[method.samples] = method
-    series = {}
-    for key in sorted(lines, key=lambda key: _place(results, key)):
-        dashes = _DASHES[[other for other in lines if other.decoder == key.decoder].index(key) % len(_DASHES)]
-        series[key.label] = (list(lines[key].values()), {**_look(results, key), "linestyle": dashes})
-    return series
+def _series(results: Results) -> Iterator[tuple[dict[int, str], Look]]:
+    """A line for each decoder and penalty. For each size, it has the name of the setting with the most groups."""
+    for decoder in _decoders(results):
+        lines: dict[Method, dict[int, str]] = {}
+        for method in sorted(results.methods, key=lambda method: (method.samples, method.groups or 0)):
+            if method.decoder == decoder:
+                lines.setdefault(replace(method, samples=0, groups=None), {})[method.samples] = method.name
+        for line, dashes in zip(lines, cycle(_DASHES)):
+            yield lines[line], _look(results, line) | {"label": line.label, "linestyle": dashes}
+
+
+def _point(axes: Axes, x: float, accuracy: Iterable[float], look: Look) -> None:
+    """Draws an accuracy, which comes with the ends of its interval."""
+    y, low, high = accuracy
+    axes.vlines(x, low, high, look["color"], linewidth=0.6)
+    axes.plot(x, y, linestyle="", **look)
 
 
 def _logarithmic_x(axes: Axes) -> None:
@@ -206,14 +204,15 @@ def _logarithmic_x(axes: Axes) -> None:
     axes.minorticks_off()
 
 
-def _legend(drawn: Figure, looks: dict[str, dict[str, Any]]) -> None:
-    handles = [Line2D([], [], label=label, **look) for label, look in looks.items()]
-    drawn.legend(handles=handles, loc="outside upper center", ncols=3, handlelength=3.2)
+def _with_legend(drawn: Figure) -> Figure:
+    """Adds a legend that has each label of the figure's lines once."""
+    lines = {line.get_label(): line for axes in drawn.axes for line in axes.lines}
+    drawn.legend(handles=lines.values(), loc="outside upper center", ncols=3, handlelength=3.2)
+    return drawn
 
 
 def _show(axes: Axes, results: Results, name: str, title: str) -> None:
-    with Image.open(results.folder / "pictures" / name) as picture:
-        axes.imshow(picture)
+    axes.imshow(imread(results.folder / "pictures" / name))
     axes.set_title(title, weight="bold" if title == "Target" else "normal")
     axes.set_axis_off()
 

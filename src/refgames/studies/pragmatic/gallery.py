@@ -3,7 +3,7 @@
 from refgames import Results, page
 from refgames.report.page import render
 
-from .people import as_addresses
+from .people import embedded
 
 _MOST_PICTURES, _MOST_CANDIDATES = 300, 20_000
 
@@ -11,19 +11,25 @@ _MOST_PICTURES, _MOST_CANDIDATES = 300, 20_000
 @page(needs="pictures aggregates/candidates.parquet")
 def games(results: Results) -> str:
     """See the games side by side. Each shows every decoder's candidates, and what was picked."""
-    every, views = results.samples["shown"], []
-    labels, seatings = {method.name: method.label for method in results.methods}, results.seatings
-    each_game = len(results.candidates) * len(seatings) / len(every)
-    shown = every[: max(1, int(min(_MOST_PICTURES / len(every[0]["pictures"]), _MOST_CANDIDATES / each_game)))]
-    for seating in (other for other in seatings if other.judge == results.judge):
-        said, judges = seating.candidates.query(f"game < {len(shown)}"), seating.judges
-        picks = {label: rows.query(f"game < {len(shown)}")["choice"].tolist() for label, rows in judges.items()}
-        rows = (
-            said[["game", "method", "text", "speaker", "listener", "score", "chosen"]].round(2).to_dict("split")["data"]
-        )
-        players = ", ".join(f"{role.lower()} {name}" for role, name in seating.players.items() if role != "Judge")
-        views.append({"players": players, "rows": rows, "picks": picks})
-    names = list(dict.fromkeys(picture for game in shown for picture in game["pictures"]))
-    pictures = dict(zip(names, as_addresses(results.folder / "pictures", names), strict=True))
-    content = {"games": shown, "views": views, "labels": labels, "pictures": pictures}
+    every = results.samples["shown"]
+    per_game = len(results.candidates) * len(results.seatings) / len(every)
+    count = max(1, int(min(_MOST_PICTURES / len(every[0]["pictures"]), _MOST_CANDIDATES / per_game)))
+    content = {
+        "games": every[:count],
+        "views": [_view(seating, count) for seating in results.seatings if seating.judge == results.judge],
+        "labels": {method.name: method.label for method in results.methods},
+        "pictures": embedded(results, [game["pictures"] for game in every[:count]]),
+    }
     return render(__file__, content=content, stamp=results.stamp(), settings=results.settings)
+
+
+def _view(seating: Results, games: int) -> dict:
+    """The candidates of one speaker and listener in the first so many games, each with every judge's pick."""
+    picks = seating.picks.sort_index(axis=1)
+    candidates = seating.candidates.assign(picks=picks.to_numpy().tolist()).query(f"game < {games}").round(2)
+    columns = ["game", "method", "text", "chosen", "picks", "speaker", "listener", "score"]
+    return {
+        "players": ", ".join(f"{role.lower()} {name}" for role, name in seating.players.items() if role != "Judge"),
+        "judges": list(picks),
+        "rows": candidates[columns].to_numpy().tolist(),
+    }

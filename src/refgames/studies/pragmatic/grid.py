@@ -1,6 +1,5 @@
 """The decoder settings of a grid, and the points of a sweep that differ in who plays."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
 
@@ -60,10 +59,9 @@ class Method:
     @property
     def label(self) -> str:
         """Its name in a table of one beam size."""
-        decoder = decoder_named(self.decoder)
         options = {
             "G": self.groups,
-            decoder.penalty_label: self.penalty,
+            "γ" if decoder_named(self.decoder).takes_gamma else "penalty": self.penalty,
             "p": self.top_p,
             "rationality": self.rationality,
         }
@@ -72,14 +70,12 @@ class Method:
 
 
 def methods(settings: Pragmatic) -> list[Method]:
+    """The decoder settings of the grid, by their number of candidates."""
     found = []
-    unset: Sequence[float | None] = [None]
     for grid in settings.decoders:
-        grouped = "groups" in decoder_named(grid.decoder).options.values()
-        options = list(product(grid.penalty or unset, grid.top_p or unset, grid.rationality or unset))
-        for samples, chosen in product(grid.samples, options):
-            for groups in grid.groups or (samples if grouped else None,):
-                found.append(Method(grid.decoder, samples, groups, *chosen))
+        needs_groups = "groups" in decoder_named(grid.decoder).options
+        for samples, *options, groups in product(*grid.value_lists):
+            found.append(Method(grid.decoder, samples, samples if needs_groups and not groups else groups, *options))
     return sorted(dict.fromkeys(found), key=lambda method: method.samples)
 
 
@@ -110,7 +106,7 @@ def has_seatings(sweep: Sweep[Pragmatic]) -> bool:
 
 
 def has_other_models(sweep: Sweep[Pragmatic]) -> bool:
-    return any(len(point.settings.seated("lstm")) < len(ROLES) for point in seatings(sweep))
+    return any(point.settings.seated("lstm") != [*ROLES] for point in seatings(sweep))
 
 
 def goes_beyond(sweep: Sweep[Pragmatic]) -> bool:

@@ -2,14 +2,15 @@
 
 import base64
 import logging
+from itertools import chain
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, NonNegativeInt, PositiveInt, ValidationError
 
-from refgames import UserError, page
+from refgames import Results, UserError, page
 from refgames.jobs.fingerprint import fingerprint
 from refgames.report.page import render
 from refgames.storage import write_parquet
@@ -68,32 +69,33 @@ class Design(NamedTuple):
         return self.blocks[(person - 1) // len(self.items[0].captions) % len(self.blocks)]
 
 
-def as_addresses(folder: Path, names: list[str]) -> list[str]:
-    return [f"data:image/jpeg;base64,{base64.b64encode((folder / name).read_bytes()).decode()}" for name in names]
+def embedded(results: Results, pictures: list[list[str]]) -> dict[str, str]:
+    """The pictures of some games as addresses that hold their data, by name and in the order of first appearance."""
+    files = {name: results.folder / "pictures" / name for name in chain(*pictures)}
+    return {
+        name: f"data:image/jpeg;base64,{base64.b64encode(file.read_bytes()).decode()}" for name, file in files.items()
+    }
 
 
 @page(needs="pictures aggregates/candidates.parquet")
-def listeners(results: Any) -> str:
+def listeners(results: Results) -> str:
     """Play as the listener. This page holds no answers, so it can be sent to people."""
     design = Design.of(results.samples["shown"], results.candidates, results.people)
-    # Numbered as they first appear, since a file's name could say that its picture is a target.
-    numbers = {
-        name: n for n, name in enumerate(dict.fromkeys(picture for item in design.items for picture in item.pictures))
-    }
-    items = [{"captions": item.captions, "pictures": [*map(numbers.get, item.pictures)]} for item in design.items]
-    pictures = as_addresses(results.folder / "pictures", list(numbers))
-    study = {"name": design.name, "items": items, "blocks": design.blocks, "pictures": pictures}
+    pictures = embedded(results, [item.pictures for item in design.items])
+    number = list(pictures).index  # since a file's name could say that its picture is a target
+    items = [{"captions": item.captions, "pictures": [*map(number, item.pictures)]} for item in design.items]
+    study = {"name": design.name, "items": items, "blocks": design.blocks, "pictures": list(pictures.values())}
     return render(__file__, study=study, version=FORMAT_VERSION)
 
 
 class _Answer(BaseModel):
     item: int
-    choice: Annotated[int, Field(ge=0)]
+    choice: NonNegativeInt
 
 
 class _Saved(BaseModel):
     study: str
-    person: Annotated[int, Field(ge=1)]
+    person: PositiveInt
     answers: list[_Answer]
 
 
@@ -109,16 +111,15 @@ def judge_by_people(people: People, folder: Path, samples: Path, candidates: pd.
                     f"{file} and {first[0]} are both from person {saved.person}. If one person played twice, remove "
                     f'the later file. If two had that number, add a multiple of {cycle} to "person" in one of the files'
                 )
-    for number, (_, saved) in sittings.items():
+    for person, (_, saved) in sittings.items():
         picks = [(design.items[answer.item], answer.choice) for answer in saved.answers]
         missed = sum(choice != item.position for item, choice in picks if not item.methods)
         if not (attentive := missed <= people.checks / 4):
-            log.warning(
-                "person %d missed %d of %d attention checks, and is left out", saved.person, missed, people.checks
-            )
-        for item, choice in (pick for pick in picks if pick[0].methods):
-            method = item.methods[(saved.person - 1) % len(item.methods)]
-            rows.append([number, attentive, item.difficulty, item.game, method, choice, choice == item.position])
+            log.warning("person %d missed %d of %d attention checks, and is left out", person, missed, people.checks)
+        for item, choice in picks:
+            if item.methods:
+                method = item.methods[(person - 1) % len(item.methods)]
+                rows.append([person, attentive, item.difficulty, item.game, method, choice, choice == item.position])
     write_parquet(answers, pd.DataFrame(rows, columns=COLUMNS))
 
 

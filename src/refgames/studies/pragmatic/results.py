@@ -1,13 +1,13 @@
 """What the pragmatic study's tables, figures and claims share, and what its page says."""
 
-from itertools import groupby
+from itertools import groupby, product
 from typing import Any, NamedTuple
 
 import pandas as pd
 
 from refgames import Compared, Results, Scores, counted, derived
 from refgames.stats.intervals import MIN_VALUES
-from refgames.storage.files import read_json
+from refgames.storage import read_json
 
 from . import grid
 from .grid import METRICS, Method
@@ -31,13 +31,22 @@ class SpeakerVariant(NamedTuple):
             return "Re-ranking" if self.reranks else "No pragmatics"
         return "RSA and re-ranking" if self.reranks else "RSA"
 
-    def by_game(self, results: Results, metric: str, difficulty: str) -> pd.Series:
-        """Its `won` or its `surprisal` in each game, as the mean over agent seeds."""
-        column = metric if self.reranks else f"{metric}_without_reranking"
-        return results.by_game[column, difficulty, self.method.name]
-
     def seconds(self, results: Results, difficulty: str) -> float:
         return results.cells.loc[(difficulty, self.method.name), "runtime_s" if self.reranks else "decoding_s"]
+
+
+def mean_by_game(results: Results, metric: str, variants: list[SpeakerVariant], difficulties: list[str]) -> pd.Series:
+    """The `won` or the `surprisal` of each game, averaged over these variants, these difficulties and agent seeds."""
+    columns = [
+        (metric if reranks else f"{metric}_without_reranking", difficulty, method.name)
+        for (method, reranks), difficulty in product(variants, difficulties)
+    ]
+    return results.by_game[columns].mean(axis=1)
+
+
+def with_interval(label: str, estimate: tuple) -> dict[str, float | None]:
+    """The three columns that an estimate takes in a table."""
+    return dict(zip((label, "From", "To"), estimate, strict=True))
 
 
 @derived
@@ -86,23 +95,23 @@ def players(results: Results) -> dict[str, str]:
 
 
 @derived
-def judges(results: Results) -> dict[str, pd.DataFrame]:
-    """The shown games' candidates, with the picks of each judge that heard this speaker and listener."""
+def picks(results: Results) -> pd.DataFrame:
+    """For each row of `candidates`, the pick of each judge that heard this speaker and listener, under its label."""
     alike = [
         other for other in results.seatings if (other.speaker, other.listener) == (results.speaker, results.listener)
     ]
     name = "label" if len({other.judge.label for other in alike}) == len(alike) else "model"
-    return {f"Judge {getattr(other.judge, name)}": other.candidates for other in alike}
+    return pd.DataFrame({f"Judge {getattr(other.judge, name)}": other.candidates["choice"] for other in alike})
 
 
 @derived
 def speaker_variants(methods: list[Method]) -> list[SpeakerVariant]:
     """The first is what the others are measured against: the smallest beam's best, or else the first decoder's."""
     plain = [method for method in methods if method.rationality is None]
-    found = [(method, False) for method in sorted(plain, key=lambda method: method.decoder != "beam")[:1]]
-    found += [(method, True) for method in plain]
-    found += [(method, reranks) for method in methods if method not in plain for reranks in (False, True)]
-    return [SpeakerVariant(*variant) for variant in found]
+    baseline = sorted(plain, key=lambda method: method.decoder != "beam")[:1]
+    under_rsa = [method for method in methods if method not in plain]
+    variants = [*product(baseline, [False]), *product(plain, [True]), *product(under_rsa, [False, True])]
+    return [SpeakerVariant(*variant) for variant in variants]
 
 
 @derived
@@ -140,13 +149,13 @@ def extent(results: Results) -> str:
 
 @derived
 def answer(results: Results) -> str:
-    baseline, *others = results.speaker_variants
-    if not (chosen := [variant.method.name for variant in others if variant.kind == "Re-ranking"]):
+    if not (chosen := [method.name for method in results.methods if method.rationality is None]):
         return "Every decoder of this run heeds the listener at each token, so there is none to compare with."
     said = []
     for seating in results.seatings:
         means = seating.cells.groupby("method")[["accuracy", "accuracy_without_reranking"]].mean()
-        reranked, plain = means.loc[chosen, "accuracy"].mean(), means.loc[baseline.method.name].iloc[1]
+        reranked = means.loc[chosen, "accuracy"].mean()
+        plain = means.loc[results.speaker_variants[0].method.name, "accuracy_without_reranking"]
         who = " and ".join(f"{name} as the {role.lower()}" for role, name in seating.players.items())
         said.append(
             f"{reranked:.1%} of games against {plain:.1%} without{f', with {who}' if results.seatings[1:] else ''}"
@@ -163,11 +172,7 @@ def answer(results: Results) -> str:
 
 
 @derived
-def shortfall(results: Results) -> str | None:
-    return shortfall_of(results, needs_grid=True, needs_seeds=True)
-
-
-def shortfall_of(results: Results, needs_grid: bool, needs_seeds: bool) -> str | None:
+def shortfall(results: Results, needs_grid: bool = True, needs_seeds: bool = True) -> str | None:
     """Why the games cannot speak for the thesis, if they cannot."""
     if results.corpus.synthetic:
         return "the scenes and their captions are synthetic"

@@ -7,44 +7,42 @@ import pandas as pd
 
 from refgames import Results, Table, p_value, table
 from refgames.report.ledger import decide
-from refgames.stats import holm
 from refgames.stats.intervals import change_of_share
-from refgames.stats.significance import sign_test
+from refgames.stats.significance import holm, sign_test
 
-from . import claims as rules
+from .claims import beam_is_worst, diverse_wins_hard_games, diversity_helps
 from .grid import goes_beyond, has_other_models, has_seatings
-from .results import SpeakerVariant, shortfall_of
+from .results import mean_by_game, shortfall, with_interval
+
+_NO_ESTIMATE = (None, None, None)
 
 
 @table(only=goes_beyond, whole_sweep=has_seatings)
 def gains(results: Results) -> Table:
     """What pragmatics gains, by who plays. The gain is over a speaker that has no listener in mind."""
-    rows, (baseline, *others) = [], results.speaker_variants
-
-    def accuracy(seating: Results, chosen: list[SpeakerVariant]) -> pd.Series:
-        played = product(chosen, results.difficulties)
-        return pd.concat([variant.by_game(seating, "won", difficulty) for variant, difficulty in played], axis=1).mean(
-            axis=1
-        )
-
-    by_judge: dict[tuple[str, ...], pd.Series] = {}
+    baseline, *others = results.speaker_variants
+    rows = []
+    by_first_judge: dict[tuple, pd.Series] = {}
     for seating, kind in product(results.seatings, dict.fromkeys(variant.kind for variant in others)):
-        plain = accuracy(seating, [baseline])
         chosen = [variant for variant in others if variant.kind == kind]
-        gain = accuracy(seating, chosen) - plain
-        unranked = [SpeakerVariant(variant.method, reranks=False) for variant in chosen]
-        first = by_judge.setdefault((kind, seating.speaker.model, seating.listener.model), gain)
-        change = [None] * 3 if first is gain else change_of_share(gain - first, 2)
+        not_reranking = [variant._replace(reranks=False) for variant in chosen]
+        plain, won, unranked = (
+            mean_by_game(seating, "won", variants, results.difficulties)
+            for variants in ([baseline], chosen, not_reranking)
+        )
+        gain = won - plain
+        first = by_first_judge.setdefault((kind, seating.speaker.model, seating.listener.model), gain)
+        gap, low, high = _NO_ESTIMATE if first is gain else change_of_share(gain - first, 2)
         rows.append(
             {
                 **seating.players,
                 "Way": kind,
                 "No pragmatics": plain.mean(),
-                **dict(zip(("Gain", "From", "To"), change_of_share(gain), strict=True)),
-                "Owed to re-ranking": (gain + plain - accuracy(seating, unranked)).mean()
-                if chosen[0].reranks
-                else None,
-                **dict(zip(("Gap to the first judge", "Gap from", "Gap to"), change, strict=True)),
+                **with_interval("Gain", change_of_share(gain)),
+                "Owed to re-ranking": (won - unranked).mean() if chosen[0].reranks else None,
+                "Gap to the first judge": gap,
+                "Gap from": low,
+                "Gap to": high,
             }
         )
     note = (
@@ -61,11 +59,10 @@ def pragmatics(results: Results) -> Table:
     RSA, which heeds the listener at every token."""
     rows, listed = [], results.speaker_variants
     for seating, difficulty in product(results.seatings, results.difficulties):
-        won = {variant: variant.by_game(seating, "won", difficulty) for variant in listed}
+        won = {variant: mean_by_game(seating, "won", [variant], [difficulty]) for variant in listed}
         gains = {variant: won[variant] - won[listed[0]] for variant in listed[1:]}
         tests = holm({variant: sign_test(gain) for variant, gain in gains.items()})
         for variant in listed:
-            gain = change_of_share(gains[variant]) if variant in gains else [None] * 3
             rows.append(
                 {
                     **seating.players,
@@ -74,9 +71,9 @@ def pragmatics(results: Results) -> Table:
                     "Decoder": variant.method.label,
                     "B": variant.method.samples,
                     "Accuracy": won[variant].mean(),
-                    **dict(zip(("Gain", "From", "To"), gain, strict=True)),
+                    **with_interval("Gain", change_of_share(gains[variant]) if variant in gains else _NO_ESTIMATE),
                     "p": tests[variant].shown if variant in tests else None,
-                    "Perplexity": np.exp(variant.by_game(seating, "surprisal", difficulty).mean()),
+                    "Perplexity": np.exp(mean_by_game(seating, "surprisal", [variant], [difficulty]).mean()),
                     "Runtime, s": variant.seconds(seating, difficulty),
                 }
             )
@@ -93,11 +90,10 @@ def claims_by_seats(results: Results) -> Table:
     """The claims on accuracy, by who plays. Each is decided again for each choice of speaker and judge."""
     rows = []
     # Those on accuracy, which a judge can sway. Named here, so that an edit to one of them counts for this table too.
-    chosen = [rule.__name__ for rule in (rules.beam_is_worst, rules.diverse_wins_hard_games, rules.diversity_helps)]
-    for seating, claim in product(
-        results.seatings, [claim for claim in results.study.all("claim") if claim.name in chosen]
-    ):
-        seating.shortfall = shortfall_of(seating, needs_grid=False, needs_seeds=True)
+    names = [rule.__name__ for rule in (beam_is_worst, diverse_wins_hard_games, diversity_helps)]
+    claims = [claim for claim in results.study.all("claim") if claim.name in names]
+    for seating, claim in product(results.seatings, claims):
+        seating.shortfall = shortfall(seating, needs_grid=False)
         row = decide(claim, seating)
         rows.append({**seating.players, "Claim": row["id"], "Verdict": row["verdict"], "Measured": row["measured"]})
     return Table(rows, note="By the ledger's rules, on those of the thesis's decoder settings that this grid has.")

@@ -1,7 +1,6 @@
 """The `pragmatic` section of a configuration. Its defaults are the `paper` preset."""
 
 import math
-from collections.abc import Mapping
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -25,7 +24,6 @@ from refgames.config import (
 from refgames.config.plugins import as_plug_in
 from refgames.config.sections import AS_LIST, Location
 
-OFFERED = ("groups", "penalty", "top_p", "temperature", "length_alpha", "top_k", "seed")
 ROLES = ("speaker", "listener", "judge")
 MAX_DECODINGS = 5000
 COCO_DEV_IMAGES = 5000
@@ -36,11 +34,8 @@ RELEASED_WEIGHT = 0.001
 class Decoder(NamedTuple):
     label: str
     function: str
-    options: Mapping[str, str]
+    options: dict[str, str]
     """The function's own arguments, each with the setting that gives its value."""
-    penalty_label: str = "penalty"
-    offered: tuple[str, ...] = ()
-    """Settings that it gets only if it names them, which is found out when it runs."""
 
     @property
     def takes_gamma(self) -> bool:
@@ -49,27 +44,25 @@ class Decoder(NamedTuple):
 
 _SEARCH = {"alpha": "length_alpha", "top_k": "top_k"}
 _SAMPLING = {"seed": "seed", "temperature": "temperature"}
-_DIVERSE = {**_SEARCH, "groups": "groups", "gamma": "penalty"}
+_DIVERSE = _SEARCH | {"groups": "groups", "gamma": "penalty"}
+_NUCLEUS = _SAMPLING | {"top_p": "top_p"}
 
 DECODERS = {
     "multinomial": Decoder("Multinomial", "refgames.decoding.sampling:multinomial", _SAMPLING),
     "beam": Decoder("Beam", "refgames.decoding.beam:beam_search", _SEARCH),
-    "diverse_beam": Decoder("Diverse beam", "refgames.decoding.beam:diverse_beam_search", _DIVERSE, "γ"),
+    "diverse_beam": Decoder("Diverse beam", "refgames.decoding.beam:diverse_beam_search", _DIVERSE),
     "sampled_diverse_beam": Decoder(
-        "Sampled diverse beam", "refgames.decoding.beam:sampled_diverse_beam_search", _DIVERSE | _SAMPLING, "γ"
+        "Sampled diverse beam", "refgames.decoding.beam:sampled_diverse_beam_search", _DIVERSE | _SAMPLING
     ),
     "nucleus_diverse_beam": Decoder(
-        "Nucleus diverse beam",
-        "refgames.decoding.beam:nucleus_diverse_beam_search",
-        {**_DIVERSE, **_SAMPLING, "top_p": "top_p"},
-        "γ",
+        "Nucleus diverse beam", "refgames.decoding.beam:nucleus_diverse_beam_search", _DIVERSE | _NUCLEUS
     ),
     "hamming_beam": Decoder(
         "Hamming beam",
         "refgames.decoding.beam:hamming_beam_search",
-        {**_SEARCH, "groups": "groups", "penalty": "penalty"},
+        _SEARCH | {"groups": "groups", "penalty": "penalty"},
     ),
-    "nucleus": Decoder("Nucleus", "refgames.decoding.sampling:nucleus", {**_SAMPLING, "top_p": "top_p"}),
+    "nucleus": Decoder("Nucleus", "refgames.decoding.sampling:nucleus", _NUCLEUS),
     "stochastic_beam": Decoder(
         "Stochastic beam", "refgames.decoding.sampling:stochastic_beam_search", {"seed": "seed"}
     ),
@@ -82,7 +75,7 @@ DECODERS = {
 
 
 def decoder_named(name: str) -> Decoder:
-    return Decoder(short_name(name), name, {}, offered=OFFERED) if is_plug_in(name) else DECODERS[name]
+    return Decoder(short_name(name), name, {}) if is_plug_in(name) else DECODERS[name]
 
 
 class Images(Section):
@@ -123,6 +116,11 @@ class DecoderGrid(Section):
     rationality: Axis[Annotated[NonNegative, Field(le=1000)]] | None = None
     """With it, the decoder searches under incremental RSA, and favours tokens that tell the target from the others."""
 
+    @property
+    def value_lists(self) -> list[list]:
+        """The values to combine. A setting that is left out has the one value None."""
+        return [values or [None] for values in (self.samples, self.penalty, self.top_p, self.rationality, self.groups)]
+
     @model_validator(mode="after")
     def _suits_decoder(self) -> Self:
         # What a plug-in takes is found out when it is tried.
@@ -132,8 +130,7 @@ class DecoderGrid(Section):
                 raise Conflict(key, f"{self.decoder} does not take it: remove it")
             if not getattr(self, key) and key in taken and key != "groups":
                 raise Conflict(key, f"{self.decoder} needs it: add it")
-        if self.groups and max(self.groups) > min(self.samples):
-            beams = min(self.samples)
+        if self.groups and max(self.groups) > (beams := min(self.samples)):
             raise Conflict("groups", f"{max(self.groups)} groups are more than {beams} beams: use at most {beams}")
         if decoder_named(self.decoder).takes_gamma and not all(0 < gamma <= 1 for gamma in self.penalty or []):
             raise Conflict("penalty", f"{self.decoder}'s γ is a factor on a probability: use a value above 0, up to 1")
@@ -263,21 +260,22 @@ class Pragmatic(WithPlugIns):
         return self.images.judge_encoder if role == "judge" else self.images.encoder
 
     def check_size(self, points: int) -> None:
-        axes: list[list] = [
-            [grid.samples, grid.groups, grid.penalty, grid.top_p, grid.rationality] for grid in self.decoders
-        ]
-        decodings = points * len(self.seeds) * sum(math.prod(map(len, filter(None, lists))) for lists in axes)
+        methods = sum(math.prod(map(len, grid.value_lists)) for grid in self.decoders)
+        decodings = points * len(self.seeds) * methods
         if decodings > MAX_DECODINGS:
-            mend = f"the limit is {MAX_DECODINGS:,}: use fewer"
-            raise Conflict("decoders", f"with the seeds, these make {decodings:,} decodings, and {mend}")
+            raise Conflict(
+                "decoders",
+                f"with the seeds, these make {decodings:,} decodings, and the limit is {MAX_DECODINGS:,}: use fewer",
+            )
 
     @model_validator(mode="after")
     def _can_be_played(self) -> Self:
         self.check_size(points=1)
         check_short_names("decoders", [grid.decoder for grid in self.decoders])
         if "hard" in self.difficulties and self.hard_pool < self.distractors:
-            mend = f"use at least {self.distractors}"
-            raise Conflict("hard_pool", f"a pool of {self.hard_pool} cannot fill a game: {mend}")
+            raise Conflict(
+                "hard_pool", f"a pool of {self.hard_pool} cannot fill a game: use at least {self.distractors}"
+            )
         if self.corpus.path is None:
             images = self.corpus.dev_scenes if self.corpus.synthetic else COCO_DEV_IMAGES
             check_split(images, self.distractors, self.hard_pool if "hard" in self.difficulties else None)

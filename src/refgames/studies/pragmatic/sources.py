@@ -75,8 +75,9 @@ def needs_similarity(settings: Pragmatic, view: str) -> bool:
 def encoders(settings: Pragmatic) -> dict[str, str]:
     """The ResNets that are needed, each with a setting that names it."""
     roles = settings.seated("lstm") + ["speaker"] * needs_similarity(settings, "visual")
-    keys = {"speaker": "images.encoder", "listener": "images.encoder", "judge": "images.judge_encoder"}
-    return {settings.encoder_of(role): keys[role] for role in roles}
+    return {
+        settings.encoder_of(role): "images.judge_encoder" if role == "judge" else "images.encoder" for role in roles
+    }
 
 
 def _models(settings: Pragmatic) -> list[str]:
@@ -136,8 +137,8 @@ def lent(settings: Pragmatic, setup: Setup, step: str, file: str, **wanted: Any)
 
     def find() -> Path:
         jobs, point = _lender(settings, setup)
-        runs = ((run, job) for run, at, job in jobs.runs(step) if at is point)
-        return next(job for run, job in runs if wanted.items() <= run.items())[file].paths[0]
+        job = next(job for run, at, job in jobs.runs(step) if at is point and wanted.items() <= run.items())
+        return job[file].paths[0]
 
     folder = settings.agents_from
     return Input(find, compared={"folder": folder, **_agent_settings(settings)}, path=folder) if folder else None

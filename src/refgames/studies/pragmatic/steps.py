@@ -1,6 +1,5 @@
 """The pragmatic study's steps. Those that are `lazy` run only for the models that a configuration seats."""
 
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -174,18 +173,22 @@ def _seated(settings: Pragmatic, setup: Setup, made: Any, seed: int, *roles: str
 
 
 def _decoding(settings: Pragmatic, method: Method, seed: int = 0) -> dict[str, Any]:
-    decoder, entry = decoder_named(method.decoder), asdict(method)
-    values = {**dict(settings), **entry, "groups": method.groups or method.samples}
-    values["top_k"] = settings.tokens_offered(method.samples)
-    # The seed is shared by an agent seed's samplers, and is the same whatever else the grid holds.
-    values["seed"] = seed_from(settings.game_seed, seed)
-    options = {argument: values[source] for argument, source in decoder.options.items()}
-    # What its entry in the grid sets, a plug-in must take.
-    options |= {key: entry[key] for key in decoder.offered if entry.get(key) is not None}
-    offered = {
-        key: values[key] for key in decoder.offered if key not in options and (key not in entry or key == "groups")
+    """The `options` that the decoder must take, and those that are `offered` to a plug-in, in case it names them."""
+    of_entry = {key: value for key in ("groups", "penalty", "top_p") if (value := getattr(method, key)) is not None}
+    shared = {
+        "groups": method.samples,
+        "temperature": settings.temperature,
+        "length_alpha": settings.length_alpha,
+        "top_k": settings.tokens_offered(method.samples),
+        # It is shared by an agent seed's samplers, and is the same whatever else the grid holds.
+        "seed": seed_from(settings.game_seed, seed),
     }
-    return {"options": {"samples": method.samples, "max_length": settings.max_length, **options}, "offered": offered}
+    options: dict[str, object] = {"samples": method.samples, "max_length": settings.max_length}
+    if is_plug_in(method.decoder):
+        return {"options": options | of_entry, "offered": {key: shared[key] for key in shared if key not in of_entry}}
+    values = dict(settings) | shared | of_entry
+    options |= {argument: values[key] for argument, key in decoder_named(method.decoder).options.items()}
+    return {"options": options, "offered": {}}
 
 
 def _for_playing(settings: Pragmatic, setup: Setup, made: Any, seed: int, method: Method) -> dict[str, Any]:
@@ -304,8 +307,9 @@ def _memory_of(setup: Setup, name: str) -> float:
 
 try_decoder = precheck(
     "refgames.captioning.prechecks:try_decoder",
-    over=lambda settings: [{"plug_in": method.decoder, "method": method} for method in methods(settings)],
-    only=lambda plug_in: is_plug_in(plug_in),
+    over=lambda settings: [
+        {"plug_in": method.decoder, "method": method} for method in methods(settings) if is_plug_in(method.decoder)
+    ],
     given=_decoding,
 )
 try_speaker = precheck(

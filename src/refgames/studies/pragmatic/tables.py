@@ -1,18 +1,18 @@
 """The pragmatic study's tables."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from itertools import product
 from typing import Any
 
 import pandas as pd
 
 from refgames import Results, Table, p_value, table
-from refgames.stats import FEW, TOO_FEW_GROUPS, mean_of
-from refgames.stats.intervals import change_of_share
-from refgames.stats.significance import conover_paired, friedman, mcnemar
+from refgames.stats.intervals import change_of_share, mean_of
+from refgames.stats.significance import FEW, TOO_FEW_GROUPS, conover_paired, friedman, mcnemar
 
 from .grid import METRICS, methods
 from .published import published
+from .results import with_interval
 from .settings import Pragmatic
 
 _AS_THEY_CALL_IT = {"easy": "easy", "nearest": "hard"}
@@ -44,15 +44,26 @@ def performance(results: Results, difficulty: str, samples: int) -> Table:
     """Accuracy, entropy and runtime with {samples} candidates, on {difficulty} games. Any published values are the
     thesis's, with its own agents. The games that it calls hard are our nearest ones, and it played none like our hard
     ones."""
-    columns = {"accuracy": "Accuracy", "accuracy_low": "From", "accuracy_high": "To"}
-    columns |= {"accuracy_seed_sd": "SD over seeds"} if len(results.seeds) > 1 else {}
-    columns |= {"listener_accuracy": "By the listener", "entropy": "Entropy", "runtime_s": "Runtime, s"}
+    columns = {
+        "Accuracy": "accuracy",
+        "From": "accuracy_low",
+        "To": "accuracy_high",
+        "Published accuracy": "accuracy",
+        "SD over seeds": "accuracy_seed_sd",
+        "By the listener": "listener_accuracy",
+        "Entropy": "entropy",
+        "Published entropy": "entropy",
+        "Runtime, s": "runtime_s",
+        "Published runtime, s": "runtime_s",
+    }
+    if len(results.seeds) == 1:
+        del columns["SD over seeds"]
     note = (
         "Accuracy is the share of games that the judge decides for the target, and From and To are Wilson's 95% "
         "interval for it. The listener's own verdict flatters, since it helped to choose. Entropy is the speaker's "
         "doubt about its next token, in nats. Runtime is for 100 games."
     )
-    rows = _beside_theirs(results, difficulty, samples, columns, _AS_THEY_CALL_IT.get(difficulty))
+    rows = _beside_theirs(results, difficulty, samples, columns, _AS_THEY_CALL_IT.get(difficulty, ""))
     return Table(rows, {"*": ".3f", "Published accuracy": ".2f", "Published runtime, s": ".1f"}, note)
 
 
@@ -64,14 +75,16 @@ def performance(results: Results, difficulty: str, samples: int) -> Table:
 def ngrams(results: Results, difficulty: str, samples: int) -> Table:
     """Diversity of {samples} candidates, on {difficulty} games. It counts the different runs of one, two and three
     words in a game's candidates."""
-    columns = {f"distinct_{n}": f"Normalised {n}" for n in (1, 2, 3)}
-    columns |= {f"absolute_{n}": f"Absolute {n}" for n in (1, 2, 3)}
-    counts = {f"{kind} {n}": ".0f" for kind in ("Absolute", "Published absolute") for n in (1, 2, 3)}
+    columns, formats = {}, {}
+    for (kind, word, form), n in product([("distinct", "normalised", ".3f"), ("absolute", "absolute", ".0f")], "123"):
+        for label in (f"{word.title()} {n}", f"Published {word} {n}"):
+            columns[label] = f"{kind}_{n}"
+            formats[label] = form
     note = (
         "Normalised counts are per word, and absolute counts are for 100 games. "
         "One decoding serves every difficulty, so the counts do not depend on it."
     )
-    return Table(_beside_theirs(results, difficulty, samples, columns, difficulty), {"*": ".3f", **counts}, note)
+    return Table(_beside_theirs(results, difficulty, samples, columns, difficulty), formats, note)
 
 
 @table(name="reference_accuracies_{difficulty}", over="difficulties", prominence="plain")
@@ -92,9 +105,9 @@ def reference_accuracies(results: Results, difficulty: str) -> Table:
 @table(name="fluency_{difficulty}", over="difficulties", prominence="plain")
 def fluency(results: Results, difficulty: str) -> Table:
     """Fluency on {difficulty} games. Perplexity says how surprised a language model is by what was said."""
-    settings, columns = results.settings, {"perplexity": "Chosen", "candidate_perplexity": "Sampled candidates"}
-    games = min(settings.games, settings.fluency.games)
-    note = f"Geometric means under {settings.fluency.model}, over the first {games} games. Lower is more fluent."
+    columns = {"perplexity": "Chosen", "candidate_perplexity": "Sampled candidates"}
+    games = min(results.games, results.fluency.games)
+    note = f"Geometric means under {results.fluency.model}, over the first {games} games. Lower is more fluent."
     return Table(_every_method(results, results.cells.loc[difficulty], columns), {"*": ".1f"}, note)
 
 
@@ -124,23 +137,23 @@ def sample_games(results: Results) -> Table:
     return Table(rows, note=f"Of {min(results.by_size)} candidates.")
 
 
-def _beside_theirs(
-    results: Results, difficulty: str, samples: int, columns: Mapping[str, str], theirs: str | None
-) -> list[dict[str, Any]]:
-    rows, their_columns = [], next(iter(published().values())) if theirs in ("easy", "hard") else {}
+def _beside_theirs(results: Results, difficulty: str, samples: int, columns: dict[str, str], theirs: str) -> list[dict]:
+    """`columns` go by their labels. A "Published" one is the thesis's, if that has the difficulty `theirs`."""
+    rows = []
     for method in results.by_size[samples]:
-        row, their_row = dict[str, Any](Decoder=method.label), published().get((str(theirs), method))
-        for column, label in columns.items():
-            row[label] = float(results.cells.loc[difficulty, method.name][column])
-            # Theirs follows the end of our interval, which would otherwise seem to be its own.
-            if (measure := column.removesuffix("_high")) in their_columns and f"{column}_high" not in columns:
-                row[f"Published {columns[measure].lower()}"] = float(their_row[measure]) if their_row else None
+        row: dict[str, Any] = {"Decoder": method.label}
+        for label, column in columns.items():
+            if not label.startswith("Published"):
+                row[label] = float(results.cells[column][difficulty, method.name])
+            elif theirs in ("easy", "hard"):
+                row[label] = float(their_row[column]) if (their_row := published().get((theirs, method))) else None
         rows.append(row)
     return rows
 
 
-def _every_method(results: Results, by_method: pd.DataFrame, columns: Mapping[Any, str]) -> list[dict[str, Any]]:
-    shown = by_method[list(columns)].astype(float).rename(columns=columns).to_dict("index")
+def _every_method(results: Results, by_method: pd.DataFrame, labels: dict) -> list[dict]:
+    """A row for each decoder setting, with the columns that have `labels`."""
+    shown = by_method[list(labels)].astype(float).rename(columns=labels).to_dict("index")
     return [{"B": method.samples, "Decoder": method.label, **shown[method.name]} for method in results.methods]
 
 
@@ -172,7 +185,7 @@ def pairs(results: Results, metric: str, difficulty: str) -> Table:
     for keys, games in _families(results, metric, difficulty):
         complete = {name: column.to_numpy() for name, column in games.dropna().items()}
         for (a, b), outcome in (mcnemar(games) if metric == "won" else conover_paired(games)).items():
-            effect = dict(zip(("Difference", "From", "To"), estimate(complete[a] - complete[b]), strict=True))
+            effect = with_interval("Difference", estimate(complete[a] - complete[b]))
             rows.append({**keys, "First": a, "Second": b, "p": outcome.shown, **effect})
     test = "McNemar's exact test" if metric == "won" else f"Conover's test, or an exact one for up to {FEW} games"
     note = f"{test}, with Holm's correction at each B. The mean difference has its uncorrected 95% interval. {_SEEDS}"
@@ -182,6 +195,6 @@ def pairs(results: Results, metric: str, difficulty: str) -> Table:
 def _families(results: Results, metric: str, difficulty: str) -> Iterator[tuple[dict[str, Any], pd.DataFrame]]:
     for seed in results.seeds if metric == "won" else [None]:
         games = (results.by_game if seed is None else results.by_seed_and_game.loc[seed])[metric, difficulty]
-        for samples in results.by_size:
-            labels = {method.name: method.label for method in results.by_size[samples]}
+        for samples, family in results.by_size.items():
+            labels = {method.name: method.label for method in family}
             yield {"Seed": "all" if seed is None else seed, "B": samples}, games[list(labels)].rename(columns=labels)
