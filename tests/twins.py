@@ -3,7 +3,7 @@
 import pkgutil
 from copy import deepcopy
 
-from refgames.signalling.fast.pairs import FastPack, copy_run, twins
+from refgames.signalling.fast.pairs import FastPack, bare_name, copy_run
 from refgames.signalling.packs import TemporalLoss, own_share
 from refgames.signalling.population import Pair
 from refgames.signalling.settings import BUILT_IN, Agents
@@ -35,7 +35,8 @@ def twin_of(pairs, index, run, game, noise=None):
 
 
 def twin_weights(pairs, pair):
-    return twins(dict(pairs.named_parameters()), dict(pair.named_parameters()))
+    twins = {bare_name(name): weight for name, weight in pair.named_parameters()}
+    return [(name, weight, twins[bare_name(name)]) for name, weight in pairs.named_parameters()]
 
 
 def own_batch(batch, index):

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
+from plain_lags import temporal_labels
 
-from refgames.signalling.environments import draw_rounds, temporal_labels
+from refgames.signalling.environments import draw_rounds
 from refgames.signalling.settings import Game, Run
 from refgames.studies.temporal.published import ENVIRONMENTS
 from refgames.studies.temporal.settings import Temporal

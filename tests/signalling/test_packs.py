@@ -84,7 +84,9 @@ def graph_steps(monkeypatch):
     """Does without the compiler, and lists the steps whose gradients came from a graph."""
     steps, backward = [], Graph.backward
     monkeypatch.setattr(torch, "compile", lambda graph, **_: graph)
-    monkeypatch.setattr(Graph, "backward", lambda graph, runs: steps.append(runs[0][2].step) or backward(graph, runs))
+    monkeypatch.setattr(
+        Graph, "backward", lambda graph, runs: steps.append(runs[0].begun.step) or backward(graph, runs)
+    )
     return steps
 
 

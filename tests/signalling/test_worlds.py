@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
+from plain_lags import temporal_labels
 
 from refgames import UserError
 from refgames.signalling import Attributes, Environment, Game, Vectors, World
-from refgames.signalling.environments import temporal_labels
 from refgames.signalling.objectives import Batch
 
 

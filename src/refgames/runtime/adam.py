@@ -41,8 +41,10 @@ class Adam:
     def load_state_dict(self, saved: dict[str, Any]) -> None:
         """In place, since a captured step holds on to the addresses of its tensors."""
         for index, (weight, past) in enumerate(self.state.items()):
-            for name, tensor in (self.past_of(weight) if index in saved["state"] else past).items():
-                tensor.copy_(saved["state"][index][name]) if index in saved["state"] else tensor.zero_()
+            for tensor in past.values():
+                tensor.zero_()
+            for name, tensor in saved["state"].get(index, {}).items():
+                self.past_of(weight)[name].copy_(tensor)
 
     def past_of(self, weight: Tensor) -> dict[str, Tensor]:
         """Made when it is first needed, since a weight may be frozen, or have no shape yet."""

@@ -70,6 +70,11 @@ def gumbel_like(logits: Tensor) -> Tensor:
     return -(-torch.rand_like(logits).clamp(min=1e-12).log()).log()
 
 
+def are_shares(symbols: Tensor) -> bool:
+    """Whether each place holds numbers from 0 that sum to 1, but for rounding. NaN passes."""
+    return not (symbols.min() < -1e-4 or (symbols.sum(2) - 1).abs().max() > 1e-3)
+
+
 def hardened(scores: Tensor) -> Tensor:
     return torch.zeros_like(scores).scatter_(-1, scores.argmax(-1, keepdim=True), 1)
 

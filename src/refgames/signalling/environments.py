@@ -1,7 +1,5 @@
 """The eight built-in environments, none of which enumerates the object space, and a user's own."""
 
-from collections.abc import Callable
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,14 +10,29 @@ from refgames.runtime.errors import UserError
 from refgames.signalling.settings import Game
 from refgames.signalling.worlds import Attributes, Rounds, Side, World, fill, origins, past_of, shuffled
 
-ALWAYS_SAME_TIMES = 10
-
 
 class Recipe(NamedTuple):
+    """How a built-in environment draws its rounds."""
+
     label: str
-    draw: Callable[[int, Game, float, Generator], Rounds]
     repeats: bool = False
     """Whether it takes the repetition chance."""
+    distractors: str = "any"
+    """Any objects, the target's "neighbours", or the steps of a "walk"."""
+    times: int = 0
+    """If it is set, each target comes up so many times in a row, and never again."""
+
+
+ENVIRONMENTS = {
+    "always_same": Recipe("Always Same", times=10),
+    "never_same": Recipe("Never Same", times=1),
+    "rg": Recipe("RG"),
+    "rg_hard": Recipe("RG Hard", distractors="neighbours"),
+    "trg": Recipe("TRG", repeats=True),
+    "trg_hard": Recipe("TRG Hard", repeats=True, distractors="neighbours"),
+    "rg_hard_walk": Recipe("RG Hard walk", distractors="walk"),
+    "trg_hard_walk": Recipe("TRG Hard walk", repeats=True, distractors="walk"),
+}
 
 
 class Environment(World):
@@ -45,53 +58,38 @@ def draw_rounds(environment: str, count: int, game: Game, repeat_chance: float, 
             return _own_rounds(load_plug_in(environment)(count, game, repeat_chance, rng), count, game, rng)
     if environment not in ENVIRONMENTS:
         raise UserError(f"{environment!r} is no environment: use one of {', '.join(ENVIRONMENTS)}, or module:name")
-    _, draw, repeats = ENVIRONMENTS[environment]
-    return draw(count, game, repeat_chance if repeats else 0, rng)
+    _, repeats, distractors, times = ENVIRONMENTS[environment]
+    chance = repeat_chance if repeats else 0
+    if distractors == "walk":
+        return _walks(count, game, chance, rng)
+    if times:
+        targets = _distinct_objects(-(-count // times), game, rng).repeat(times, 0)[:count]
+    else:
+        targets = _any_objects(count, game, rng)[origins(count, game.horizon, chance, rng)]
+    return _around(targets, game, rng, is_hard=distractors == "neighbours")
 
 
-def temporal_labels(targets: np.ndarray, horizon: int) -> np.ndarray:
-    """The distance to each target's latest earlier appearance, or 0 if that is beyond the horizon.
+def _around(targets: np.ndarray, game: Game, rng: Generator, is_hard: bool = False) -> Rounds:
+    """Puts each target at a random position among distractors. Hard ones differ from it in exactly one attribute."""
 
-    >>> temporal_labels(np.array([[1], [2], [1], [1], [3], [2]]), horizon=3).tolist()
-    [0, 0, 2, 1, 0, 0]
-    """
-    labels = np.zeros(len(targets), dtype=np.int64)
-    for lag in range(horizon, 0, -1):
-        labels[lag:][(targets[lag:] == targets[:-lag]).all(1)] = lag
-    return labels
+    def propose(rows: np.ndarray) -> np.ndarray:
+        if not is_hard:
+            return _any_objects(len(rows), game, rng)
+        neighbours, attribute = targets[rows], rng.integers(game.attributes, size=len(rows))
+        value = rng.integers(1, game.values, len(rows))
+        neighbours[np.arange(len(rows)), attribute] = value + (value >= targets[rows, attribute])
+        return neighbours
 
-
-def _always_same(count: int, game: Game, _: float, rng: Generator) -> Rounds:
-    distinct = _distinct_objects(-(-count // ALWAYS_SAME_TIMES), game, rng)
-    return _among_any(distinct.repeat(ALWAYS_SAME_TIMES, 0)[:count], game, rng)
-
-
-def _never_same(count: int, game: Game, _: float, rng: Generator) -> Rounds:
-    return _among_any(_distinct_objects(count, game, rng), game, rng)
-
-
-def _repeating(among: Callable[..., Rounds], count: int, game: Game, chance: float, rng: Generator) -> Rounds:
-    return among(any_objects(count, game, rng)[origins(count, game.horizon, chance, rng)], game, rng)
-
-
-def _among_any(targets: np.ndarray, game: Game, rng: Generator) -> Rounds:
-    return _placed(fill(targets, lambda rows: any_objects(len(rows), game, rng), game.distractors), rng)
-
-
-def _among_neighbours(targets: np.ndarray, game: Game, rng: Generator) -> Rounds:
-    return _placed(fill(targets, lambda rows: _neighbours(targets[rows], game, rng), game.distractors), rng)
-
-
-def _placed(candidates: np.ndarray, rng: Generator) -> Rounds:
-    """Move each round's first candidate, which is its target, to a random position."""
-    rows, position = np.arange(len(candidates)), rng.integers(candidates.shape[1], size=len(candidates))
-    candidates[rows, 0], candidates[rows, position] = candidates[rows, position], candidates[rows, 0]
+    candidates = fill(targets, propose, game.distractors)
+    rows, position = np.arange(len(targets)), rng.integers(game.distractors + 1, size=len(targets))
+    candidates[:, 0] = candidates[rows, position]
+    candidates[rows, position] = targets
     return Rounds(candidates, position)
 
 
 def _own_rounds(drawn: Any, count: int, game: Game, rng: Generator) -> Rounds:
     if not isinstance(drawn, tuple):
-        return _among_any(_own_objects("the targets", drawn, game, rounds=count), game, rng)
+        return _around(_own_objects("the targets", drawn, game, rounds=count), game, rng)
     if len(drawn) != 2:
         raise UserError(f"it returned {len(drawn)} things: return targets, or (targets, distractors)")
     targets = _own_objects("the targets", drawn[0], game, rounds=count)[:, None]
@@ -109,32 +107,23 @@ def _own_objects(what: str, given: Any, game: Game, **axes: int) -> np.ndarray:
     return objects.astype(np.uint8)
 
 
-def any_objects(count: int, game: Game, rng: Generator) -> np.ndarray:
+def _any_objects(count: int, game: Game, rng: Generator) -> np.ndarray:
     return rng.integers(1, game.values, (count, game.attributes), dtype=np.uint8, endpoint=True)
 
 
 def _distinct_objects(count: int, game: Game, rng: Generator) -> np.ndarray:
     if count > game.values**game.attributes:
         raise ValueError(f"the game has fewer than {count} objects")
-    found = any_objects(0, game, rng)
+    found = _any_objects(0, game, rng)
     while len(found) < count:
-        found = np.concatenate([found, any_objects(count, game, rng)])
+        found = np.concatenate([found, _any_objects(count, game, rng)])
         found = found[np.sort(np.unique(found, axis=0, return_index=True)[1])]
     return found[:count]
 
 
-def _neighbours(objects: np.ndarray, game: Game, rng: Generator) -> np.ndarray:
-    """Each object with exactly one attribute changed."""
-    changed, rows = objects.copy(), np.arange(len(objects))
-    attribute = rng.integers(game.attributes, size=len(rows))
-    value = rng.integers(1, game.values, len(rows))
-    changed[rows, attribute] = value + (value >= objects[rows, attribute])
-    return changed
-
-
 def _walks(count: int, game: Game, chance: float, rng: Generator) -> Rounds:
     """The Hard environments behind the published numbers: the candidates of a round lie along a random walk."""
-    walkers = any_objects(count, game, rng)
+    walkers = _any_objects(count, game, rng)
 
     def walk_on(rows: np.ndarray) -> np.ndarray:
         attribute = rng.integers(game.attributes, size=len(rows))
@@ -148,15 +137,3 @@ def _walks(count: int, game: Game, chance: float, rng: Generator) -> Rounds:
     position = np.where(present.any(1), present.argmax(1), fresh.position)
     fresh.candidates[np.arange(count), position] = targets
     return Rounds(fresh.candidates, position)
-
-
-ENVIRONMENTS = {
-    "always_same": Recipe("Always Same", _always_same),
-    "never_same": Recipe("Never Same", _never_same),
-    "rg": Recipe("RG", partial(_repeating, _among_any)),
-    "rg_hard": Recipe("RG Hard", partial(_repeating, _among_neighbours)),
-    "trg": Recipe("TRG", partial(_repeating, _among_any), repeats=True),
-    "trg_hard": Recipe("TRG Hard", partial(_repeating, _among_neighbours), repeats=True),
-    "rg_hard_walk": Recipe("RG Hard walk", _walks),
-    "trg_hard_walk": Recipe("TRG Hard walk", _walks, repeats=True),
-}

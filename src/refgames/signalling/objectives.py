@@ -9,7 +9,7 @@ from torch.nn.functional import cross_entropy
 
 from refgames.runtime.errors import UserError
 from refgames.signalling.channel import gumbel_like
-from refgames.signalling.worlds import Rounds, World
+from refgames.signalling.worlds import Rounds, World, lags_of
 
 
 class Batch(NamedTuple):
@@ -42,16 +42,19 @@ class Batch(NamedTuple):
         return cls(None).holding(rounds, world, device)
 
     def holding(self, rounds: Rounds, world: World, device: Any) -> "Batch":
-        objects, past = rounds.targets, rounds.past
-        parts = {"targets": world.see(objects), "candidates": world.see(rounds.candidates)}
-        whole = {"position": rounds.position, "objects": objects, "messages": rounds.messages}
+        """This batch, with these rounds in it."""
+        candidates, position, past, messages = rounds
+        objects = rounds.targets
+        parts = {
+            "targets": world.see(objects),
+            "candidates": world.see(candidates),
+            "position": position.astype(int),
+            "objects": objects.astype(int),
+        }
         if past is not None:
-            same = (past == objects[:, None]).all(2)
-            parts["past"], whole["lag"] = world.see(past), (same.argmax(1) + 1) * same.any(1)
-        for name, array in whole.items():
-            if array is not None:
-                is_continuous = name == "messages" and array.ndim > 2
-                parts[name] = array.astype("float32" if is_continuous else "int64")
+            parts |= {"past": world.see(past), "lag": lags_of(objects, past)}
+        if messages is not None:
+            parts["messages"] = messages.astype("float32" if messages.ndim > 2 else int)
         tensors: Any = {name: torch.from_numpy(array).to(device) for name, array in parts.items()}
         return self._replace(**tensors)
 
@@ -78,7 +81,7 @@ class Turn(NamedTuple):
     @property
     def scores(self) -> Tensor:
         """The answer, or its first part if the receiver also predicts the lag."""
-        return scores_and_lag(self.answer)[0]
+        return in_two_parts(self.answer)[0]
 
 
 class Objective(nn.Module):
@@ -97,8 +100,9 @@ def is_right(choice: Any, position: Any, objects: Any) -> Any:
     return choice == position if choice.ndim == 1 else (choice == objects).all(1)
 
 
-def scores_and_lag(answer: Any) -> tuple[Tensor, Tensor | None]:
-    return (answer, None) if isinstance(answer, Tensor) else answer
+def in_two_parts(returned: Any) -> tuple[Tensor, Any]:
+    """An agent returns its symbols or scores, and perhaps a second part, such as the logits of the lag."""
+    return (returned, None) if isinstance(returned, Tensor) else returned
 
 
 class Pick(Objective):
@@ -109,7 +113,7 @@ class Pick(Objective):
         self.names_lag = names_lag
 
     def losses(self, turn: Turn) -> Tensor:
-        lag = scores_and_lag(turn.answer)[1]
+        lag = in_two_parts(turn.answer)[1]
         losses = cross_entropy(self._scores(turn), turn.batch.position, reduction="none")
         if not self.names_lag:
             return losses

@@ -16,10 +16,10 @@ from refgames.signalling.settings import END, Agents, Game, Run
 
 
 class Noise(Protocol):
-    def state(self) -> list[Tensor]:
+    def state(self) -> list:
         """What `restore` needs to go on from here."""
 
-    def restore(self, state: list[Tensor]) -> None: ...
+    def restore(self, state: list) -> None: ...
 
 
 class Pack(nn.Module, ABC):
@@ -105,11 +105,11 @@ class GlobalNoise:
         self.states[run] = self._current()
         return result
 
-    def state(self) -> list[Tensor]:
-        return [torch.stack(rows) for rows in zip(*self.states, strict=True)]
+    def state(self) -> list:
+        return self.states.copy()
 
-    def restore(self, state: list[Tensor]) -> None:
-        self.states = [[row.clone() for row in rows] for rows in zip(*state, strict=True)]
+    def restore(self, state: list) -> None:
+        self.states = state.copy()
 
     def _current(self) -> list[Tensor]:
         return [generator.get_rng_state() for generator in self.generators]

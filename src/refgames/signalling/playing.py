@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from copy import deepcopy
+from functools import partial
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -58,7 +59,7 @@ def _other_history(rounds: Rounds, _: Generator) -> Rounds:
 
 def _scrambled(rounds: Rounds, rng: Generator) -> Rounds:
     assert rounds.past is not None
-    lags = rng.permuted(np.tile(np.arange(rounds.past.shape[1]), (len(rounds.past), 1)), axis=1)
+    lags = rng.permuted(np.indices(rounds.past.shape[:2])[1], axis=1)
     return rounds._replace(past=np.take_along_axis(rounds.past, lags[..., None], 1))
 
 
@@ -86,25 +87,27 @@ def evaluate(
     """A log for each pair of the team. Each has its seed, for the controls."""
 
     def in_batches(work: Callable[[Sequence[Rounds]], np.ndarray], played: Sequence[Rounds]) -> np.ndarray:
-        parts = (slice(start, start + batch_size) for start in range(0, len(played[0].position), batch_size))
-        return np.concatenate([work([stream.take(part) for stream in played]) for part in parts], 1)
+        batches = zip(*(stream.batches(batch_size) for stream in played), strict=True)
+        return np.concatenate([*map(work, batches)], 1)
 
     kind = np.float32 if agents.is_continuous else np.min_scalar_type(agents.vocabulary - 1)
     messages = in_batches(team.speak, rounds).astype(kind)
     rounds = [stream._replace(messages=said) for stream, said in zip(rounds, messages, strict=True)]
     choices, rngs = in_batches(team.choose, rounds), [*map(np.random.default_rng, seeds)]
-    under = {name: np.empty(choices.shape[:2], bool) for name in controls}
+    under: list[dict[str, np.ndarray]] = [{} for _ in rounds]
     for name, control in controls.items():
-        changed = (control(deepcopy(stream), rng) for stream, rng in zip(rounds, rngs, strict=True))
+        changed = map(control, map(deepcopy, rounds), rngs)
         replays = [change if isinstance(change, Replay) else Replay(change) for change in changed]
         chosen = in_batches(team.choose, [replay.rounds for replay in replays])
-        for correct, (stream, order), choice in zip(under[name], replays, chosen, strict=True):
-            correct[order] = is_right(choice, stream.position, stream.targets)
-    for index, (stream, choice) in enumerate(zip(rounds, choices, strict=True)):
-        others = {name: correct[index] for name, correct in under.items()}
-        played = (stream.targets, messages[index], is_right(choice, stream.position, stream.targets))
+        for outcomes, (stream, order), choice in zip(under, replays, chosen, strict=True):
+            outcomes[name] = np.empty(choices.shape[1], bool)
+            outcomes[name][order] = is_right(choice, stream.position, stream.targets)
+    for stream, said, choice, outcomes in zip(rounds, messages, choices, under, strict=True):
+        played = (stream.targets, said, is_right(choice, stream.position, stream.targets))
         shown = (stream.candidates, stream.position, choice)
-        yield Log(None, "", True, *played, others.pop("shuffled", None), others, *shown, end_symbol=agents.end_symbol)
+        yield Log(
+            None, "", True, *played, outcomes.pop("shuffled", None), outcomes, *shown, end_symbol=agents.end_symbol
+        )
 
 
 class OnePair(NamedTuple):
@@ -171,21 +174,29 @@ def play(
     speaker, listener = players.members()[0][sender], players.members()[1][receiver]
     faults = [has_diverged(speaker), has_diverged(listener)]
 
-    def note(scores: Any) -> None:
-        faults.append(bool((scores[0] if isinstance(scores, tuple | list) else scores).isnan().any()))
+    def watch(*passed: Any, is_sampled: bool, are_chances: bool = False) -> Any:
+        """A hook that notes any NaN in what it is passed last. Of several parts, the first are the scores.
 
+        If they are sampled, it adds noise under which the largest is a draw from their softmax.
+        """
+        has_parts = isinstance(passed[-1], tuple | list)
+        scores, *others = passed[-1] if has_parts else passed[-1:]
+        faults.append(bool(scores.isnan().any()))
+        if not is_sampled:
+            return None
+        shaken = (scores.log() if are_chances else scores) + gumbel_like(scores)
+        return (shaken, *others) if has_parts else shaken
+
+    channels = channels_of(speaker)
+    draws_symbols = sampled in ("sender", "both")
     with seeded(seed_from(*coordinates, "noise", name), team.device), in_mode(players, False), ExitStack() as hooks:
-        for agent in (speaker, listener):
-            hooks.enter_context(agent.register_forward_hook(lambda _, given, returned: note(returned)))
-        for channel in channels_of(speaker):  # whose argmax would hide them
-            hooks.enter_context(channel.register_forward_pre_hook(lambda _, logits: note(logits)))
-        if sampled in ("sender", "both"):
-            for channel in channels_of(speaker):
-                hooks.enter_context(channel.register_forward_pre_hook(lambda _, logits: _shaken(logits)))
-            if not channels_of(speaker):  # so it returns its chances
-                hooks.enter_context(speaker.register_forward_hook(lambda _, given, said: _shaken(said, torch.log)))
-        if sampled in ("receiver", "both"):
-            hooks.enter_context(listener.register_forward_hook(lambda _, given, answer: _shaken(answer)))
+        for channel in channels:  # whose argmax would hide a NaN
+            hooks.enter_context(channel.register_forward_pre_hook(partial(watch, is_sampled=draws_symbols)))
+        # A sender without a channel returns its chances.
+        hooks.enter_context(
+            speaker.register_forward_hook(partial(watch, is_sampled=draws_symbols and not channels, are_chances=True))
+        )
+        hooks.enter_context(listener.register_forward_hook(partial(watch, is_sampled=sampled in ("receiver", "both"))))
         (log,) = evaluate(
             team, players.agents, [rounds], batch_size, controls, [seed_from(*coordinates, "controls", name)]
         )
@@ -193,10 +204,3 @@ def play(
         logger.warning("the agents' weights or scores are NaN, as after a training that diverged, so no round counts")
         log = log.without_outcomes()
     return log._replace(eval_env=name, sender=sender, receiver=receiver)
-
-
-def _shaken(scores: Any, as_logits: Callable[[torch.Tensor], torch.Tensor] = torch.positive) -> Any:
-    """With noise under which the largest is a draw from their softmax. Of several parts, the first are the scores."""
-    if isinstance(scores, tuple | list):
-        return _shaken(scores[0], as_logits), *scores[1:]
-    return as_logits(scores) + gumbel_like(scores)

@@ -15,8 +15,17 @@ from torch.nn.modules.module import register_module_forward_pre_hook
 from refgames.config.plugins import expect_shape
 from refgames.runtime.errors import UserError
 from refgames.runtime.seeds import random_states, restore_random_states
-from refgames.signalling.channel import ANNEALED, Channel, channels_of, hardened, straight_through, take_draws, transmit
-from refgames.signalling.objectives import Batch, Objective, Pick, Turn, is_right
+from refgames.signalling.channel import (
+    ANNEALED,
+    Channel,
+    are_shares,
+    channels_of,
+    hardened,
+    straight_through,
+    take_draws,
+    transmit,
+)
+from refgames.signalling.objectives import Batch, Objective, Pick, Turn, in_two_parts, is_right
 from refgames.signalling.settings import END, Agents
 
 Pairing = Callable[[int, int, int], Iterable[tuple[int, int]]]
@@ -51,11 +60,15 @@ class Caller:
     def __call__(self, batch: Batch, *usual: Tensor) -> Any:
         return self.agent(*usual[: self.count], **{name: getattr(batch, name) for name in self.asks})
 
+    def speak(self, batch: Batch) -> tuple[Tensor, Any]:
+        """A sender's symbols, and whatever it returns beside them."""
+        return in_two_parts(self(batch, batch.targets))
+
     def returns_chances(self, batch: Batch, symbols: Tensor) -> bool:
         """Whether a sender's symbols are soft and not drawn. Through those a receiver would hear more than in play."""
         if self._returns_chances is None:
-            are_shares = symbols.min() >= 0 and (symbols.sum(2) - 1).abs().max() < 1e-3
-            self._returns_chances = bool(are_shares and symbols.amax(2).min() < 1 - 1e-6 and not self._draws(batch))
+            is_soft = are_shares(symbols) and symbols.amax(2).min() < 1 - 1e-6
+            self._returns_chances = bool(is_soft) and not self._draws(batch)
         return self._returns_chances
 
     @torch.no_grad()
@@ -64,11 +77,10 @@ class Caller:
         states, modes = random_states(), {module: module.training for module in self.agent.modules()}
         for module in modes:
             module.training &= not type(module).__module__.startswith("torch.nn")
-        said = [self(batch, batch.targets) for _ in range(2)]
+        first, second = (self.speak(batch)[0] for _ in range(2))
         for module, mode in modes.items():
             module.training = mode
         restore_random_states(states)
-        first, second = (output if isinstance(output, Tensor) else output[0] for output in said)
         return not torch.allclose(first, second)
 
 
@@ -94,9 +106,9 @@ class Players(nn.Module):
 
     def meetings(self, step: int) -> list[tuple[int, int]]:
         """The senders and receivers that play the batch of this step, by their places."""
-        sizes = [*map(len, self.members())]
-        pairs = sorted(self.pairing(step, *sizes))
-        if not pairs or not all(_is_among(pair, sizes) for pair in pairs):
+        senders, receivers = map(len, self.members())
+        pairs = sorted(self.pairing(step, senders, receivers))
+        if not pairs or not all(_is_among(pair, senders, receivers) for pair in pairs):
             raise UserError(f"the pairing gave {pairs}: return a list of (sender, receiver), each counted from 0")
         return pairs
 
@@ -104,20 +116,20 @@ class Players(nn.Module):
         """From the fields of a `Batch` to its mean loss, and for each round the share of the pairs that won it."""
         batch = Batch(*parts)
         pairs = batch.pairs or self.meetings(batch.step)
-        met = [
-            (sender, [receiver for _, receiver in meetings])
-            for sender, meetings in groupby(pairs, lambda pair: pair[0])
-        ]
+        losses, wins = [], []
         before = ANNEALED.set(batch.temperature)
         try:
-            losses, right = zip(*(self._play(batch, *meeting) for meeting in met), strict=True)
+            for sender, meetings in groupby(pairs, lambda pair: pair[0]):
+                loss, won = self._play(batch, sender, [receiver for _, receiver in meetings])
+                losses.append(loss)
+                wins += won
         finally:
             ANNEALED.reset(before)
-        return _mean(losses), _mean([hit for of_sender in right for hit in of_sender])
+        return _mean(losses), _mean(wins)
 
     def speak(self, batch: Batch, sender: int = 0) -> Tensor:
         """The messages, [rounds, length]. Continuous ones have a third axis."""
-        symbols = self._symbols(batch, sender)[0]
+        symbols, _ = self._caller("sender", sender).speak(batch)
         if self.agents.is_continuous:
             return symbols
         messages = symbols.argmax(2)
@@ -131,25 +143,22 @@ class Players(nn.Module):
 
     def check_senders(self, batch: Batch) -> None:
         """Before training, and whenever one has been replaced. Otherwise a fault could pass for a perfect score."""
-        agents, rounds = self.agents, len(batch.targets)
+        agents = self.agents
         if agents.length_penalty:
             raise UserError("length_penalty is the temporal study's alone: set end_symbol and symbol_cost instead")
+        axes = {"rounds": len(batch.targets), "length": agents.message_length, "vocabulary": agents.vocabulary}
         for index in range(len(self.members()[0])):
-            channels, called = self._caller("sender", index).channels, list[nn.Module]()
+            speaker, called = self._caller("sender", index), list[nn.Module]()
             with register_module_forward_pre_hook(lambda module, _, called=called: called.append(module)):
-                symbols = self._symbols(batch, index)[0]
-            if any(isinstance(module, Channel) and module not in channels for module in called):
+                symbols, _ = speaker.speak(batch)
+            if any(isinstance(module, Channel) and module not in speaker.channels for module in called):
                 raise UserError("the sender calls a Channel that it does not hold: build it once, as self.channel")
-            take_draws(channels)
-            axes = {"rounds": rounds, "length": agents.message_length, "vocabulary": agents.vocabulary}
+            take_draws(speaker.channels)
             expect_shape("the sender's symbols", symbols, **axes)
-            if not agents.is_continuous and (symbols.min() < -1e-4 or (symbols.sum(2) - 1).abs().max() > 1e-3):
+            if not agents.is_continuous and not are_shares(symbols):
                 raise UserError("the sender's symbols are not shares that sum to 1: pass its logits through a Channel")
-            learning = [channel for channel in channels if channel.training]
-            if any(
-                (channel.estimator, channel.temperature) != (agents.estimator, agents.temperature)
-                for channel in learning
-            ):
+            settings = {(channel.estimator, channel.temperature) for channel in speaker.channels if channel.training}
+            if settings - {(agents.estimator, agents.temperature)}:
                 raise UserError("the sender's Channel has another estimator or temperature: build it with these Agents")
 
     def _choice(self, turn: Turn) -> Tensor:
@@ -161,11 +170,13 @@ class Players(nn.Module):
 
     def _caller(self, role: str, index: int) -> Caller:
         agent = self.members()[role == "receiver"][index]
-        if (role, index) not in self._callers or self._callers[role, index].agent is not agent:
-            if (role, index) in self._callers and role == "sender":  # a new one has no losses so far
-                self.baseline.view(-1)[index] = self.batches.view(-1)[index] = 0
-            self._callers[role, index] = Caller(agent, role)
-        return self._callers[role, index]
+        known = self._callers.get((role, index))
+        if known and known.agent is agent:
+            return known
+        if known and role == "sender":  # a new one has no losses so far
+            self.baseline.view(-1)[index] = self.batches.view(-1)[index] = 0
+        caller = self._callers[role, index] = Caller(agent, role)
+        return caller
 
     def _play(self, batch: Batch, sender: int, receivers: list[int]) -> tuple[Tensor, list[Tensor]]:
         """All its receivers hear the same message, and the sender gets the mean of their losses."""
@@ -178,18 +189,16 @@ class Players(nn.Module):
             raise UserError(f"the objective's losses have the shape {list(losses.shape)}: return one for each round")
         if self.agents.symbol_cost:
             losses = losses + self.agents.symbol_cost * said.sum(1)
-        loss = losses.mean() + self._reinforcement(sender, losses.detach(), said, *drawn) if drawn else losses.mean()
+        loss = losses.mean()
+        if drawn:
+            loss = loss + self._reinforcement(sender, losses.detach(), said, *drawn)
         return loss, [is_right(self._choice(turn), batch.position, batch.objects).float() for turn in turns]
-
-    def _symbols(self, batch: Batch, sender: int) -> tuple[Tensor, Any]:
-        spoken = self._caller("sender", sender)(batch, batch.targets)
-        return (spoken, None) if isinstance(spoken, Tensor) else spoken
 
     def _sample(self, batch: Batch, sender: int) -> tuple[Tensor, Any, list[Tensor]]:
         """A sender without a `Channel` returns shares, to which the estimator is applied here."""
         speaker, estimator = self._caller("sender", sender), self.agents.estimator
         take_draws(channels := speaker.channels)  # of a call from outside
-        symbols, aside = self._symbols(batch, sender)
+        symbols, aside = speaker.speak(batch)
         if channels or self.agents.is_continuous:
             pass
         elif not speaker.agent.training:
@@ -248,12 +257,16 @@ class Population(Players):
         return [*self.senders], [*self.receivers]
 
 
-def _is_among(pair: Any, sizes: list[int]) -> bool:
-    return isinstance(pair, tuple | list) and len(pair) == 2 and 0 <= pair[0] < sizes[0] and 0 <= pair[1] < sizes[1]
+def _is_among(pair: tuple[int, int], senders: int, receivers: int) -> bool:
+    """Whether a user's pairing has given a sender and a receiver that exist."""
+    match pair:
+        case sender, receiver:
+            return 0 <= sender < senders and 0 <= receiver < receivers
+    return False
 
 
-def _mean(tensors: Sequence[Tensor]) -> Tensor:
-    return tensors[0] if len(tensors) == 1 else torch.stack(list(tensors)).mean(0)
+def _mean(tensors: list[Tensor]) -> Tensor:
+    return tensors[0] if len(tensors) == 1 else torch.stack(tensors).mean(0)
 
 
 def replacing(
@@ -295,6 +308,12 @@ def set_mode(players: Any, training: bool) -> None:
 def has_diverged(module: nn.Module) -> bool:
     """Whether some weight of a module is NaN or infinite."""
     return not all(weight.isfinite().all() for weight in module.parameters() if not nn.parameter.is_lazy(weight))
+
+
+def lacks_gradient(sender: nn.Module) -> bool:
+    """Whether it has weights that learn, and the backward pass has reached none of them."""
+    learning = [weight for weight in sender.parameters() if weight.requires_grad]
+    return bool(learning) and all(weight.grad is None for weight in learning)
 
 
 def _is_frozen(module: nn.Module) -> bool:

@@ -11,13 +11,13 @@ from torch import Tensor, nn
 
 from refgames.config.plugins import expect_shape, load_plug_in
 from refgames.runtime.errors import UserError
-from refgames.signalling.channel import hardened
+from refgames.signalling.channel import are_shares, hardened
 from refgames.signalling.environments import draw_rounds
 from refgames.signalling.fast.pairs import FastPack, as_plain
 from refgames.signalling.measures import own_score
-from refgames.signalling.objectives import Batch, scores_and_lag
+from refgames.signalling.objectives import Batch, in_two_parts
 from refgames.signalling.packs import PlainPack, TemporalLoss, Trainer
-from refgames.signalling.population import Pair
+from refgames.signalling.population import Pair, lacks_gradient
 from refgames.signalling.settings import Agents, Game, Run, architecture_named
 from refgames.signalling.stages import training_batches
 
@@ -42,44 +42,26 @@ def try_metric(plug_in: str, game: Game, agents: Agents) -> None:
 
 
 def try_architecture(plug_in: str, game: Game, agents: Agents, predicts_lag: bool, batch_sizes: list[int]) -> None:
-    (try_agents if architecture_named(plug_in).plain else try_packed)(plug_in, game, agents, predicts_lag, batch_sizes)
+    """For plain agents, it ends with a real step of training, at each size that a batch will have."""
+    is_plain = architecture_named(plug_in).plain
+    if not is_plain:
+        _check_axis_of_runs(plug_in, game, agents)
+    build = load_plug_in(plug_in) if is_plain else partial(as_plain, plug_in)
 
-
-def try_packed(plug_in: str, game: Game, agents: Agents, predicts_lag: bool, batch_sizes: list[int]) -> None:
-    for count in (2, 3):
-        pairs = FastPack(plug_in, [Run("", "", "", 0, seed) for seed in range(count)], game, agents)
-        for name, weight in pairs.named_parameters():
-            if weight.shape[:1] != (count,):
-                mend = "build it from the layers for packs, or write plain agents"
-                raise UserError(f"{name} has no leading axis of runs, so all runs would share it: {mend}")
-    _try_pair(plug_in, partial(as_plain, plug_in), game, agents, predicts_lag, batch_sizes)
-
-
-def try_agents(plug_in: str, game: Game, agents: Agents, predicts_lag: bool, batch_sizes: list[int]) -> None:
-    """It ends with a real step of training, at each size that a batch will have."""
-    _try_pair(plug_in, load_plug_in(plug_in), game, agents, predicts_lag, batch_sizes)
-    runs = [Run("", "temporal" if predicts_lag else "regular", "rg", 0, 0)]
-    trainer = Trainer(PlainPack(plug_in, runs, game, agents), 1e-3)
-    for size in batch_sizes:
-        trainer.step(*training_batches(runs, game, size, size, "cpu")[0])
-
-
-def _try_pair(
-    plug_in: str, build: Callable, game: Game, agents: Agents, predicts_lag: bool, batch_sizes: list[int]
-) -> None:
     def fresh(training: bool, seed: int = 0) -> Pair:
         """The same weights and the same noise each time."""
         torch.manual_seed(seed)
-        made = build(game, agents)
-        if not (isinstance(made, tuple | list) and [isinstance(module, nn.Module) for module in made] == [True, True]):
-            raise UserError(f"it returned {type(made).__name__}: return two nn.Modules, as `return sender, receiver`")
-        return Pair(made[0], made[1], agents, TemporalLoss(agents, predicts_lag)).train(training)
+        match made := build(game, agents):
+            case nn.Module() as sender, nn.Module() as receiver:
+                return Pair(sender, receiver, agents, TemporalLoss(agents, predicts_lag)).train(training)
+        raise UserError(f"it returned {type(made).__name__}: return two nn.Modules, as `return sender, receiver`")
 
     def said(training: bool, targets: Tensor) -> Tensor:
         return fresh(training).sender(targets).flatten(1)
 
     def heard(training: bool, symbols: Tensor, candidates: Tensor) -> Tensor:
-        return torch.cat([part for part in _hear(fresh(training), symbols, candidates) if part is not None], 1)
+        answer = in_two_parts(fresh(training).receiver(symbols, candidates))
+        return torch.cat([part for part in answer if part is not None], 1)
 
     if set(fresh(True).parameters()) & set(fresh(True).parameters()):
         raise UserError("two runs would share weights: build new modules in each call")
@@ -92,7 +74,7 @@ def _try_pair(
     for training in (True, False):
         for count in (1, _ROUNDS) if 1 in batch_sizes else (_ROUNDS,):  # a `squeeze()` does not survive one round
             symbols = _check_outputs(fresh(training), game, targets[:count].clone(), candidates[:count].clone())
-        if training and not (symbols.min() > -1e-4 and (symbols.sum(2) - 1).abs().max() < 1e-3):
+        if training and not are_shares(symbols):
             fault = "in training its symbols are not shares that sum to 1: pass the logits through a Channel"
             if agents.estimator == "reinforce":
                 raise UserError(fault)
@@ -102,15 +84,24 @@ def _try_pair(
 
     pair, position = fresh(True), torch.tensor(rounds.position)
     pair(targets.clone(), candidates, position, torch.zeros_like(position))[0].backward()
-    weights = [weight for weight in pair.sender.parameters() if weight.requires_grad]
-    if weights and all(weight.grad is None for weight in weights):
+    if lacks_gradient(pair.sender):
         raise UserError("no gradient reaches the sender: pass its logits through a Channel, in place of an argmax")
     if not torch.equal(pair.eval().speak(Batch(targets.clone())), pair.speak(Batch(targets))):
         log.warning("%s: its messages vary from call to call, even in evaluation", plug_in)
+    if is_plain:
+        runs = [Run("", "temporal" if predicts_lag else "regular", "rg", 0, 0)]
+        trainer = Trainer(PlainPack(plug_in, runs, game, agents), 1e-3)
+        for size in batch_sizes:
+            trainer.step(*training_batches(runs, game, size, size, "cpu")[0])
 
 
-def _hear(pair: Pair, symbols: Tensor, candidates: Tensor) -> tuple[Tensor, Tensor | None]:
-    return scores_and_lag(pair.receiver(symbols, candidates))
+def _check_axis_of_runs(plug_in: str, game: Game, agents: Agents) -> None:
+    for count in (2, 3):
+        pairs = FastPack(plug_in, [Run("", "", "", 0, seed) for seed in range(count)], game, agents)
+        for name, weight in pairs.named_parameters():
+            if weight.shape[:1] != (count,):
+                mend = "build it from the layers for packs, or write plain agents"
+                raise UserError(f"{name} has no leading axis of runs, so all runs would share it: {mend}")
 
 
 def _check_registered(pair: Pair) -> None:
@@ -125,7 +116,7 @@ def _check_outputs(pair: Pair, game: Game, targets: Tensor, candidates: Tensor) 
     agents, rounds = pair.agents, len(targets)
     symbols = pair.sender(targets)
     _check("the sender's symbols", symbols, rounds=rounds, length=agents.message_length, vocabulary=agents.vocabulary)
-    heard = _hear(pair, symbols if pair.training else hardened(symbols), candidates)
+    heard = in_two_parts(pair.receiver(symbols if pair.training else hardened(symbols), candidates))
     if not isinstance(heard, tuple | list) or len(heard) != 2:
         raise UserError(f"the receiver returned {type(heard).__name__}: return scores, or (scores, lag_logits)")
     scores, lag = heard

@@ -100,22 +100,13 @@ def _as_table(log: Log) -> pa.Table:
     count, run = len(log.correct), asdict(log.run) if is_dataclass(log.run) else log.run or {}  # type: ignore[arg-type]
     if taken := run.keys() & {*_KEYS, *_ARRAYS, "end_symbol"}:
         raise UserError(f"a log's run has the coordinate {min(taken)}, which is a column of every record: rename it")
-    keys = {**run, **{name: getattr(log, name) for name in _KEYS}}
-    arrays = {name: getattr(log, name) for name in _ARRAYS} | {
-        _UNDER + name: correct for name, correct in log.correct_under.items()
-    }
-    if not log.has_outcomes:
-        arrays |= {name: None for name in arrays if name.startswith("correct")}
-    return pa.table(
-        {
-            **{name: pa.repeat(value, count) for name, value in keys.items()},
-            **{
-                name: pa.nulls(count, pa.bool_()) if array is None else _as_column(array)
-                for name, array in arrays.items()
-            },
-            "end_symbol": pa.repeat(log.end_symbol, count),
-        }
-    )
+    keys = run | {name: getattr(log, name) for name in _KEYS}
+    columns = {name: pa.repeat(value, count) for name, value in keys.items()}
+    under = {_UNDER + name: correct for name, correct in log.correct_under.items()}
+    for name, array in ({name: getattr(log, name) for name in _ARRAYS} | under).items():
+        is_unknown = array is None or (name.startswith("correct") and not log.has_outcomes)
+        columns[name] = pa.nulls(count, pa.bool_()) if is_unknown else _as_column(array)
+    return pa.table(columns | {"end_symbol": pa.repeat(log.end_symbol, count)})
 
 
 def _as_column(array: np.ndarray) -> pa.Array:

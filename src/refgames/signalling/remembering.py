@@ -204,11 +204,9 @@ def remembering_pair(
         raise UserError(f"{memory!r} is no memory: {nearest(memory, MEMORIES, 'use one of ' + ', '.join(MEMORIES))}")
     sizes = agents or RememberingAgents()
     shared = Agents(**sizes.model_dump(exclude={"memory_gain"}), message_length=message_length, end_symbol=True)
-    built = (MEMORIES[memory] if isinstance(memory, str) else memory)(world, sizes)
-    if not isinstance(built, tuple | list) or [isinstance(module, nn.Module | None) for module in built] != [
-        True,
-        True,
-    ]:
-        raise UserError("a memory should return two nn.Modules, one for the sender and one for the receiver")
-    sender, receiver = Sender(world, shared, built[0]), Receiver(world, shared, built[1], feedback)
-    return Pair(sender, receiver, shared, PickAtAnyEnd(symbol_cost, cost_starts, exploration))
+    build = MEMORIES[memory] if isinstance(memory, str) else memory
+    match build(world, sizes):
+        case (nn.Module() | None) as recall, (nn.Module() | None) as pointing:
+            sender, receiver = Sender(world, shared, recall), Receiver(world, shared, pointing, feedback)
+            return Pair(sender, receiver, shared, PickAtAnyEnd(symbol_cost, cost_starts, exploration))
+    raise UserError("a memory should return two nn.Modules, one for the sender and one for the receiver")

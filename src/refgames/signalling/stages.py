@@ -14,12 +14,12 @@ from torch import Tensor
 
 from refgames.config.plugins import short_name
 from refgames.runtime.progress import Notes, progress
-from refgames.signalling.environments import draw_rounds, temporal_labels
+from refgames.signalling.environments import draw_rounds
 from refgames.signalling.packs import Pack, Trainer
 from refgames.signalling.playing import CONTROLS, evaluate
 from refgames.signalling.records import Log, write_logs
 from refgames.signalling.settings import Agents, Game, Run
-from refgames.signalling.worlds import Rounds
+from refgames.signalling.worlds import Rounds, lags_of, past_of
 from refgames.storage.checkpoints import Checkpoints
 from refgames.storage.frames import write_parquet
 from refgames.storage.tensors import read_tensors, write_tensors
@@ -57,13 +57,15 @@ def train_pack(
     for run, diverged in zip(runs, trainer.pairs.diverged(), strict=True):
         if diverged:
             log.warning("run %s diverged, and will be left out of the results", run.name)
-    schedule = {
+    settings = {
+        "game": game,
+        "agents": agents,
         "epochs": epochs,
         "train_rounds": train_rounds,
         "batch_size": batch_size,
         "learning_rate": learning_rate,
+        "tf32": tf32,
     }
-    settings = {"game": game, "agents": agents, **schedule, "tf32": tf32}
     write_tensors(weights, trainer.pairs.state_dict(), {"runs": runs, "settings": settings})
     means = (totals / train_rounds).permute(2, 1, 0).numpy()
     frames = [
@@ -96,17 +98,15 @@ def _train(trainer: Trainer, data: list[tuple[Tensor, ...]], epochs: int, checkp
 def training_batches(
     runs: list[Run], game: Game, count: int, size: int, device: str, own_environments: Mapping[str, str] = {}
 ) -> list[tuple[Tensor, ...]]:
-    rounds = [
-        draw_rounds(
-            own_environments.get(run.train_env, run.train_env), count, game, run.repeat_chance, run.stream("training")
-        )
-        for run in runs
-    ]
-    arrays = [
-        (drawn.targets, drawn.candidates, drawn.position, temporal_labels(drawn.targets, game.horizon))
-        for drawn in rounds
-    ]
-    return list(_batches(size, *(_columns(part, device) for part in zip(*arrays, strict=True))))
+    """Each batch's targets, candidates, positions and lags. Rounds are consecutive, and tensors contiguous."""
+    arrays = []
+    for run in runs:
+        environment = own_environments.get(run.train_env, run.train_env)
+        rounds = draw_rounds(environment, count, game, run.repeat_chance, run.stream("training"))
+        targets = rounds.targets
+        arrays.append((targets, rounds.candidates, rounds.position, lags_of(targets, past_of(targets, game.horizon))))
+    pieces = [_columns(part, device).split(size, -1) for part in zip(*arrays, strict=True)]
+    return [tuple(part.contiguous() for part in batch) for batch in zip(*pieces, strict=True)]
 
 
 @torch.no_grad()
@@ -174,9 +174,3 @@ def make_pack(code: tuple[str, str], runs: list[Run], game: Game, agents: Agents
 def _columns(arrays: Sequence[np.ndarray], device: str) -> Tensor:
     """Stack each run's [rounds, ...] array as [runs, ..., rounds], with its axes reversed as the agents take them."""
     return torch.from_numpy(np.stack([array.T for array in arrays])).contiguous().to(device)
-
-
-def _batches(size: int, *tensors: Tensor) -> Iterator[tuple[Tensor, ...]]:
-    """Consecutive rounds, never shuffled. Each batch is contiguous."""
-    for parts in zip(*(tensor.split(size, -1) for tensor in tensors), strict=True):
-        yield tuple(part.contiguous() for part in parts)

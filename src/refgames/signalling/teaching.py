@@ -11,7 +11,7 @@ from refgames.signalling import remembering
 from refgames.signalling.channel import take_draws, transmit
 from refgames.signalling.learning.fitting import fit
 from refgames.signalling.objectives import Batch, Objective
-from refgames.signalling.population import Caller, Pair
+from refgames.signalling.population import Pair
 from refgames.signalling.records import Log
 from refgames.signalling.settings import Agents
 from refgames.signalling.worlds import World
@@ -48,25 +48,18 @@ class _Quoting(nn.Module):
         return one_hot(messages, self.vocabulary).float()
 
 
-class _Imitation(nn.Module):
+class _Imitation(Pair):
     """The sender's channel is made to say each recorded symbol, so that the next is learnt after the right ones."""
 
     def __init__(self, sender: nn.Module, agents: Agents) -> None:
-        super().__init__()
-        self.sender, self.speaker, self.agents = sender, Caller(sender, "sender"), agents
+        super().__init__(sender, nn.Identity(), agents)  # the receiver is never called
+        self.speaker = self._caller("sender", 0)
         if len(self.speaker.channels) != 1 or isinstance(sender, remembering.Sender):
             raise UserError("a sender can learn from a log only if it passes all its logits through one Channel")
 
     def check_senders(self, batch: Batch) -> None:
         if batch.messages.shape[1] != self.agents.message_length or batch.messages.max() >= self.agents.vocabulary:
             raise UserError("the log has other messages than this sender can say: give it their length and vocabulary")
-
-    def meetings(self, step: int) -> list[tuple[int, int]]:
-        """It meets no receiver."""
-        return []
-
-    def members(self) -> tuple[list[nn.Module], list[nn.Module]]:
-        return [self.sender], []
 
     def forward(self, *parts: Any) -> tuple[Tensor, Tensor]:
         batch, (channel,) = Batch(*parts), self.speaker.channels

@@ -47,6 +47,10 @@ class Rounds(NamedTuple):
     def take(self, rows: np.ndarray | slice) -> "Rounds":
         return Rounds._make(None if part is None else part[rows] for part in self)
 
+    def batches(self, size: int) -> list["Rounds"]:
+        """The rounds in their order, so many at a time."""
+        return [self.take(slice(start, start + size)) for start in range(0, len(self.position), size)]
+
 
 class Attributes:
     """Every combination of values is an object. `Attributes(8, 4)` has 8 colours and 4 shapes, say.
@@ -140,9 +144,12 @@ class Attributes:
     def _pools(self) -> dict[Any, tuple[np.ndarray, np.ndarray]]:
         """For each value of `held_out`, the objects with their cumulative chances."""
         objects, weights = self.every(), np.arange(1.0, self.count + 1) ** -self.power
-        sides = {side: self.are_on(side, objects) for side in _SIDES}
-        sums = {side: weights[fits].cumsum() for side, fits in sides.items()}
-        return {side: (objects[sides[side]], total / total[-1:]) for side, total in sums.items()}
+        pools = {}
+        for side in _SIDES:
+            fits = self.are_on(side, objects)
+            total = weights[fits].cumsum()
+            pools[side] = objects[fits], total / total[-1:]
+        return pools
 
 
 class Vectors(Attributes):
@@ -275,6 +282,17 @@ def past_of(targets: np.ndarray, horizon: int) -> np.ndarray:
     return padded[horizon + np.arange(len(targets))[:, None] - np.arange(1, horizon + 1)]
 
 
+def lags_of(targets: np.ndarray, past: np.ndarray) -> np.ndarray:
+    """How many rounds ago each target last came up, or 0 if its past does not hold it.
+
+    >>> targets = np.array([[1], [2], [1], [1], [3], [2]])
+    >>> lags_of(targets, past_of(targets, horizon=3)).tolist()
+    [0, 0, 2, 1, 0, 0]
+    """
+    same = (past == targets[:, None]).all(2)
+    return (same.argmax(1) + 1) * same.any(1)
+
+
 def origins(count: int, horizon: int, chance: float, rng: Generator) -> np.ndarray:
     """For each round, the round in which its target was drawn."""
     rounds = np.arange(count)
@@ -303,7 +321,7 @@ def fill(first: np.ndarray, propose: Callable[[np.ndarray], np.ndarray], distrac
 
 def shuffled(candidates: np.ndarray, rng: Generator) -> Rounds:
     """The first candidate is the target. Distractors may be of several kinds, whose order would give it away."""
-    order = rng.permuted(np.tile(np.arange(candidates.shape[1]), (len(candidates), 1)), axis=1)
+    order = rng.permuted(np.indices(candidates.shape[:2])[1], axis=1)
     return Rounds(np.take_along_axis(candidates, order[..., None], 1), order.argmin(1))
 
 

@@ -130,17 +130,15 @@ def as_plain(packed: str, game: Game, agents: Agents) -> tuple[plain.Sender, pla
     return plain.Sender(agents, meaning), plain.Receiver(game, agents, summary)
 
 
-def twins(packed: Mapping[str, Tensor], single: Mapping[str, Tensor]) -> list[tuple[str, Tensor, Tensor]]:
-    """Each tensor of a pack's agents, by name, with the plain pair's that does its work."""
-
-    def bare(name: str) -> str:
-        return ".".join(part for part in name.removesuffix("_l0").split(".") if part != "stock")
-
-    own = {bare(name): tensor for name, tensor in single.items()}
-    return [(name, tensor, own[bare(name)]) for name, tensor in packed.items() if name != "predicts_lag"]
+def bare_name(name: str) -> str:
+    """The name of a tensor, without the parts in which a pack's differs from a plain pair's."""
+    return ".".join(part for part in name.removesuffix("_l0").split(".") if part != "stock")
 
 
 def copy_run(packed: Mapping[str, Tensor], run: int, pair: nn.Module) -> None:
-    for _, source, twin in twins(packed, pair.state_dict()):
+    """Copies one run's part of each of a pack's tensors to the plain pair's tensor that does its work."""
+    twins = {bare_name(name): tensor for name, tensor in pair.state_dict().items()}
+    for name in packed.keys() - {"predicts_lag"}:
+        source, twin = packed[name], twins[bare_name(name)]
         shared = source.numel() == twin.numel()  # a buffer need have no axis of runs
         twin.copy_((source if shared else source[run]).view_as(twin))

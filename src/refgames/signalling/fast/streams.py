@@ -37,15 +37,12 @@ class GeneratorStreams(Streams):
         self.generators = [torch.Generator().manual_seed(seed) for seed in seeds]
 
     def uniform(self, *shape: int) -> Tensor:
-        values = torch.empty(len(self.generators), *shape)
-        for own, generator in zip(values, self.generators, strict=True):
-            own.uniform_(generator=generator)
-        return values
+        return torch.stack([torch.rand(shape, generator=generator) for generator in self.generators])
 
     def bits(self, count: int) -> Tensor:
         bits = torch.empty(len(self.generators), count, dtype=torch.int64)
-        for own, generator in zip(bits, self.generators, strict=True):
-            own.random_(-(2**63), None, generator=generator)
+        for row, generator in zip(bits, self.generators, strict=True):
+            row.random_(-(2**63), None, generator=generator)
         return bits
 
     def state(self) -> list[Tensor]:

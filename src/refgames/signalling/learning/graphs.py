@@ -5,7 +5,7 @@ them from its own stream, exactly as its modules would.
 """
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
@@ -15,13 +15,10 @@ from torch import Tensor, nn
 from torch.func import functional_call, functionalize, vmap
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from refgames.signalling.learning.learner import tally
+from refgames.signalling.learning.learner import Learner, tally
 from refgames.signalling.objectives import Batch
 from refgames.signalling.seeding import seeded
-from refgames.signalling.worlds import Rounds, World
-
-Run = tuple[nn.Module, Rounds, Batch]
-"""Players, their rounds, and the rest of their batch."""
+from refgames.signalling.worlds import Rounds
 
 _TALLY = "the loss and the wins"
 _BLIND_DRAWS = re.compile(r"aten\.(rand(n|int|perm)?(_like)?\..*|(uniform|normal|exponential)_\..*|bernoulli_\.float)")
@@ -55,6 +52,11 @@ def _outcome(players: nn.Module, tensors: dict[str, Tensor], batch: Batch) -> di
     return found | {name: state[name].detach() for name in buffers} | {_TALLY: tally(loss, right, batch.lag)}
 
 
+def _plainly(run: Learner) -> dict[str, Tensor]:
+    """The outcome of the step that a run has begun, by its own modules."""
+    return _outcome(run.players, _tensors_of(run.players), run.batch())
+
+
 def _notes_of(players: nn.Module) -> dict[str, Any]:
     """What a `forward` could write to, besides buffers."""
 
@@ -72,14 +74,16 @@ def _notes_of(players: nn.Module) -> dict[str, Any]:
 
 
 class Graph:
-    def __init__(self, run: Run, size: int, world: World, device: torch.device) -> None:
+    """The step that one run has begun, as a function that gives the gradients of `size` such runs at once."""
+
+    def __init__(self, run: Learner, size: int) -> None:
         from torch.fx.experimental.proxy_tensor import make_fx  # which takes seconds to import
 
-        self.size, self.world, self.device = size, world, device
-        players, _, batch = run
+        self.size, self.world, self.device = size, run.options.world, run.device
+        players = run.players
         notes = []
         for _ in range(2):
-            self._plainly(run)
+            _plainly(run)
             notes.append(_notes_of(players))
         for name in (name for name, note in notes[1].items() if notes[0].get(name) != note):
             raise Untraceable(f"each step changes {name}: keep it in a buffer")
@@ -89,7 +93,7 @@ class Graph:
                 self._asks_for_progress = True
                 return parts["clock"]
 
-            return _outcome(players, tensors, batch._replace(**parts)._replace(clock=clock))
+            return _outcome(players, tensors, run.begun._replace(**parts)._replace(clock=clock))
 
         self._asks_for_progress = False
         parts = {name: part[0] for name, part in self._stacked([run])[1].items()}
@@ -115,7 +119,7 @@ class Graph:
 
         with torch.no_grad():
             mapped = trace(of_all_runs)(*self._stacked([run]), self._noise)
-        options: Any = {"triton.cudagraphs": True} if device.type == "cuda" else {"cpp.use_decompose_tanh": True}
+        options: Any = {"triton.cudagraphs": True} if run.device.type == "cuda" else {"cpp.use_decompose_tanh": True}
         self._compiled = torch.compile(mapped, fullgraph=True, dynamic=False, options=options)
 
     def _lifted(self, draw: Any) -> Any:
@@ -135,16 +139,15 @@ class Graph:
             noise[place] = draw()
 
     @torch.no_grad()
-    def _stacked(self, runs: Sequence[Run]) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
+    def _stacked(self, runs: list[Learner]) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
         """The graph's inputs. The first run fills the places of those that have stopped."""
-        players, rounds, batches = zip(*runs, *[runs[0]] * (self.size - len(runs)), strict=True)
-        tensors = [*map(_tensors_of, players)]
-        joined = Rounds._make(
-            None if parts[0] is None else np.concatenate(parts) for parts in zip(*rounds, strict=True)
-        )
+        runs = runs + runs[:1] * (self.size - len(runs))
+        tensors = [_tensors_of(run.players) for run in runs]
+        fields = zip(*(run.rounds for run in runs), strict=True)
+        joined = Rounds._make(None if parts[0] is None else np.concatenate(parts) for parts in fields)
         seen = Batch.of(joined, self.world, self.device)._asdict()
         parts = {name: part.unflatten(0, (self.size, -1)) for name, part in seen.items() if isinstance(part, Tensor)}
-        batch = batches[0]
+        batch = runs[0].begun
         done = batch.clock() if self._asks_for_progress else 0.0  # asking keeps a longer training from going on
         # As tensors, so that code which branches on one cannot be traced, and nothing takes it for a constant.
         for name, number in {"step": batch.step, "clock": done, "temperature": batch.temperature}.items():
@@ -153,26 +156,22 @@ class Graph:
         return {name: torch.stack([of_run[name] for of_run in tensors]) for name in tensors[0]}, parts
 
     @torch.no_grad()
-    def _outcomes(self, runs: Sequence[Run]) -> list[dict[str, Tensor]]:
+    def _outcomes(self, runs: list[Learner]) -> list[dict[str, Tensor]]:
         found = self._compiled(*self._stacked(runs), self._noise)
         return [dict(zip(found, of_run, strict=True)) for of_run in zip(*found.values(), strict=True)]
 
-    def backward(self, runs: Sequence[Run]) -> list[Tensor]:
+    def backward(self, runs: list[Learner]) -> list[Tensor]:
         """Leaves each run as its own forward and backward pass would. Returns what each adds to its curve."""
         outcomes = self._outcomes(runs)
-        for (players, _, _), outcome in zip(runs, outcomes, strict=False):
-            for name, tensor in _tensors_of(players).items():
+        for run, outcome in zip(runs, outcomes, strict=False):
+            for name, tensor in _tensors_of(run.players).items():
                 if isinstance(tensor, nn.Parameter):
                     tensor.grad = outcome.get(name)
                 else:
                     tensor.copy_(outcome[name])
         return [outcome[_TALLY] for outcome in outcomes]
 
-    def _plainly(self, run: Run) -> dict[str, Tensor]:
-        players, rounds, batch = run
-        return _outcome(players, _tensors_of(players), batch.holding(rounds, self.world, self.device))
-
-    def disagreement(self, runs: Sequence[Run], places: Iterable[int]) -> str:
+    def disagreement(self, runs: list[Learner], places: Iterable[int]) -> str:
         """What differs between the graph and the modules of the runs in these places, if anything does.
 
         Rounding can tip one draw to another symbol, so a run has three tries, each with other noise.
@@ -185,7 +184,7 @@ class Graph:
             outcomes = self._outcomes(runs)
             for place in [*faults]:
                 with seeded(attempt, self.device):
-                    faults[place] = _first_unlike(outcomes[place], self._plainly(runs[place]))
+                    faults[place] = _first_unlike(outcomes[place], _plainly(runs[place]))
             if not (faults := {place: name for place, name in faults.items() if name}):
                 return ""
         return "in run {}, the graph and the modules differ on {}".format(*min(faults.items()))

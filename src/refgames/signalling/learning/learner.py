@@ -18,7 +18,7 @@ from refgames.signalling.agents import Reconstructor
 from refgames.signalling.channel import channels_of
 from refgames.signalling.learning.optimisers import Optimisers
 from refgames.signalling.objectives import Batch, Guess, Pick
-from refgames.signalling.population import has_diverged, in_mode, set_mode
+from refgames.signalling.population import has_diverged, in_mode, lacks_gradient, set_mode
 from refgames.signalling.seeding import reseed, seeded
 from refgames.signalling.worlds import Rounds
 
@@ -36,6 +36,11 @@ def tally(loss: Tensor, right: Tensor, lag: Tensor | None) -> Tensor:
 class Learner:
     """`options` are the arguments of `fit`, as they are for these players."""
 
+    rounds: Rounds
+    """Those of the step at hand."""
+    begun: Batch
+    """All else that its batch will hold."""
+
     def __init__(self, players: Any, options: Any) -> None:
         self.players, self.options = players, options
         learning = [weight for weight in players.parameters() if weight.requires_grad]
@@ -52,10 +57,14 @@ class Learner:
         self.has_stopped = False
         self._last_make_up: list[Any] = []
 
-    def begin(self, number: int) -> tuple[Rounds, Batch]:
-        """Starts a step. Returns its rounds, and a batch that holds all else."""
+    def reseed(self, *purpose: object) -> None:
+        """Starts this run's stream of random numbers for that purpose."""
+        reseed(seed_from(*self.options.seed, *purpose), self.device)
+
+    def begin(self, number: int) -> None:
+        """Starts a step: calls `between`, and draws the rounds and who meets whom."""
         options = self.options
-        reseed(seed_from(*options.seed, "step", number), self.device)
+        self.reseed("step", number)
         if options.between:
             before = self.players.members()
             options.between(number)
@@ -65,46 +74,47 @@ class Learner:
         temperature = options.temperature(clock()) if options.temperature else None
         if temperature is not None and not temperature > 0:
             raise UserError(f"the temperature is {temperature} at step {number}: keep it above 0")
-        rounds = self.rounds_of(number)
-        return rounds, Batch(
-            None, step=number, clock=clock, temperature=temperature, pairs=self.players.meetings(number)
-        )
+        self.rounds = self.rounds_of(number)
+        self.begun = Batch(None, step=number, clock=clock, temperature=temperature, pairs=self.players.meetings(number))
 
-    def learn(self, rounds: Rounds, begun: Batch) -> None:
+    def batch(self) -> Batch:
+        """The whole batch of the step at hand."""
+        return self.begun.holding(self.rounds, self.options.world, self.device)
+
+    def learn(self) -> None:
         """The rest of a step, with the plain modules."""
-        batch = begun.holding(rounds, self.options.world, self.device)
+        batch = self.batch()
         loss, right = self.players(*batch)
         for optimiser in self.optimisers.by_part.values():
             optimiser.zero_grad()
         loss.backward()
-        self.finish(begun, tally(loss, right, batch.lag))
+        self.finish(tally(loss, right, batch.lag))
 
-    def finish(self, begun: Batch, tallied: Tensor) -> None:
+    def finish(self, tallied: Tensor) -> None:
         """Ends a step whose gradients are in place."""
-        if not begun.step:
-            self._check_gradients(begun)
+        options, begun = self.options, self.begun
+        if not begun.step:  # a receiver alone can learn enough for a pair to look trained
+            for place, _ in begun.pairs:
+                sender = self.players.members()[0][place]
+                if lacks_gradient(sender) and not channels_of(sender):
+                    raise UserError(
+                        "the sender gets no gradient: pass its logits through a Channel, or make it `frozen`"
+                    )
         self.optimisers.step(begun.clock)
-        stretch, place = divmod(begun.step, self.options.every)
+        stretch, place = divmod(begun.step, options.every)
         self.sums[stretch] = self.sums.get(stretch, 0) + tallied
-        is_whole = place + 1 == self.options.every
-        if is_whole or begun.step + 1 == self.options.steps:
+        is_whole = place + 1 == options.every
+        if is_whole or begun.step + 1 == options.steps:
             self._measure(stretch)
-        if is_whole and self.options.patience:  # so that a longer training chooses among the same weights
+        if is_whole and options.patience:  # so that a longer training chooses among the same weights
             self._keep_if_best(stretch)
-
-    def _check_gradients(self, begun: Batch) -> None:
-        """A receiver alone can learn enough for a pair to look trained."""
-        for sender in (self.players.members()[0][place] for place, _ in begun.pairs):
-            learning = [weight for weight in sender.parameters() if weight.requires_grad]
-            if learning and not channels_of(sender) and all(weight.grad is None for weight in learning):
-                raise UserError("the sender gets no gradient: pass its logits through a Channel, or make it `frozen`")
 
     def _measure(self, stretch: int) -> None:
         options, measured = self.options, dict[str, float]()
         if options.validation:
             measured["validation_loss"], measured["validation_accuracy"] = self._in_play(options.validation)
         if options.watch:
-            reseed(seed_from(*options.seed, "watch", stretch), self.device)
+            self.reseed("watch", stretch)
             with torch.no_grad(), in_mode(self.players, training=False):
                 watched = options.watch()
             taken = [*self._row(stretch), *measured]
@@ -126,10 +136,9 @@ class Learner:
 
     def _in_play(self, rounds: Rounds) -> tuple[float, float]:
         """The loss and the accuracy with the agents' likeliest symbols."""
-        losses, wins, size = 0, 0, self.options.batch_size
+        losses = wins = 0
         with seeded(0, self.device), torch.no_grad(), in_mode(self.players, training=False):
-            for start in range(0, len(rounds.position), size):
-                part = rounds.take(slice(start, start + size))
+            for part in rounds.batches(self.options.batch_size):
                 loss, right = self.players(*Batch.of(part, self.options.world, self.device))
                 losses += loss * len(right)
                 wins += right.sum()
@@ -159,8 +168,9 @@ class Learner:
         """Puts the best weights back, warns of what is amiss, and returns the curve."""
         options, rows = self.options, [self._row(stretch) | self.measured.get(stretch, {}) for stretch in self.sums]
         curve = pd.DataFrame(rows or None, columns=None if rows else [*self._row(0)])
+        kept = self.best.get("stretch", max(self.sums, default=0))
         if options.patience:
-            curve["is_kept"] = [stretch == self.best.get("stretch", max(self.sums)) for stretch in self.sums]
+            curve["is_kept"] = [stretch == kept for stretch in self.sums]
         if self.best:
             self.players.load_state_dict(self.best["weights"])
         if has_diverged(self.players):
@@ -168,7 +178,7 @@ class Learner:
         elif options.steps >= 50 and options.batch_size >= 32 and not options.between:  # or they could differ by chance
             with seeded(0, self.device):
                 in_play = self._in_play(self.rounds_of(0))[1]
-            if in_play < (in_training := self._row(self.best.get("stretch", max(self.sums)))["accuracy"]) - 0.3:
+            if in_play < (in_training := self._row(kept)["accuracy"]) - 0.3:
                 log.warning(
                     f"the agents win {in_training:.2f} of their rounds in training, but {in_play:.2f} in play. Their "
                     "soft symbols may carry more than their likeliest one: try the estimator straight_through"
@@ -245,5 +255,5 @@ def _rounds_by_step(options: Any) -> Callable[[int], Rounds]:
         kept = given if isinstance(given, Rounds) else world.draw(given, seed_from(*seed, "training"))
         return lambda _: kept.take(torch.randint(len(kept.position), (size,)).numpy())
     together = max(1, _ROUNDS_AT_ONCE // size)
-    drawn = lru_cache(1)(lambda part: world.draw(together * size, seed_from(*seed, "training", part)))
-    return lambda step: drawn(step // together).take(slice(step % together * size, (step % together + 1) * size))
+    drawn = lru_cache(1)(lambda part: world.draw(together * size, seed_from(*seed, "training", part)).batches(size))
+    return lambda step: drawn(step // together)[step % together]

@@ -11,10 +11,8 @@ import torch
 from torch import nn
 
 from refgames.runtime.errors import UserError
-from refgames.runtime.seeds import seed_from
 from refgames.signalling.learning.graphs import Graph, Untraceable
 from refgames.signalling.learning.learner import Learner
-from refgames.signalling.seeding import reseed
 from refgames.signalling.settings import Agents
 
 log = logging.getLogger(__name__)
@@ -36,23 +34,27 @@ class Together:
         active = [learner for learner in self.learners if not learner.has_stopped]
         if self.compile_after is None or not active:
             for learner in active:
-                learner.learn(*learner.begin(number))
+                learner.begin(number)
+                learner.learn()
             return
-        begun = [(*learner.begin(number), torch.get_rng_state()) for learner in active]
-        runs = [(learner.players, rounds, batch) for learner, (rounds, batch, _) in zip(active, begun, strict=True)]
-        graph = self._graph_for(runs, number)
-        for place, (learner, (rounds, batch, random_state)) in enumerate(zip(active, begun, strict=True)):
-            reseed(seed_from(*learner.options.seed, "step", number), learner.device)
-            torch.set_rng_state(random_state)
+        random_states = []
+        for learner in active:
+            learner.begin(number)
+            random_states.append(torch.get_rng_state())
+        graph = self._graph_for(active, number)
+        for place, learner in enumerate(active):
+            learner.reseed("step", number)  # for a card's generator
+            torch.set_rng_state(random_states[place])
             if graph:
                 graph.draw_noise(place)
             else:
-                learner.learn(rounds, batch)
-        for learner, (_, _, batch), tallied in zip(active, runs, graph.backward(runs) if graph else (), strict=False):
-            learner.finish(batch, tallied)
+                learner.learn()
+        if graph:
+            for learner, tallied in zip(active, graph.backward(active), strict=False):
+                learner.finish(tallied)
 
-    def _graph_for(self, runs: list[Any], number: int) -> Graph | None:
-        first, *others = [[batch.pairs, *map(_form, players.modules())] for players, _, batch in runs]
+    def _graph_for(self, runs: list[Learner], number: int) -> Graph | None:
+        first, *others = [[run.begun.pairs, *map(_form, run.players.modules())] for run in runs]
         is_alike = all(other == first for other in others)
         if not is_alike or repr(first) != self.form:
             if number and not self._has_said_why:
@@ -62,7 +64,7 @@ class Together:
         self.steady += len(self.learners) * is_alike
         if self.steady <= (self.compile_after or 0):
             return None
-        is_due = number % _CHECK_EVERY == 0 or number + 1 == self.learners[0].options.steps
+        is_due = number % _CHECK_EVERY == 0 or number + 1 == runs[0].options.steps
         if not self.graph:
             self._compile(runs)
         elif is_due and (fault := self.graph.disagreement(runs, [number // _CHECK_EVERY % len(runs)])):
@@ -72,10 +74,9 @@ class Together:
             )
         return self.graph
 
-    def _compile(self, runs: list[Any]) -> None:
-        learner = self.learners[0]
+    def _compile(self, runs: list[Learner]) -> None:
         try:
-            graph = Graph(runs[0], len(self.learners), learner.options.world, learner.device)
+            graph = Graph(runs[0], len(self.learners))
             if fault := graph.disagreement(runs, range(len(runs))):
                 raise Untraceable(fault)
         except Exception as error:  # whatever is wrong with the agents themselves shows in their turns
