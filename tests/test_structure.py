@@ -35,7 +35,8 @@ def test_imports_point_one_way_and_no_study_imports_another():
         reached = [name.split(".")[1:] for name in imports(file) if name.startswith("refgames.")]
         allowed = LAYERS.split()[: LAYERS.split().index(file.parts[0]) + 1]
         assert {parts[0] for parts in reached} <= set(allowed), file
-        assert {parts[1] for parts in reached if parts[0] == "studies"} <= set(file.parts[1:2]), file
+        studies = {name for parts in reached if parts[0] == "studies" for name in parts[1:2]}
+        assert studies <= set(file.parts[1:2]), file
 
 
 def test_no_study_imports_torch_or_builds_a_job_and_no_library_names_a_study_a_claim_or_a_table():
@@ -94,7 +95,8 @@ def test_every_job_names_a_stage_that_takes_its_arguments(preset, tmp_path, monk
     for job in {job.step: job for job in jobs}.values():
         signature = inspect.signature(pkgutil.resolve_name(job.function))
         taken = [name for name in job.arguments if name in signature.parameters or not job.through]
-        signature.bind(**{name: job.arguments[name] for name in taken})
+        from_the_runner = {"device": "cpu"} if job.can_use_gpu else {}
+        signature.bind(**from_the_runner | {name: job.arguments[name] for name in taken})
 
 
 def test_all_code_that_is_named_by_a_string_is_there():
