@@ -148,7 +148,7 @@ def test_names_as_the_papers_spell_them(load):
         ("name: ../up", "name: '../up' cannot name a folder"),
         (
             "extends: mine",
-            "extends: 'mine' is no preset (demo, reduced, paper, long, pressure, pretrained, future_work)",
+            "extends: 'mine' is no preset (demo, reduced, paper, long, pressure, pretrained, future_work, repeated)",
         ),
         ("name: a\nname: b", 'line 2: found duplicate key "name"'),
         ("- a", "expected `key: value` lines"),
