@@ -57,8 +57,9 @@ def check(config: Config, device: str, say: Callable[[str], None]) -> bool:
             say(f"FAILED  {name}. {faults[name]}")
 
     say(f"On {machine['gpu'] or 'a CPU, which says nothing about a GPU'}:")
-    for name, work in (named for checks in _CHECKS for named in pkgutil.resolve_name(checks)(device)):
-        attempt(name, work)
+    for checks in _CHECKS:
+        for name, work in pkgutil.resolve_name(checks)(device):
+            attempt(name, work)
     attempt("A study in one file", partial(_run_a_study, device))
 
     plan, before = Plan(config), checked(config, device)

@@ -3,13 +3,13 @@
 import csv
 import math
 import re
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from fnmatch import fnmatch
 from itertools import zip_longest
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from refgames.commands.redraw import RECORD, catalogues
+from refgames.commands.redraw import RECORD, exhibits_in
 from refgames.config.changes import Change, changes
 from refgames.config.sections import Section
 from refgames.config.sweeps import label_of
@@ -28,29 +28,19 @@ _SHOWN = 15
 _PARTS = ("aggregates", "tables", "figures", "claims.json")
 
 
-class Side(NamedTuple):
-    """One of the two folders."""
-
-    folder: Path
-    version: int
-    """The format version of the code that drew it."""
-    should_hold: Callable[[str], bool]
-    """Whether a file that it lacks, by its path in the folder, should have been there."""
-
-
-def compare(first: Path, second: Path) -> tuple[bool, list[str]]:
-    """Whether they agree, and the lines that say how far and where not."""
-    folders = (first, second)
-    held = [{file.parent.name for part in _PARTS for file in folder.glob(f"*/{part}")} for folder in folders]
-    for folder in (folder for folder, names in zip(folders, held, strict=True) if not names):
-        raise UserError(f"{folder} is not a results folder: it has no folder of a study, such as {', '.join(OURS)}")
+def compare(*folders: Path) -> tuple[bool, list[str]]:
+    """Whether two folders agree, and the lines that say how far and where not."""
+    first, second = folders
+    shared = _studies_held(first) & _studies_held(second)
     references = OURS | studies_in(first) | studies_in(second)
-    names = sorted(held[0] & held[1], key=lambda name: [*references, name].index(name))
+    older, newer = sorted(map(_version, folders))
+    exhibits = (exhibit for folder in folders if studies_in(folder) for exhibit in exhibits_in(folder))
+    pictured = {exhibit.paths[0] for exhibit in exhibits if exhibit.needs}
     parts: dict[str, Agreement | None] = {}
-    lines: list[str] = []
-    sides, exact, aside = [_side(folder, _pictured(*folders)) for folder in folders], list[str](), list[str]()
-    older, newer = sorted(side.version for side in sides)
-    for name in names:
+    lines = []
+    exact = []  # the studies whose tables, figures and claims can be compared
+    aside = []  # patterns for the claims that cannot
+    for name in sorted(shared, key=lambda name: [*references, name].index(name)):
         if all((folder / name / "aggregates").is_dir() for folder in folders):
             found, changed = _compare_cells(load_study(references[name]), first / name, second / name)
             for change in changed:
@@ -63,30 +53,44 @@ def compare(first: Path, second: Path) -> tuple[bool, list[str]]:
                 lines.append(f"The {name} tables and claims are not compared, since {reason}.")
                 continue
         declared = load_study(references[name]).declared if name in references else Study(name, Section, question="")
-        timings = declared.timings
         revised = " ".join(names for version, names in declared.revised.items() if older < version <= newer).split()
-        exact, aside = [*exact, name], [*aside, *timings.claims, *revised]
-        parts[f"{name} tables"] = _compare_tables(sides, name, timings, revised)
-        parts[f"{name} figures"] = _compare_figures(sides, name, timings, revised)
-    parts["claims"] = _compare_claims(sides, exact, aside)
+        exact.append(name)
+        aside += [*declared.timings.claims, *revised]
+        parts[f"{name} tables"] = _compare_tables(folders, name, declared.timings, revised, pictured)
+        parts[f"{name} figures"] = _compare_figures(folders, name, declared.timings, revised)
+    parts["claims"] = _compare_claims(folders, exact, aside)
     if not (compared := {label: part for label, part in parts.items() if part}):
         raise UserError(f"{first} and {second} share no cell, and no table or figure that can be compared")
     if older < newer and exact:
-        figures = "the figures and " * (older == 1)
+        figures = "the figures and " if older == 1 else ""
         lines.append(f"One side is of format version {older}, which sets aside {figures}what has been revised since.")
 
     for label, part in compared.items():
         lines += [f"{label}: {part.verdict} ({part.shared})", *(f"  {text}" for text in part.differences[:_SHOWN])]
-        lines += [f"  and {len(part.differences) - _SHOWN} more"] * (len(part.differences) > _SHOWN)
-    verdict = max((part.verdict for part in compared.values()), key=VERDICTS.index)
-    if spoilt := [*altered(first), *altered(second)]:
-        others = f" and {counted(len(spoilt) - 1, 'other file')}" * (len(spoilt) > 1)
+        if len(part.differences) > _SHOWN:
+            lines.append(f"  and {len(part.differences) - _SHOWN} more")
+    if spoilt := altered(first) + altered(second):
+        others = f" and {counted(len(spoilt) - 1, 'other file')}" if len(spoilt) > 1 else ""
         lines.append(f"The results cannot be trusted: {spoilt[0]}{others} changed after provenance.json was written.")
         return False, lines
-    if verdict == UNTOLD:
-        return True, [*lines, f"The results are not identical, and there are {UNTOLD} whether that is chance."]
-    timing = ", timing aside" * (verdict == IDENTICAL)
-    return verdict != DIFFERENT, [*lines, f"The results are {verdict}{timing}."]
+    verdict = max((part.verdict for part in compared.values()), key=VERDICTS.index)
+    endings = {
+        IDENTICAL: "identical, timing aside",
+        UNTOLD: f"not identical, and there are {UNTOLD} whether that is chance",
+    }
+    return verdict != DIFFERENT, [*lines, f"The results are {endings.get(verdict, verdict)}."]
+
+
+def _studies_held(folder: Path) -> set[str]:
+    if not (names := {file.parent.name for part in _PARTS for file in folder.glob(f"*/{part}")}):
+        raise UserError(f"{folder} is not a results folder: it has no folder of a study, such as {', '.join(OURS)}")
+    return names
+
+
+def _version(folder: Path) -> int:
+    """The format version of the code that drew it. The first kept no record of a redrawing."""
+    records = filter(Path.is_file, (folder / RECORD, folder / "provenance.json"))
+    return next((read_versioned(record)[1] for record in records), 1)
 
 
 def _compare_cells(study: LoadedStudy, *folders: Path) -> tuple[dict[str, Agreement], list[Change]]:
@@ -100,11 +104,10 @@ def _compare_cells(study: LoadedStudy, *folders: Path) -> tuple[dict[str, Agreem
             label = label_of({axis: point.flat[axis] for axis in axes})
             if label not in theirs:
                 continue
-            ours, others = (
-                Results.of(study, *side).compared for side in zip(folders, (point, theirs[label]), strict=True)
-            )
-            for table in (table for table in ours if table in others):
-                if part := compare_runs(ours[table], others[table]):
+            ours = Results.of(study, folders[0], point).compared
+            others = Results.of(study, folders[1], theirs[label]).compared
+            for table in ours:
+                if table in others and (part := compare_runs(ours[table], others[table])):
                     name = f"{study.name} {table}" if len(ours) > 1 else study.name
                     found[f"{name} at {label}" if axes else name] = part
     except (ValueError, KeyError, TypeError) as error:
@@ -113,69 +116,65 @@ def _compare_cells(study: LoadedStudy, *folders: Path) -> tuple[dict[str, Agreem
     return found, list(changes(first.written(), second.written()))
 
 
-def _side(folder: Path, pictured: Collection[str]) -> Side:
+def _should_hold(folder: Path, path: str, pictured: set[str]) -> bool:
     """A redrawn folder should hold what was asked for. Results should hold all, but the `pictured` only with photos."""
     if (folder / RECORD).is_file():
-        record, version = read_versioned(folder / RECORD)
-        return Side(folder, version, record["files"].__contains__)
-    version = read_versioned(folder / "provenance.json")[1] if (folder / "provenance.json").is_file() else 1
-    is_run = any(folder.glob("*/aggregates"))  # format version 1 kept no record of a redrawing
-    return Side(folder, version, lambda path: is_run and (path not in pictured or any(folder.glob("*/pictures"))))
+        return path in read_json(folder / RECORD)["files"]
+    return any(folder.glob("*/aggregates")) and (path not in pictured or any(folder.glob("*/pictures")))
 
 
-def _pictured(*folders: Path) -> set[str]:
-    """The files that are left out wherever the photographs are."""
-    runs = [folder for folder in folders if any(folder.glob("*/aggregates/settings.json"))]
-    exhibits = (exhibit for folder in runs for listed in catalogues(folder).values() for exhibit in listed)
-    return {path for exhibit in exhibits if exhibit.needs for path in exhibit.paths}
-
-
-def _compare_tables(sides: Sequence[Side], study: str, timings: Timings, revised: Sequence[str]) -> Agreement | None:
+def _compare_tables(
+    folders: Sequence[Path], study: str, timings: Timings, revised: list[str], pictured: set[str]
+) -> Agreement | None:
     """The CSV files, cell by cell. None if there is nothing to compare."""
-    names = {file.stem for side in sides for file in (side.folder / study).glob("tables/*.csv")} - {*timings.tables}
+    names = {file.stem for folder in folders for file in (folder / study).glob("tables/*.csv")} - {*timings.tables}
     shared, differences, aside = 0, [], []
     for name in sorted(names):
         path = f"{study}/tables/{name}.csv"
-        lacking = [side for side in sides if not (side.folder / path).is_file()]
+        lacking = [folder for folder in folders if not (folder / path).is_file()]
         if _is_revised(name, revised):
-            aside += [name] * (not lacking)
-        elif lacking:
-            differences += [f"{name}.csv is missing from {side.folder}" for side in lacking if side.should_hold(path)]
-        else:
+            if not lacking:
+                aside.append(name)
+        elif not lacking:
             shared += 1
-            if found := next(_unequal([side.folder / path for side in sides], timings.columns), ""):
+            if found := _first_difference([folder / path for folder in folders], timings.columns):
                 differences.append(f"{name}.csv, {found}")
+        elif _should_hold(lacking[0], path, pictured):
+            differences.append(f"{name}.csv is missing from {lacking[0]}")
     return _agreement(shared, "table", differences, aside)
 
 
-def _compare_figures(sides: Sequence[Side], study: str, timings: Timings, revised: Sequence[str]) -> Agreement | None:
+def _compare_figures(folders: Sequence[Path], study: str, timings: Timings, revised: list[str]) -> Agreement | None:
     """Those that both have, by the numbers that they draw."""
-    first, second = ({file.stem: file for file in (side.folder / study).glob("figures/*.png")} for side in sides)
+    first, second = ({file.stem: file for file in (folder / study).glob("figures/*.png")} for folder in folders)
     shared, differences, aside = 0, [], []
-    for name in sorted(first.keys() & second.keys()):
+    for name in sorted(first.keys() & second):
         ours, theirs = digest_of(first[name]), digest_of(second[name])
         may_differ = name in timings.figures or _is_revised(f"figures/{name}", revised)
         if not (ours and theirs) or (ours != theirs and may_differ):
             aside.append(name)
         else:
             shared += 1
-            differences += [f"{name}.png draws other numbers"] * (ours != theirs)
+            if ours != theirs:
+                differences.append(f"{name}.png draws other numbers")
     return _agreement(shared, "figure", differences, aside)
 
 
-def _compare_claims(sides: Sequence[Side], studies: Collection[str], revised: Sequence[str]) -> Agreement | None:
+def _compare_claims(folders: Sequence[Path], studies: list[str], revised: list[str]) -> Agreement | None:
     """Compares the claims of the studies that both ledgers cover."""
-    ledgers = [_claims(side.folder, studies) for side in sides]
-    covered = set.intersection(*({claim["study"] for claim in ledger.values()} for ledger in ledgers))
+    ours, theirs = (_claims(folder, studies) for folder in folders)
+    covered = {claim["study"] for claim in ours.values()} & {claim["study"] for claim in theirs.values()}
     shared, differences, aside = 0, [], []
-    for name in (name for name, claim in (ledgers[0] | ledgers[1]).items() if claim["study"] in covered):
+    for name, claim in (ours | theirs).items():
+        if claim["study"] not in covered:
+            continue
         if _is_revised(name, revised):
             aside.append(name)
-        elif lacking := [side for side, ledger in zip(sides, ledgers, strict=True) if name not in ledger]:
-            differences.append(f"{name} is missing from {lacking[0].folder}")
-        else:
+        elif name in ours and name in theirs:
             shared += 1
-            differences += [f"{name}: {text}" for text in _disagreements(*(ledger[name] for ledger in ledgers))]
+            differences += [f"{name}: {text}" for text in _disagreements(ours[name], theirs[name])]
+        else:
+            differences.append(f"{name} is missing from {folders[1] if name in ours else folders[0]}")
     return _agreement(shared, "claim", differences, aside)
 
 
@@ -188,10 +187,10 @@ def _agreement(shared: int, noun: str, differences: list[str], aside: list[str])
     return Agreement(counted(shared, noun) + left_out, not differences, differences) if shared or differences else None
 
 
-def _claims(folder: Path, studies: Collection[str]) -> dict[str, dict[str, Any]]:
+def _claims(folder: Path, studies: list[str]) -> dict[str, dict[str, Any]]:
     """The ledger's rows, each with the numbers that it quotes. Format version 1 kept none."""
     rows = read_ledger(folder / "claims.csv") if (folder / "claims.csv").is_file() else []
-    files = (file for study in studies if (file := folder / study / "claims.json").is_file())
+    files = filter(Path.is_file, (folder / study / "claims.json" for study in studies))
     numbers = {claim["id"]: claim.get("numbers") for file in files for claim in read_json(file)["claims"]}
     return {row["id"]: {**row, "numbers": numbers.get(row["id"])} for row in rows if row["study"] in studies}
 
@@ -206,18 +205,18 @@ def _disagreements(ours: dict[str, Any], theirs: dict[str, Any]) -> Iterator[str
                 yield f"{name} is {values[0]} against {values[1]}"
 
 
-def _unequal(files: list[Path], timed: Sequence[str]) -> Iterator[str]:
+def _first_difference(files: list[Path], timed: Sequence[str]) -> str:
     try:
         tables = [list(csv.DictReader(read_lines(path))) for path in files]
     except csv.Error as error:
         raise UserError(f"{files[0]} or {files[1]} is not a table: {error}") from None
-    for number, (ours, theirs) in enumerate(zip_longest(*tables), 1):
-        if ours is None or theirs is None or ours.keys() != theirs.keys():
-            yield f"row {number}: the rows or the columns are not the same"
-            return
+    for number, (ours, theirs) in enumerate(zip_longest(*tables, fillvalue={}), 1):
+        if ours.keys() != theirs.keys():
+            return f"row {number}: the rows or the columns are not the same"
         for column, value in ours.items():
             if column not in timed and not _same(value, theirs[column]):
-                yield f"row {number}, {column}: {value} against {theirs[column]}"
+                return f"row {number}, {column}: {value} against {theirs[column]}"
+    return ""
 
 
 def _same(first: Any, second: Any) -> bool:

@@ -169,13 +169,13 @@ def load_config(files: Sequence[str | Path] = (), overrides: Mapping[str, Any] |
         files = [_base_file(overrides.pop("extends"), Path(), "--config")]
     paths = [Path(file) for file in files or [preset_file("demo")]]
     layers = [*((path, read_file(path)) for path in paths), (Path("--config"), overrides)]
-    layers = [*_below(layers), *layers]
+    layers = _below(layers) + layers
     listed = next((content["studies"] for _, content in reversed(layers) if "studies" in content), [*BY_DEFAULT])
     model = Config
     try:
         model = config_model(tuple(_Listed(studies=listed).studies))
         given = reduce(model.merged, (content for _, content in layers), {"name": paths[-1].stem})
-        presets = (preset for path, _ in reversed(layers) if (preset := _preset_of(path)))
+        presets = (path.stem for path, _ in reversed(layers) if _is_preset(path))
         config = model.model_validate(given | {"extends": next(presets, "paper")})
     except ValidationError as error:
         # A misspelt key can make another error, so it comes first.
@@ -191,17 +191,18 @@ class _Listed(Section):
 
 def _below(layers: list[Layer], above: tuple[Path, ...] = ()) -> list[Layer]:
     """The file that the last `extends` among these names, after those that it extends. A name is never inherited."""
-    if not (extending := [layer for layer in layers if "extends" in layer[1]]):
-        return []
-    source, content = extending[-1]
-    file = _base_file(content["extends"], source.parent, str(source))
-    if file.resolve() in (above := (*above, source.resolve())):
-        raise UserError(f"{source}: extends: {file} leads back to this file: extend a preset instead")
-    base = (file, {key: value for key, value in read_file(file).items() if key != "name"})
-    return [*_below([base], above), base]
+    for source, content in reversed(layers):
+        if "extends" in content:
+            file = _base_file(content["extends"], source.parent, source)
+            above += (source.resolve(),)
+            if file.resolve() in above:
+                raise UserError(f"{source}: extends: {file} leads back to this file: extend a preset instead")
+            base = file, {key: value for key, value in read_file(file).items() if key != "name"}
+            return [*_below([base], above), base]
+    return []
 
 
-def _base_file(extends: object, folder: Path, source: str) -> Path:
+def _base_file(extends: object, folder: Path, source: str | Path) -> Path:
     if extends in get_args(Preset):
         return preset_file(str(extends))
     if not isinstance(extends, str) or not (file := folder / Path(extends).expanduser()).is_file():
@@ -210,8 +211,8 @@ def _base_file(extends: object, folder: Path, source: str) -> Path:
     return file
 
 
-def _preset_of(file: Path) -> str | None:
-    return file.stem if file.stem in get_args(Preset) and file.resolve() == preset_file(file.stem).resolve() else None
+def _is_preset(file: Path) -> bool:
+    return file.stem in get_args(Preset) and file.resolve() == preset_file(file.stem).resolve()
 
 
 def schema() -> str:
@@ -219,7 +220,9 @@ def schema() -> str:
     found = config_model().model_json_schema()
     found["additionalProperties"] = {"type": "object"}  # the section of a user's study
     found["properties"]["extends"] = {"description": Config.model_fields["extends"].description, "type": "string"}
-    for section in (schema for schema in found["$defs"].values() if "required" not in schema):  # not a list's entries
+    for section in found["$defs"].values():
+        if "required" in section:  # an entry of a list
+            continue
         for name, field in section["properties"].items():
             if "$ref" not in field and '"array"' not in json.dumps(field):
                 notes = {key: field.pop(key) for key in ("default", "description", "title") if key in field}
@@ -258,7 +261,8 @@ def _explain(model: type[Config], error: ErrorDetails) -> str:
         nearest = [key for key in _all_keys(model) if key.rpartition(".")[2] == location[-1]] or nearest
         advice = f"did you mean {' or '.join(nearest)}?" if nearest else f"use one of {', '.join(keys)}"
         mend = f"unknown key: {advice}"
-        mend += ", or list its study under `studies`" * (len(location) == 1 and isinstance(error["input"], dict))
+        if len(location) == 1 and isinstance(error["input"], dict):
+            mend += ", or list its study under `studies`"
     elif error["type"] == "missing":
         mend = "is required: add it"
     elif error["type"] == "model_type":

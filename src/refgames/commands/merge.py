@@ -5,11 +5,11 @@ import shutil
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
-from refgames.commands.redraw import catalogues, draw_in_place, sources_of
+from refgames.commands.redraw import draw_in_place, sources_of
 from refgames.config.changes import changes
 from refgames.report.provenance import joined_provenance, runs_in
 from refgames.report.results import counted
@@ -21,110 +21,128 @@ from refgames.study.loading import SAVED_SETTINGS, LoadedStudy, load_study, stud
 from refgames.study.steps import Steps
 
 
+class Part(NamedTuple):
+    """A study's folder in one of the results."""
+
+    folder: Path
+    seeds: list[Any]
+    new: list[Any]
+    """The seeds that no earlier folder holds."""
+
+
 def merge(folders: Sequence[Path], out: Path) -> list[str]:
     """A study comes from those folders that hold it. Returns lines that say what was taken from where."""
     if out.exists() and (out.is_file() or any(out.iterdir())):
         raise UserError(f"--out {out} is not empty: name a new folder")
-    held = {folder: sources_of(folder, catalogues(folder)) for folder in folders}
+    held = {folder: sources_of(folder) for folder in folders}
     studies = {name: reference for folder in folders for name, reference in studies_in(folder).items()}
     out.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".merging-", dir=out.parent) as scratch:  # so that a refusal leaves nothing
-        merged, lines, used = Path(scratch, "results"), [], dict[Path, None]()
+        merged = Path(scratch, "results")
         config = {"name": out.resolve().name}
+        lines: list[str] = []
+        records = {}
         for name, reference in studies.items():
-            study, parts = load_study(reference), [folder / name for folder in held if name in studies_in(folder)]
-            saved, taken = _joined_settings(study, parts)
-            (merged / name / "aggregates").mkdir(parents=True)
-            files = ({file.relative_to(part) for file in held[part.parent] if part in file.parents} for part in taken)
-            _join_files(study, taken, sorted(set.intersection(*files) - {Path(SAVED_SETTINGS)}), merged / name)
-            write_json(
-                merged / name / SAVED_SETTINGS, saved | {"name": config["name"], "sha256": checksums(merged / name)}
-            )
+            study = load_study(reference)
+            saved, parts = _joined(study, [folder / name for folder in held if name in studies_in(folder)])
+            taken = [part for part in parts if part.new or part is parts[0]]
+            files = []
+            for folder, _, _ in taken:
+                files.append({file.relative_to(folder) for file in held[folder.parent] if folder in file.parents})
+                if (record := folder.with_name("provenance.json")).is_file():
+                    records[record] = read_json(record)
+            _join_files(study, taken, set.intersection(*files) - {Path(SAVED_SETTINGS)}, merged / name)
+            saved |= {"name": config["name"], "sha256": checksums(merged / name)}
+            write_json(merged / name / SAVED_SETTINGS, saved)
             config |= {"extends": saved["preset"], name: saved["settings"]}
-            used |= dict.fromkeys(part.parent for part in taken)
-            lines += [_told(part, taken.get(part, []), study) for part in parts]
-        records = (read_json(file) for folder in used if (file := folder / "provenance.json").is_file())
-        runs = [run for record in records for run in runs_in(record)]
+            lines += map(_told, parts)
+        runs = [run for record in records.values() for run in runs_in(record)]
         write_json(merged / "provenance.json", joined_provenance(runs, config, list(studies)))
         draw_in_place(merged)
         merged.replace(out)
     return [*lines, f"Open {out / 'index.html'}"]
 
 
-def _seeds(study: LoadedStudy, part: Path) -> list[Any]:
-    return study.saved(part)[0].written().get("seeds", [])
+def _told(part: Part) -> str:
+    again = len(part.seeds) - len(part.new)
+    also = f", and {again} that an earlier folder holds too" if again else ""
+    return f"{part.folder}: {counted(len(part.new), 'seed')}{also}"
 
 
-def _told(part: Path, new: list[Any], study: LoadedStudy) -> str:
-    again = len(_seeds(study, part)) - len(new)
-    return f"{part}: {counted(len(new), 'seed')}" + f", and {again} that an earlier folder holds too" * bool(again)
-
-
-def _joined_settings(study: LoadedStudy, parts: list[Path]) -> tuple[dict[str, Any], dict[Path, list[Any]]]:
-    """What is saved with the joined aggregates, and the seeds that each part adds to those before it."""
-    (sweep, saved), taken = study.saved(parts[0]), {parts[0]: _seeds(study, parts[0])}
-    for part in parts:
-        then = study.saved(part)[1].get("sha256", {})
-        for name in (name for name, now in checksums(part).items() if then.get(name, now) != now):
-            raise UserError(f"{part / name} is newer than the settings that are saved with it: finish that run")
-    for part in parts[1:]:
-        other_sweep, other = study.saved(part)
-        if not isinstance(seeds := other_sweep.written().get("seeds"), list):
-            raise UserError(f"{study.name} has no list `seeds` among its settings, so two of its runs cannot be joined")
-        for change in (change for change in changes(sweep.written(), other_sweep.written()) if change.key != "seeds"):
-            values = f" ({change.before} against {change.after})" * change.is_short
-            raise UserError(f"{parts[0]} and {part} differ in {change.key}{values}: only their seeds may differ")
-        _check_numerics({parts[0]: saved, part: other})
-        if new := [seed for seed in dict.fromkeys(seeds) if not any(seed in held for held in taken.values())]:
-            taken[part] = new
-    if len(taken) == 1:
-        return saved | {"settings": sweep.written()}, taken
-    steps = Steps(study, sweep.main.settings)
-    for step in (step for step in steps.shown.values() if step.options["merge"] is None and steps.mixes_seeds(step)):
-        raise UserError(f"the step {step.marked.name} of {study.name} sees all seeds at once: run them in one folder")
-    seeds = sorted(seed for added in taken.values() for seed in added)
-    return saved | {"settings": sweep.written() | {"seeds": seeds}}, taken
+def _joined(study: LoadedStudy, folders: list[Path]) -> tuple[dict[str, Any], list[Part]]:
+    """What is saved with the joined aggregates, and what each folder adds. Refuses folders that do not fit."""
+    sweep, saved = study.saved(folders[0])
+    settings = sweep.written()
+    parts: list[Part] = []
+    for folder in folders:
+        other_sweep, other = study.saved(folder)
+        for name, now in checksums(folder).items():
+            if other.get("sha256", {}).get(name, now) != now:
+                raise UserError(f"{folder / name} is newer than the settings that are saved with it: finish that run")
+        new = seeds = other_sweep.written().get("seeds", [])
+        if parts:
+            if not isinstance(other_sweep.written().get("seeds"), list):
+                raise UserError(
+                    f"{study.name} has no list `seeds` among its settings, so two of its runs cannot be joined"
+                )
+            for change in changes(settings, other_sweep.written()):
+                if change.key != "seeds":
+                    values = f" ({change.before} against {change.after})" if change.is_short else ""
+                    raise UserError(
+                        f"{folders[0]} and {folder} differ in {change.key}{values}: only their seeds may differ"
+                    )
+            _check_numerics({folders[0]: saved, folder: other})
+            new = [seed for seed in dict.fromkeys(seeds) if not any(seed in part.seeds for part in parts)]
+        parts.append(Part(folder, seeds, new))
+    if any(part.new for part in parts[1:]):
+        steps = Steps(study, sweep.main.settings)
+        for step in steps.shown.values():
+            if step.options["merge"] is None and steps.mixes_seeds(step):
+                raise UserError(
+                    f"the step {step.marked.name} of {study.name} sees all seeds at once: run them in one folder"
+                )
+        settings["seeds"] = sorted(seed for part in parts for seed in part.new)
+    return saved | {"settings": settings}, parts
 
 
 def _check_numerics(saved: dict[Path, dict[str, Any]]) -> None:
-    for part in (part for part, settings in saved.items() if not settings.get("numerics")):
-        raise UserError(f"{part} does not say what code made it: run its configuration again, with keep_weights")
+    for folder, settings in saved.items():
+        if not settings.get("numerics"):
+            raise UserError(f"{folder} does not say what code made it: run its configuration again, with keep_weights")
     for change in changes(*(settings["numerics"] for settings in saved.values())):
         mend = "make both with the same version of refgames, of your own code and of the data"
         raise UserError("{} and {} differ in what their jobs {} ran: {}".format(*saved, change.key, mend))
 
 
-def _join_files(study: LoadedStudy, taken: dict[Path, list[Any]], names: list[Path], folder: Path) -> None:
-    first = next(iter(taken))
-    if (first / "pictures").is_dir():
-        shutil.copytree(first / "pictures", folder / "pictures")
+def _join_files(study: LoadedStudy, parts: list[Part], names: set[Path], folder: Path) -> None:
+    (folder / "aggregates").mkdir(parents=True)
+    if (pictures := parts[0].folder / "pictures").is_dir():
+        shutil.copytree(pictures, folder / "pictures")
     ways = {table: way for step in study.all("step") for table, way in (step.options["merge"] or {}).items()}
-    for name in names:
-        pooling = ways.get(name.stem, "")
-        files, joined = [part / name for part in taken][: 1 if pooling is None else None], folder / name
+    for name in sorted(names):
+        pooling = ways.get(name.stem, "")  # None takes the first folder's
+        files = [part.folder / name for part in parts]
         if len(files) > 1 and pooling:
-            counts = [(len(set(_seeds(study, part))), len(new)) for part, new in taken.items()]
-            pkgutil.resolve_name(pooling)(files, counts, joined)
-        elif len(set(map(checksum, files))) == 1:
-            shutil.copyfile(files[0], joined)
+            pkgutil.resolve_name(pooling)(
+                files, [(len(set(part.seeds)), len(part.new)) for part in parts], folder / name
+            )
+        elif pooling is None or len(set(map(checksum, files))) == 1:
+            shutil.copyfile(files[0], folder / name)
         else:
-            new_rows = [
-                _new_rows(file, _seeds(study, part), taken[part]) for file, part in zip(files, taken, strict=True)
-            ]
-            (write_csv if name.suffix == ".csv" else write_parquet)(joined, _in_order(stacked(new_rows)))
+            write = write_csv if name.suffix == ".csv" else write_parquet
+            write(folder / name, _in_order(stacked([*map(_new_rows, files, parts)])))
 
 
-def _new_rows(file: Path, seeds: list[Any], new: list[Any]) -> pd.DataFrame:
-    if "seed" not in (rows := _table(file)) or not rows["seed"].astype(str).isin(map(str, seeds)).all():
-        raise UserError(f"{file} is not the same in the other folders, and has no column `seed` with its run's seeds")
-    return rows[rows["seed"].astype(str).isin(map(str, new))]
-
-
-def _table(file: Path) -> pd.DataFrame:
-    """A CSV's cells stay the text that they are."""
+def _new_rows(file: Path, part: Part) -> pd.DataFrame:
+    """The rows of the part's new seeds. A CSV's cells stay the text that they are."""
+    rows = pd.DataFrame()
     if file.suffix == ".csv":
-        return read_csv(file, dtype=str, keep_default_na=False)
-    return read_parquet(file) if file.suffix == ".parquet" else pd.DataFrame()
+        rows = read_csv(file, dtype=str, keep_default_na=False)
+    elif file.suffix == ".parquet":
+        rows = read_parquet(file)
+    if "seed" not in rows or not (seeds := rows["seed"].astype(str)).isin(map(str, part.seeds)).all():
+        raise UserError(f"{file} is not the same in the other folders, and has no column `seed` with its run's seeds")
+    return rows[seeds.isin(map(str, part.new))]
 
 
 def _in_order(rows: pd.DataFrame) -> pd.DataFrame:

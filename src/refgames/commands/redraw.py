@@ -4,7 +4,9 @@ import re
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -12,7 +14,7 @@ from refgames.jobs.fingerprint import fingerprint
 from refgames.jobs.receipts import release
 from refgames.report.ledger import write_ledger
 from refgames.report.page import write_page
-from refgames.report.provenance import altered
+from refgames.report.provenance import altered, checksums_of
 from refgames.report.stages import draw_figure, draw_page, judge_claims, write_tables
 from refgames.report.style import read_style, warn_of_unused_settings
 from refgames.runtime.errors import UserError, nearest
@@ -33,91 +35,110 @@ def redraw(results: Path, targets: Sequence[str], out: Path, style: str | None =
         read_style(style)  # so that a faulty one is refused before anything is written
     else:
         warn_of_unused_settings()
-    studies = catalogues(results)
-    sources = sources_of(results, studies)
+    exhibits = exhibits_in(results)
+    sources = sources_of(results)
     whole = not targets or _REPORT in targets
-    named = [target for target in targets if target not in ("claims", *LEDGER, _REPORT)]
-    chosen = _chosen(results, [exhibit for listed in studies.values() for exhibit in listed], named, whole)
-    judged = list(studies) if whole or len(named) < len(targets) else []
-    has_report = _REPORT in targets or (whole and (results / "provenance.json").is_file())
+    named = [_resolve(target, exhibits) for target in targets if target not in ("claims", *LEDGER, _REPORT)]
+    chosen = _chosen(results, exhibits, named, whole)
+    judged = list(studies_in(results)) if whole or len(named) < len(targets) else []
 
-    written = [*(path for exhibit in chosen for path in exhibit.paths), *LEDGER * bool(judged), *[_REPORT] * has_report]
-    _make_way(out, fingerprint([*map(checksum, sources)]), [*written, *(f"{name}/claims.json" for name in judged)])
-    with tempfile.TemporaryDirectory() as scratch:
-        for_page = draw(results, out, chosen, judged, Path(scratch), style)
-        if has_report:
-            write_page(**for_page, page=out / _REPORT, whole=True)
+    written = [path for exhibit in chosen for path in exhibit.paths]
+    if judged:
+        written += LEDGER
+    if _REPORT in targets or (whole and (results / "provenance.json").is_file()):
+        written.append(_REPORT)
+    _make_way(out, fingerprint([*map(checksum, sources)]), written + [f"{name}/claims.json" for name in judged])
+    with _drawn(results, out, chosen, judged, style) as write:
+        if _REPORT in written:
+            write(out / _REPORT, whole=True)
     return [out / file for file in written]
 
 
-def sources_of(results: Path, studies: Iterable[str]) -> list[Path]:
+def exhibits_in(results: Path) -> list[Exhibit]:
+    """The tables, figures and pages of the studies that the folder holds."""
+    studies = map(load_study, studies_in(results).values())
+    return [exhibit for study in studies for exhibit in study.exhibits(study.saved(results / study.name)[0])]
+
+
+def sources_of(results: Path) -> list[Path]:
+    """The files from which all is drawn. They must be as the provenance recorded them."""
+    if not (studies := studies_in(results)):
+        raise UserError(f"{results} is not a results folder: it has no study's {SAVED_SETTINGS}")
     sources = sorted(file for name in studies for pattern in SOURCES for file in (results / name).glob(pattern))
-    if spoilt := [file for file in altered(results) if file in sources]:
-        raise UserError(
-            f"{spoilt[0]} has changed since {results / 'provenance.json'} was written: restore it, "
-            "or delete that file to draw from results that nothing vouches for"
-        )
+    for file in altered(results):
+        if file in sources:
+            raise UserError(
+                f"{file} has changed since {results / 'provenance.json'} was written: restore it, "
+                "or delete that file to draw from results that nothing vouches for"
+            )
     return sources
 
 
 def draw_in_place(folder: Path, withheld: tuple[str, ...] = (), code: Mapping[str, Any] | None = None) -> None:
     """Draws a folder that no workflow looks after. Files with the endings `withheld` are left out."""
-    studies, provenance = catalogues(folder), read_json(folder / "provenance.json")
-    sources = [file.relative_to(folder).as_posix() for file in sources_of(folder, studies)]
-    exhibits = [exhibit for listed in studies.values() for exhibit in listed if can_draw(folder, exhibit)]
-    for drawn in (folder / study / kind for study in studies for kind in ("tables", "tabulars", "figures", "pages")):
-        shutil.rmtree(drawn, ignore_errors=True)
-    with tempfile.TemporaryDirectory() as scratch:
-        for_page = draw(folder, folder, exhibits, list(studies), Path(scratch))
-        for path in (path for exhibit in exhibits for path in exhibit.paths if path.endswith(withheld)):
-            (folder / path).unlink()
-        tables = (
-            path
-            for exhibit in exhibits
-            if exhibit.kind == "table"
-            for path in exhibit.paths
-            if (folder / path).exists()
-        )
-        sums = {name: checksum(folder / name) for name in sorted([*sources, *tables, *LEDGER])}
-        write_json(folder / "provenance.json", provenance | {"sha256": sums, "drawn_by": code or release()})
-        write_page(**for_page, page=folder / "index.html", withheld=withheld)
+    studies = list(studies_in(folder))
+    provenance = read_json(folder / "provenance.json")
+    vouched = sources_of(folder) + [folder / name for name in LEDGER]
+    exhibits = [exhibit for exhibit in exhibits_in(folder) if not _lacks(folder, exhibit)]
+    for study in studies:
+        for kind in ("tables", "tabulars", "figures", "pages"):
+            shutil.rmtree(folder / study / kind, ignore_errors=True)
+    with _drawn(folder, folder, exhibits, studies) as write:
+        for exhibit in exhibits:
+            for path in exhibit.paths:
+                if path.endswith(withheld):
+                    (folder / path).unlink()
+                elif exhibit.kind == "table":
+                    vouched.append(folder / path)
+        provenance |= {"sha256": checksums_of(vouched, folder), "drawn_by": code or release()}
+        write_json(folder / "provenance.json", provenance)
+        write(folder / "index.html", withheld=withheld)
         if not withheld:
-            write_page(**for_page, page=folder / _REPORT, whole=True)
+            write(folder / _REPORT, whole=True)
 
 
-def draw(
-    results: Path, out: Path, exhibits: list[Exhibit], judged: list[str], scratch: Path, style: str | None = None
-) -> dict[str, Any]:
-    """The exhibits, and the ledger of the `judged` studies. Returns what `write_page` needs to show them."""
-    printed, studies = [], {name: load_study(reference) for name, reference in studies_in(results).items()}
-    for name, study in studies.items():
-        of_study = [exhibit for exhibit in exhibits if exhibit.study == name]
-        if tables := [exhibit for exhibit in of_study if exhibit.kind == "table"]:
-            printed.append(scratch / f"{name}.json")
-            files = [out / path for table in tables for path in table.paths]
-            write_tables(study.reference, results, tables, files, printed[-1])
-        for figure in (exhibit for exhibit in of_study if exhibit.kind == "figure"):
-            draw_figure(study.reference, results, figure, [out / path for path in figure.paths], style)
-        for page in (exhibit for exhibit in of_study if exhibit.kind == "page"):
-            draw_page(study.reference, results, page, [out / path for path in page.paths])
-        if name in judged:
-            judge_claims(study.reference, results, out / name / "claims.json")
-    if verdicts := [out / name / "claims.json" for name in judged]:
-        write_ledger(verdicts, *(out / name for name in LEDGER))
-    abouts = {name: studies[name].about for name in judged}
-    return {"exhibits": exhibits, "abouts": abouts, "tables": printed, "provenance": results / "provenance.json"}
+@contextmanager
+def _drawn(
+    results: Path, out: Path, exhibits: list[Exhibit], judged: list[str], style: str | None = None
+) -> Iterator[Callable]:
+    """Draws the exhibits, and the ledger of the `judged` studies. Gives a `write_page` that shows them."""
+    printed = []
+    verdicts = []
+    abouts = {}
+    with tempfile.TemporaryDirectory() as scratch:
+        for name, reference in studies_in(results).items():
+            of_study = [exhibit for exhibit in exhibits if exhibit.study == name]
+            if tables := [exhibit for exhibit in of_study if exhibit.kind == "table"]:
+                printed.append(Path(scratch, name))
+                files = [out / path for table in tables for path in table.paths]
+                write_tables(reference, results, tables, files, printed[-1])
+            for exhibit in of_study:
+                files = [out / path for path in exhibit.paths]
+                if exhibit.kind == "figure":
+                    draw_figure(reference, results, exhibit, files, style)
+                elif exhibit.kind == "page":
+                    draw_page(reference, results, exhibit, files)
+            if name in judged:
+                verdicts.append(out / name / "claims.json")
+                judge_claims(reference, results, verdicts[-1])
+                abouts[name] = load_study(reference).about
+        if verdicts:
+            write_ledger(verdicts, *(out / name for name in LEDGER))
+        yield partial(write_page, exhibits, abouts, printed, results / "provenance.json")
 
 
-def can_draw(results: Path, exhibit: Exhibit) -> bool:
-    return all((results / exhibit.study / path).exists() for path in exhibit.needs.split())
+def _lacks(results: Path, exhibit: Exhibit) -> list[str]:
+    """The paths that the exhibit needs, and that the results do not hold."""
+    return [
+        f"{exhibit.study}/{path}" for path in exhibit.needs.split() if not (results / exhibit.study / path).exists()
+    ]
 
 
-def _chosen(results: Path, exhibits: list[Exhibit], targets: list[str], whole: bool) -> list[Exhibit]:
-    named = [_resolve(target, exhibits) for target in targets]
+def _chosen(results: Path, exhibits: list[Exhibit], named: list[list[Exhibit]], whole: bool) -> list[Exhibit]:
+    """Those that are wanted and can be drawn. `named` has the matches of each target, of which one must be left."""
     chosen = [exhibit for exhibit in exhibits if whole or any(exhibit in matches for matches in named)]
-    if lacking := [exhibit for exhibit in chosen if not can_draw(results, exhibit)]:
-        needed = (f"{exhibit.study}/{path}" for exhibit in lacking for path in exhibit.needs.split())
-        needs = ", ".join(dict.fromkeys(path for path in needed if not (results / path).exists()))
+    if lacking := [exhibit for exhibit in chosen if _lacks(results, exhibit)]:
+        needs = ", ".join(dict.fromkeys(path for exhibit in lacking for path in _lacks(results, exhibit)))
         message = f"{', '.join(exhibit.stem for exhibit in lacking)}: these need {needs}, which {results} does not hold"
         if any(all(exhibit in lacking for exhibit in matches) for matches in named):
             raise UserError(message)
@@ -128,21 +149,14 @@ def _chosen(results: Path, exhibits: list[Exhibit], targets: list[str], whole: b
 def _make_way(out: Path, source: str, files: list[str]) -> None:
     """Remove what was drawn here from other aggregates. What was drawn from the same ones stays."""
     record = out / RECORD
-    earlier = read_json(record) if record.is_file() else {"source": source, "files": []}
-    if earlier["source"] == source:
-        files = sorted({*files, *earlier["files"]})
-    else:
-        for file in (out / name for name in earlier["files"]):
-            if file.resolve().is_relative_to(out.resolve()):
-                file.unlink(missing_ok=True)
-    write_json(record, {"source": source, "files": files})
-
-
-def catalogues(results: Path) -> dict[str, list[Exhibit]]:
-    """The tables, figures and pages of each study that the folder holds."""
-    if not (studies := {name: load_study(reference) for name, reference in studies_in(results).items()}):
-        raise UserError(f"{results} is not a results folder: it has no study's {SAVED_SETTINGS}")
-    return {name: study.exhibits(study.saved(results / name)[0]) for name, study in studies.items()}
+    if record.is_file():
+        earlier = read_json(record)
+        for name in earlier["files"]:
+            if earlier["source"] == source:
+                files.append(name)
+            elif (out / name).resolve().is_relative_to(out.resolve()):
+                (out / name).unlink(missing_ok=True)
+    write_json(record, {"source": source, "files": sorted(set(files))})
 
 
 def _resolve(target: str, exhibits: list[Exhibit]) -> list[Exhibit]:

@@ -47,6 +47,7 @@ def defaults_of(now: Any) -> Any:
 
 
 def with_defaults(stored: Any, defaults: Any) -> Any:
+    """Adds the keys that it lacks, at any depth."""
     if not (isinstance(stored, dict) and isinstance(defaults, dict)):
         return stored
     return defaults | {key: with_defaults(value, defaults.get(key)) for key, value in stored.items()}

@@ -12,6 +12,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from pydantic.fields import FieldInfo
 from pydantic_core import CoreSchema, core_schema
 
+from refgames.config.changes import with_defaults
 from refgames.config.plugins import REFERENCE, is_plug_in, short_name
 from refgames.config.values import fields_of
 from refgames.runtime.errors import UserError, nearest
@@ -74,10 +75,11 @@ class Section(BaseModel):
             return base if changes is None else changes
         merged = {**base, **changes}
         for name, field in cls.model_fields.items():
-            if isinstance(field.default, Section) and name in base and name in changes:
-                merged[name] = field.default.merged(base[name], changes[name])
-            elif isinstance(field.default, dict) and name in base and name in changes:
-                merged[name] = _merged_mappings(base[name], changes[name])
+            if name in base and name in changes:
+                if isinstance(field.default, Section):
+                    merged[name] = field.default.merged(base[name], changes[name])
+                elif isinstance(field.default, dict):
+                    merged[name] = with_defaults(changes[name], base[name])
         return merged
 
     @classmethod
@@ -89,9 +91,14 @@ class Section(BaseModel):
         """Raise a `Conflict` if a sweep with so many points like this one would be too large."""
 
 
+def alternatives(annotation: Any) -> tuple:
+    """The types of a union, or else the type alone."""
+    return get_args(annotation) if get_origin(annotation) in (Union, UnionType) else (annotation,)
+
+
 def _can_be_unset(field: FieldInfo) -> bool:
     """Unless its default says so, a key that takes any text keeps the word."""
-    kinds = get_args(field.annotation) if get_origin(field.annotation) in (Union, UnionType) else ()
+    kinds = alternatives(field.annotation)
     return field.default is None or (NoneType in kinds and str not in kinds)
 
 
@@ -101,12 +108,6 @@ def _over(default: Any, changes: Any) -> Any:
         return changes
     keywords = getattr(default, "_keywords", named)
     return keywords | {name: _over(keywords.get(name), value) for name, value in changes.items()}
-
-
-def _merged_mappings(base: Any, changes: Any) -> Any:
-    if not isinstance(base, Mapping) or not isinstance(changes, Mapping):
-        return changes
-    return {**base, **{key: _merged_mappings(base.get(key), value) for key, value in changes.items()}}
 
 
 class WithPlugIns(Section):

@@ -6,13 +6,12 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from itertools import product
-from types import UnionType
-from typing import Annotated, Any, Generic, TypeVar, Union, get_args, get_origin
+from typing import Annotated, Any, Generic, TypeVar, get_args, get_origin
 
 from ruamel.yaml import YAML
 
 from refgames.config.changes import changes
-from refgames.config.sections import Conflict, Section
+from refgames.config.sections import Conflict, Section, alternatives
 from refgames.config.values import plain, plain_key
 from refgames.runtime.errors import UserError
 
@@ -115,8 +114,8 @@ def restored(model: type[S], settings: Mapping[str, Any], given: str = "") -> Sw
     if not (other := {name: value for name, value in settings.items() if today.get(name) != value}):
         return sweep
     sweep = read_sweep(model, typed | other)
-    for change in changes(settings, sweep.written()) if given else ():
-        if change.before is not None:
+    for change in changes(settings, sweep.written()):
+        if given and change.before is not None:
             raise UserError(f"the setting {change}, now that its default or its validator has changed: run again")
     return sweep
 
@@ -151,8 +150,7 @@ def _holds_several(kind: Any) -> bool:
 
 def _axes(annotation: Any, given: Any, key: str = "") -> Iterator[tuple[str, list[Any]]]:
     """The lists that stand where the annotation asks for one value."""
-    kinds = get_args(annotation) if get_origin(annotation) in (Union, UnionType) else [annotation]
-    kinds = [get_args(kind)[0] if get_origin(kind) is Annotated else kind for kind in kinds]
+    kinds = [get_args(kind)[0] if get_origin(kind) is Annotated else kind for kind in alternatives(annotation)]
     if isinstance(given, list) and not any(_holds_several(get_origin(kind) or kind) for kind in kinds):
         yield key.removeprefix("."), given
     elif isinstance(given, Mapping) and get_origin(annotation) is dict:

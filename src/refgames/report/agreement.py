@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -38,12 +37,11 @@ class Compared(NamedTuple):
     """The column of what each run was measured on, if that is a sample too."""
 
 
-@dataclass(frozen=True)
-class Agreement:
+class Agreement(NamedTuple):
     shared: str
     """What was compared, such as "48 runs"."""
     identical: bool
-    differences: list[str] = field(default_factory=list)
+    differences: list[str]
     """Where they differ by more than the spread, the worst first."""
     whole: bool = False
     """Whether neither has a cell or a seed that the other lacks."""
@@ -73,7 +71,7 @@ def compare_runs(first: Compared, second: Compared) -> Agreement | None:
     twins = runs[0].index.intersection(runs[1].index)
     shared, whole = f"{len(cells)} cells, with {len(twins)} runs in common", tables[0].index.equals(tables[1].index)
     if _are_identical(*tables) and twins.droplevel("seed").nunique() == len(cells):
-        return Agreement(shared, True, whole=whole)
+        return Agreement(shared, True, [], whole)
 
     numbers = runs[0].columns.intersection(runs[1].columns)
     scores = numbers if first.scores is None else numbers.intersection(first.scores)

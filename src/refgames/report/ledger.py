@@ -82,8 +82,9 @@ def _over_readings(readings: list[_Reading]) -> tuple[str, str]:
             said.append(f"It is {verdict} with {label_of(first.labels)}{more}. {first.measured}")
         return DEPENDS, " ".join(said)
     measured = f"{tested[0].measured} That is with {label_of(tested[0].labels)}"
-    for lacking in (reading for reading in readings if reading not in tested):
-        return lacking.verdict, f"{measured}. With {label_of(lacking.labels)}: {lacking.measured}"
+    for reading in readings:
+        if reading not in tested:
+            return reading.verdict, f"{measured}. With {label_of(reading.labels)}: {reading.measured}"
     return tested[0].verdict, f"{measured}, and every other reading agrees."
 
 

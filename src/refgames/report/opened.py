@@ -10,7 +10,7 @@ import pandas as pd
 
 from refgames.jobs.passing import packed, unpacked
 from refgames.report.ledger import COLUMNS
-from refgames.report.results import Results, the_run
+from refgames.report.results import Results, read_results, the_run
 from refgames.runtime.errors import UserError
 from refgames.storage.files import read_json
 from refgames.storage.frames import read_csv, read_parquet
@@ -40,18 +40,17 @@ class OpenFolder:
     def __getattr__(self, name: str) -> Any:
         references = [] if name.startswith("_") else [*studies_in(self.folder).values(), *OURS]
         for study in map(load_study, references):
-            for marked in (marked for marked in study.all("method") if marked.name == name):
-                method = partial(pkgutil.resolve_name(marked.reference), self.study(study.name))
-                setattr(self, name, method() if marked.options["as_attribute"] else method)
-                return getattr(self, name)
+            for marked in study.all("method"):
+                if marked.name == name:
+                    method = partial(pkgutil.resolve_name(marked.reference), self.study(study.name))
+                    setattr(self, name, method() if marked.options["as_attribute"] else method)
+                    return getattr(self, name)
         return object.__getattribute__(self, name)
 
     def study(self, name: str) -> Results:
         """The results of one study, as its tables and figures see them."""
         self._file(name, SAVED_SETTINGS)
-        study = load_study(studies_in(self.folder)[name])
-        pkgutil.resolve_name(study.reference)  # before any of its other modules, as in a step
-        results = Results.of(study, self.folder / name)
+        results = read_results(studies_in(self.folder)[name], self.folder)
         results.cache = self._cache
         return results
 

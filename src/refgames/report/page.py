@@ -3,6 +3,7 @@
 import base64
 import mimetypes
 import pkgutil
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -41,9 +42,7 @@ def write_page(
 
     `withheld` are the endings of files that it must not offer.
     """
-    results, studies = provenance.parent, {name: read_json(page.parent / name / "claims.json") for name in abouts}
-    record = read_json(provenance)
-    sections = {name: pkgutil.resolve_name(about["section"]) for name, about in abouts.items() if about["section"]}
+    results = provenance.parent
 
     def address(path: str) -> str:
         if not whole:
@@ -52,33 +51,49 @@ def write_page(
         kind = mimetypes.guess_type(path)[0] or "text/plain"
         return f"data:{kind};base64,{base64.b64encode(file.read_bytes()).decode()}"
 
+    studies = {}
+    for name, about in abouts.items():
+        study = studies[name] = about | read_json(page.parent / name / "claims.json")
+        if about["section"]:
+            study["section"] = pkgutil.resolve_name(about["section"])(results / name, address)
+        study["exhibits"] = [exhibit for exhibit in exhibits if exhibit.study == name]
+        study["shown"] = defaultdict(list)
+        for exhibit in study["exhibits"]:
+            study["shown"][_place(exhibit, study["claims"])].append(exhibit)
     folders = sorted(file.parent for depth in ("*", "*/*") for file in results.glob(f"{depth}/{provenance.name}"))
     further = (
         (folder.relative_to(results).as_posix(), read_json(file))
         for folder in folders
         for file in sorted(folder.glob("*/claims.json"))
     )
+    parents = (up for up in ("..", "../..") if (results / up / provenance.name).is_file())
+    record = read_json(provenance)
     html = render(
         __file__,
         studies=studies,
         tallies=tallies,
-        abouts=abouts,
         uncounted=UNCOUNTED,
-        exhibits=exhibits,
         tables={stem: table for path in tables for stem, table in read_json(path)["tables"].items()},
-        sections={name: section(results / name, address) for name, section in sections.items()},
         provenance=record,
         runs=runs_in(record),
         address=address,
         whole=whole,
         # A picture that is shown can be saved as it is, and a second copy would double the page's size.
-        withheld=(*withheld, *[".png"] * whole),
+        withheld=(*withheld, ".png") if whole else tuple(withheld),
         further=[] if whole else list(further),
-        parent=None
-        if whole
-        else next((up for up in ("..", "../..") if (results / up / provenance.name).is_file()), None),
+        parent=None if whole else next(parents, None),
     )
     write_text(page, html)
+
+
+def _place(exhibit: Exhibit, claims: list[dict[str, Any]]) -> str:
+    """Where an exhibit stands in its study's part of the page."""
+    if exhibit.kind != "table":
+        return exhibit.kind
+    # Not every browser opens a folded table when a link leads into it, so those that a claim cites are never folded.
+    if exhibit.prominence != "example" and any(exhibit.name in claim["evidence"] for claim in claims):
+        return "headline"
+    return exhibit.prominence
 
 
 def render(module_file: str, **values: Any) -> Markup:

@@ -1,5 +1,6 @@
 """What produced a results folder."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -7,12 +8,14 @@ from refgames.jobs.fingerprint import fingerprint, package_files
 from refgames.jobs.receipts import Receipt, all_receipts, is_as_written, release, trace
 from refgames.storage.files import checksum, read_json, write_json
 
+Record = dict[str, Any]
+"""An object of a JSON file."""
 _OF_A_JOB = ("fingerprint", "finished", "seconds", "cpu_seconds", "peak_memory_mb", "threads", "notes", "trained_by")
 _OF_A_FOLDER = ("first_run", "later_runs", "sha256", "drawn_by")
 
 
 def write_provenance(
-    config: dict[str, Any],
+    config: Record,
     studies: list[str],
     quoted: dict[str, dict[str, str]],
     products: list[Path],
@@ -26,7 +29,7 @@ def write_provenance(
     """
     folder = provenance.parent
     jobs = trace(folder, products)
-    environments = _distinct([job["environment"] for job in jobs])
+    environments = _distinct(job["environment"] for job in jobs)
     write_json(
         provenance,
         {
@@ -36,26 +39,31 @@ def write_provenance(
             "studies": studies,
             "config": config,
             "environments": environments,
-            "models": _distinct([model for job in jobs for model in job["models"]]),
+            "models": _distinct(model for job in jobs for model in job["models"]),
             **{key: read_json(folder / study / file) for study in studies for key, file in quoted[study].items()},
             "jobs": {
                 job["job"]: {key: job[key] for key in _OF_A_JOB if key in job}
                 | {"environment": environments.index(job["environment"])}
                 for job in jobs
             },
-            "sha256": {path.relative_to(folder).as_posix(): checksum(path) for path in sorted(products)},
+            "sha256": checksums_of(products, folder),
         },
     )
 
 
-def runs_in(provenance: dict[str, Any]) -> list[dict[str, Any]]:
+def checksums_of(files: Iterable[Path], folder: Path) -> dict[str, str]:
+    """The checksum of each file, by its path in the folder."""
+    return {file.relative_to(folder).as_posix(): checksum(file) for file in sorted(files)}
+
+
+def runs_in(provenance: Record) -> list[Record]:
     """The provenance of each run of the workflow that went into a folder."""
     first = provenance | provenance.get("first_run", {})
     runs = [first, *provenance.get("later_runs", [])] if "jobs" in first else []
     return [{key: value for key, value in run.items() if key not in _OF_A_FOLDER} for run in runs]
 
 
-def joined_provenance(runs: list[dict[str, Any]], config: dict[str, Any], studies: list[str]) -> dict[str, Any]:
+def joined_provenance(runs: list[Record], config: Record, studies: list[str]) -> Record:
     """The first run's, with the whole folder's `config` and `studies` in the place of its own."""
     first, *later = runs or [{}]
     of_first = {key: first[key] for key in ("config", "studies", "kept_weights") if key in first}
@@ -72,21 +80,20 @@ def altered(folder: Path) -> list[Path]:
     files = {folder / name: expected for name, expected in provenance.get("sha256", {}).items()}
     found = [file for file, expected in files.items() if file.is_file() and checksum(file) != expected]
     recorded = max((job["finished"] for job in provenance.get("jobs", {}).values()), default="")
-    later = [receipt for receipt in (all_receipts(folder) if found else []) if receipt["finished"] > recorded]
-    remade = [
-        file for file in found for receipt in later if str(file) in receipt["outputs"] and is_as_written(receipt, file)
-    ]
-    return [file for file in found if file not in remade]
+    for receipt in all_receipts(folder) if found else ():
+        if receipt["finished"] > recorded:
+            found = [file for file in found if not (str(file) in receipt["outputs"] and is_as_written(receipt, file))]
+    return found
 
 
-def _kept_weights(jobs: list[Receipt], today: dict[str, str]) -> list[dict[str, Any]]:
+def _kept_weights(jobs: list[Receipt], today: dict[str, str]) -> list[Record]:
     """The jobs whose weights other code trained, by that code."""
     older = [job for job in jobs if job["job"] in today and fingerprint(job["call"]["code"]) != today[job["job"]]]
     return [
         {**code, "jobs": [job["job"] for job in older if job["trained_by"] == code]}
-        for code in _distinct([job["trained_by"] for job in older])
+        for code in _distinct(job["trained_by"] for job in older)
     ]
 
 
-def _distinct(items: list[dict[str, Any]]) -> list[dict[str, Any]]:
+def _distinct(items: Iterable[Record]) -> list[Record]:
     return list({str(item): item for item in items}.values())

@@ -28,7 +28,7 @@ from refgames.runtime.errors import UserError
 from refgames.storage.frames import read_csv, read_parquet
 from refgames.study.grids import flattened, names_of
 from refgames.study.jobs import StudyJobs
-from refgames.study.loading import LoadedStudy
+from refgames.study.loading import LoadedStudy, load_study
 from refgames.study.rows import matches
 from refgames.study.steps import Steps
 
@@ -141,7 +141,9 @@ class Results:
         """Gives a finished job's settings, and the paths of its files. Meanwhile its plug-ins can be loaded."""
         receipt = receipt_file(job.folder, job.step, job.key)
         trained = read_receipt(receipt).get("call", {}).get("code", {}) if receipt.is_file() else {}
-        for name in (name for name in users_part(job.loads) if is_plug_in(name) and not name.endswith("__name__")):
+        for name in users_part(job.loads):
+            if not is_plug_in(name) or name.endswith("__name__"):
+                continue
             check_reference(name)
             make_importable((name,))
             if name in trained and trained[name] != fingerprint(code_hashes((name,))):
@@ -218,6 +220,13 @@ class Results:
             words = rows.select_dtypes(exclude=["number", "bool"]) if gathers else []
             found[name] = Compared(rows, [*dict.fromkeys([*rows.attrs["coordinates"], *words])])
         return found
+
+
+def read_results(study: str, results: Path) -> Results:
+    """The results of the study that a reference names, with its file imported."""
+    loaded = load_study(study)
+    pkgutil.resolve_name(loaded.reference)  # before any of its other modules, as in a step
+    return Results.of(loaded, results / loaded.name)
 
 
 def where(table: pd.DataFrame, **wanted: object) -> pd.DataFrame:

@@ -1,6 +1,5 @@
 """The stages that every study has: joining the tables of a sweep's points, saving its settings, and drawing."""
 
-import pkgutil
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
@@ -18,14 +17,15 @@ from refgames.jobs.opened import PRESENCE
 from refgames.jobs.passing import packed, unpacked
 from refgames.jobs.receipts import all_receipts, trace
 from refgames.report.ledger import decide
-from refgames.report.results import Results
+from refgames.report.provenance import checksums_of
+from refgames.report.results import Results, read_results
 from refgames.report.table import Table, inert
 from refgames.runtime.errors import Mistake, UserError
-from refgames.storage.files import checksum, write_json, write_text
+from refgames.storage.files import write_json, write_text
 from refgames.storage.frames import read_parquet, stacked, write_csv, write_parquet
 from refgames.study.exhibits import SUMMARY, Exhibit
 from refgames.study.grids import flattened
-from refgames.study.loading import SAVED_SETTINGS, SOURCES, load_study
+from refgames.study.loading import SAVED_SETTINGS, SOURCES
 from refgames.study.rows import check_together, refuse_column, rows_of, with_index
 from refgames.study.running import runs_in
 
@@ -36,7 +36,9 @@ def join_points(points: list[dict[str, Any]], parts: list[Path], joined: list[Pa
     for stem in dict.fromkeys(path.stem for path in joined):
         found = [(*run, at) for file, at in files if file.stem == stem and file.is_file() for run in _rows_in(file, at)]
         check_together([job for job, _, _ in found], [rows for _, rows, _ in found])
-        for path in (path for path in joined if path.stem == stem):
+        for path in joined:
+            if path.stem != stem:
+                continue
             table = stacked([_at_point(rows, at, path.suffix == ".csv") for _, rows, at in found])
             if path.suffix == ".csv":
                 for name in table.select_dtypes(exclude=["number", "bool"]):
@@ -66,43 +68,44 @@ def save_settings(
     name: str, preset: str, study: str, settings: dict[str, Any], axes: dict[str, Any], file: Path, given: str = ""
 ) -> None:
     """It follows a study's new aggregates, so here all that was drawn from the old ones goes."""
-    results = file.parents[2]
-    drawn = [
-        Path(path) for receipt in all_receipts(results) if str(file) in receipt["inputs"] for path in receipt["outputs"]
-    ]
-    for bare in file.parents[1].glob("tabulars/*.tex"):  # no receipt lists a table that the study has dropped
-        drawn += [results / path for path in Exhibit(file.parts[-3], "table", bare.stem, "", "").paths]
-    for old in [*drawn, *(results / summary for summary in SUMMARY)]:
+    folder = file.parents[1]
+    results = folder.parent
+    drawn = [results / summary for summary in SUMMARY]
+    for receipt in all_receipts(results):
+        if str(file) in receipt["inputs"]:
+            drawn += map(Path, receipt["outputs"])
+    for bare in folder.glob("tabulars/*.tex"):  # no receipt lists a table that the study has dropped
+        drawn += map(results.joinpath, Exhibit(folder.name, "table", bare.stem, "", "").paths)
+    for old in drawn:
         old.unlink(missing_ok=True)
     saved = {"name": name, "preset": preset, "study": study, "settings": with_values(settings, axes), "given": given}
-    numerics = _numerics(results, [*{*file.parents[1].rglob("*")} - {file}])
-    write_json(file, saved | {"numerics": numerics, "sha256": checksums(file.parents[1])})
+    numerics = _numerics(results, list(set(folder.rglob("*")) - {file}))
+    write_json(file, saved | {"numerics": numerics, "sha256": checksums(folder)})
 
 
 def checksums(folder: Path) -> dict[str, str]:
     """The checksums of a study's aggregates. Saved with its settings, they show that the two belong together."""
-    files = sorted({file for pattern in SOURCES for file in folder.glob(pattern)} - {folder / SAVED_SETTINGS})
-    return {file.relative_to(folder).as_posix(): checksum(file) for file in files if file.is_file()}
+    files = {file for pattern in SOURCES for file in folder.glob(pattern) if file.is_file()}
+    return checksums_of(files - {folder / SAVED_SETTINGS}, folder)
 
 
 def _numerics(results: Path, files: list[Path]) -> dict[str, str]:
     """For each step behind these files, a hash of its code and of the users' files that it read, whatever its seeds."""
     found: dict[str, set[str]] = defaultdict(set)
     versions: dict[tuple[str, str], str] = {}
-    for job in (job for job in trace(results, files) if "code" in job.get("call", {})):
+    for job in trace(results, files):
+        if "code" not in job.get("call", {}):
+            continue
         step = job["job"].partition(" ")[0]
-        opened = {name: now for name, now in job.get("opened", {}).items() if now and not name.startswith(PRESENCE)}
-        for name in (name for name, now in opened.items() if versions.setdefault((step, name), now) != now):
-            if Path(name).is_file():
-                raise UserError(f"{name} changed during the run, so the jobs of {step} read two versions: run again")
-        found[step] |= {fingerprint(job["call"]["code"]), *job.get("origins", []), *opened.values()}
+        for name, now in job.get("opened", {}).items():
+            if now and not name.startswith(PRESENCE):
+                if versions.setdefault((step, name), now) != now and Path(name).is_file():
+                    raise UserError(
+                        f"{name} changed during the run, so the jobs of {step} read two versions: run again"
+                    )
+                found[step].add(now)
+        found[step] |= {fingerprint(job["call"]["code"]), *job.get("origins", [])}
     return {step: fingerprint(sorted(hashes)) for step, hashes in found.items()}
-
-
-def _read(study: str, results: Path) -> Any:
-    loaded = load_study(study)
-    pkgutil.resolve_name(loaded.reference)  # before any of its other modules, as in a step
-    return Results.of(loaded, results / loaded.name)
 
 
 def _drawn(results: Results, exhibit: Exhibit) -> Any:
@@ -114,7 +117,7 @@ def _drawn(results: Results, exhibit: Exhibit) -> Any:
 
 def write_tables(study: str, results: Path, exhibits: list[Exhibit], files: list[Path], for_page: Path) -> None:
     """`files` are the paths of each exhibit in turn."""
-    read, shown, paths = _read(study, results), {}, iter(files)
+    read, shown, paths = read_results(study, results), {}, iter(files)
     for exhibit in exhibits:
         with blaming(exhibit.function):
             table = _as_table(_drawn(read, exhibit), read)
@@ -148,31 +151,43 @@ def draw_figure(
     if pyplot := sys.modules.get("matplotlib.pyplot"):
         pyplot.close("all")  # or what a user draws with it would land on the last figure
     with styled(read_style(str(style)) if style else None), blaming(exhibit.function):
-        returned = _drawn(_read(study, results), exhibit)
+        returned = _drawn(read_results(study, results), exhibit)
         if returned is None and (pyplot := sys.modules.get("matplotlib.pyplot")) and pyplot.get_fignums():
             returned = pyplot.gcf()
         if not isinstance(figure := getattr(returned, "figure", None), Figure):
             raise Mistake(f"it returned {type(returned).__name__}: return a matplotlib figure, or its axes")
-        for axes in (axes for axes in figure.axes if axes.images):
-            axes.grid(False)  # which would run through a heat map's cells
+        for axes in figure.axes:
+            if axes.images:
+                axes.grid(False)  # which would run through a heat map's cells
         save(figure, files)
 
 
 def draw_page(study: str, results: Path, exhibit: Exhibit, files: list[Path]) -> None:
     with blaming(exhibit.function):
-        if not isinstance(html := _drawn(_read(study, results), exhibit), str):
+        if not isinstance(html := _drawn(read_results(study, results), exhibit), str):
             raise Mistake(f"it returned {type(html).__name__}: return a page's HTML, as explorer(rows) does")
     write_text(files[0], html)
 
 
 def judge_claims(study: str, results: Path, verdicts: Path) -> None:
-    read, rows = _read(study, results), []
+    read, rows = read_results(study, results), []
     seen = read.for_claims
     for claim in read.study.all("claim"):
         with blaming(claim.reference):
             rows.append({"study": read.study.name, **decide(claim, seen)})
-    summary = {"question": read.study.declared.question, "answer": seen.answer}
-    summary |= {"stamp": read.stamp(), "shortfall": read.shortfall}
-    alone = f"The verdicts, and all but the sweep's own tables and figure, are for {read.point.label} alone."
-    caveats = [alone, *read.caveats] if read.point.values else [*read.caveats]
-    write_json(verdicts, {**summary, "caveats": caveats, "claims": rows})
+    caveats = list(read.caveats)
+    if read.point.values:
+        caveats.insert(
+            0, f"The verdicts, and all but the sweep's own tables and figure, are for {read.point.label} alone."
+        )
+    write_json(
+        verdicts,
+        {
+            "question": read.study.declared.question,
+            "answer": seen.answer,
+            "stamp": read.stamp(),
+            "shortfall": read.shortfall,
+            "caveats": caveats,
+            "claims": rows,
+        },
+    )

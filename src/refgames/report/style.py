@@ -4,7 +4,7 @@ import hashlib
 import logging
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from functools import cache
 from logging.handlers import BufferingHandler
 from pathlib import Path
@@ -50,8 +50,9 @@ log = logging.getLogger(__name__)
 def read_style(name: str) -> dict[Any, Any]:
     """A style file, or one of matplotlib's own styles."""
     style = matplotlib.style.library[name] if name in matplotlib.style.library else _parsed(Path(name))
-    for key in (key for key, value in _FIXED.items() if style.get(key, value) != value):
-        log.warning("%s: %s stays %s, which the figures need", name, key, _FIXED[key])
+    for key, value in _FIXED.items():
+        if style.get(key, value) != value:
+            log.warning("%s: %s stays %s, which the figures need", name, key, value)
     return dict(style)
 
 
@@ -76,11 +77,9 @@ def warn_of_unused_settings() -> None:
         log.warning("%s is not used: to draw in that style, name it with --style", found)
 
 
-@contextmanager
-def styled(style: dict[str, Any] | None = None) -> Iterator[None]:
+def styled(style: dict[str, Any] | None = None) -> AbstractContextManager:
     """A matplotlibrc that happens to lie around does not count, so that a published figure can be drawn again."""
-    with matplotlib.style.context(["default", _OURS, style or {}, _FIXED]):
-        yield
+    return matplotlib.style.context(["default", _OURS, style or {}, _FIXED])
 
 
 def width() -> float:
@@ -109,11 +108,12 @@ class _PlainLogLabels(LogFormatter):
 
 
 def save(figure: Figure, paths: Sequence[Path]) -> None:
-    for axis in (axis for axes in figure.axes for axis in (axes.xaxis, axes.yaxis)):
-        for ticks in (axis.major, axis.minor):
-            if isinstance(ticks.formatter, LogFormatterMathtext):
-                ticks.formatter = _PlainLogLabels(getattr(axis.get_transform(), "base", 10))
-                ticks.formatter.set_axis(axis)
+    for axes in figure.axes:
+        for axis in (axes.xaxis, axes.yaxis):
+            for ticks in (axis.major, axis.minor):
+                if isinstance(ticks.formatter, LogFormatterMathtext):
+                    ticks.formatter = _PlainLogLabels(getattr(axis.get_transform(), "base", 10))
+                    ticks.formatter.set_axis(axis)
     digest = hashlib.sha256(b"".join(_drawn(figure))).hexdigest()
     # Without a date, the same figure is the same file.
     metadata = {".png": {_DIGEST: digest, "format_version": str(FORMAT_VERSION)}, ".pdf": {"CreationDate": None}}

@@ -102,13 +102,30 @@ class Printed:
         caption = rf"\caption{{{latex(self.caption)}}}\label{{{label}}}"
         note = rf"{{\footnotesize {latex(self.note)}\par}}"
         if len(body) > _LATEX_PAGE_ROWS:
-            start = [r"\begingroup\scriptsize\setlength{\tabcolsep}{2pt}", rf"\begin{{longtable}}{{{columns}}}"]
-            heads = [caption + r" \\", *top, r"\endfirsthead", *top, r"\endhead"]
-            lines = [*start, *heads, *body, r"\bottomrule", r"\end{longtable}", note, r"\endgroup"]
+            lines = [
+                r"\begingroup\scriptsize\setlength{\tabcolsep}{2pt}",
+                rf"\begin{{longtable}}{{{columns}}}",
+                rf"{caption} \\",
+                *top,
+                r"\endfirsthead",
+                *top,
+                r"\endhead",
+                *body,
+                r"\bottomrule",
+                r"\end{longtable}",
+                note,
+                r"\endgroup",
+            ]
         else:
-            shrink = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
-            start = [r"\begin{table}[htbp]", r"\centering\small", caption, shrink]
-            lines = [*start, self.as_tabular() + r"}\par\smallskip", note, r"\end{table}"]
+            lines = [
+                r"\begin{table}[htbp]",
+                r"\centering\small",
+                caption,
+                r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+                self.as_tabular() + r"}\par\smallskip",
+                note,
+                r"\end{table}",
+            ]
         return "\n".join(lines) + "\n"
 
     def _latex_parts(self) -> tuple[str, list[str], list[str]]:
