@@ -92,7 +92,7 @@ def forget_code():
         fingerprint._method,
         fingerprint.source_checksum,
         fingerprint._installed_files,
-        fingerprint._other_files,
+        fingerprint._files_of,
         loading.load_study,
         config_model,
     ):

@@ -123,6 +123,11 @@ def test_so_does_one_to_what_compiled_code_or_another_program_read_or_missed(cod
     assert_watches(run(code), file)
 
 
+def test_a_table_that_shares_its_name_with_the_code_is_data_like_any_other():
+    write("lab/stages.csv", "1")
+    assert_watches(run("def read(): return text('lab/stages.csv')"), "lab/stages.csv")
+
+
 def test_without_a_compiler_the_folder_that_a_setting_names_counts(monkeypatch):
     monkeypatch.setenv("CC", "no-such-compiler")
     assert_watches(run("def read(): pass", folder="rows"), "rows/a.parquet")

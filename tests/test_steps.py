@@ -163,7 +163,7 @@ def runs(model, corpus):
     jobs = jobs_of(own_study(IMPORTS + source))
     download = jobs["download_model"]["owner--name"]
     assert (download.is_local, download.outputs) == (True, [Path("cache/models/owner--name")])
-    assert all(job.files("model")[0].root == download.outputs[0] for job in jobs["mine_runs"].values())
+    assert all(job.inputs["model"][0].root == download.outputs[0] for job in jobs["mine_runs"].values())
     Path("saved").mkdir()
     Path("saved/note").write_text("hello")
     assert results_of(source, model="saved").table("mine", "runs").iloc[0].tolist() == [0, 4, True, "hello"]

@@ -90,6 +90,6 @@ def test_a_text_model_that_was_fetched_without_weights_is_refused_while_planning
     job, *_ = plan_of(cache=str(tmp_path))[step].values()
     write_json(folder / SOURCE_FILE, {"revision": REVISIONS[model]})
     with pytest.raises(UserError, match=f"pragmatic.{key}: .* was fetched without weights"):
-        job.files("model")
+        job.inputs["model"]
     (folder / "model.safetensors").touch()
-    assert job.files("model")
+    assert job.inputs["model"]

@@ -100,7 +100,7 @@ def test_a_plan_over_120_000_unchanged_images_is_quick_and_sees_a_swapped_split_
     for file in job.outputs:
         write_json(file, {})
     receipt = {"call": job.call, "inputs": [], "outputs": job.outputs, "opened": {}}
-    receipt["read"] = {name: [digest_of(*each) for each in job.files(name)] for name in job.inputs}
+    receipt["read"] = {name: [digest_of(*each) for each in job.inputs[name]] for name in job.inputs}
     receipt["digests"] = {str(file): digest_of(file) for file in job.outputs}
     write_json(receipt_file(config.results, "index_corpus", ""), to_jsonable_python(receipt))
     snakemake(project, CORPUS, "-n")  # which reads whatever was too new to be remembered

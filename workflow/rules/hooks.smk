@@ -24,10 +24,11 @@ def is_forced_by_the_user(job):
 def guard_weights():
     """No job may overwrite weights that are not on the shelf, and one that is forced must not take its own from there."""
     unshelved, forced = UnshelvedWeights(CONFIG), list(filter(is_forced_by_the_user, workflow.dag.needrun_jobs()))
-    for step in (step for step, jobs in STEPS.items() if any(job.training for job in jobs.values())):
-        unshelved.shelve_all(step, [*STEPS[step].values()])
-        own = [job_of(step, job.wildcards) for job in forced if job.rule.name == step]
-        Shelf(CONFIG.results, step).retire(own, CONFIG.keep_weights)
+    for step, jobs in STEPS.items():
+        if any(job.training for job in jobs.values()):
+            unshelved.shelve_all(step, [*jobs.values()])
+            anew = [job_of(step, job.wildcards) for job in forced if job.rule.name == step]
+            Shelf(CONFIG.results, step).retire(anew, CONFIG.keep_weights)
 
 
 def start():
@@ -36,8 +37,9 @@ def start():
     remove_scratch_files(CONFIG.results)
     guard_weights()
     if not workflow.local_exec:  # or a node would write them, from files that may have been edited by then
-        for job in (job for job in workflow.dag.needrun_jobs() if job.rule.name in STEPS):
-            order_of(job_of(job.rule.name, job.wildcards))
+        for job in workflow.dag.needrun_jobs():
+            if job.rule.name in STEPS:
+                order_of(job_of(job.rule.name, job.wildcards))
     for reading in readings(job for study in wanted() for job in PLAN.jobs_of(study)):
         logger.warning(reading)
     for study in wanted():

@@ -67,7 +67,7 @@ CONFIG = or_stop(load_config, workflow.config_settings.configfiles, workflow.con
 or_stop(check_owner, CONFIG)
 PLAN = or_stop(Plan, CONFIG)
 STEPS = planned(*CONFIG.chosen)
-EXHIBITS = {f"{CONFIG.results}/{each.paths[0]}": each for each in PLAN.exhibits(CONFIG.known)}
+EXHIBITS = {f"{CONFIG.results}/{exhibit.paths[0]}": exhibit for exhibit in PLAN.exhibits(CONFIG.known)}
 FRESHNESS = Freshness(CONFIG.results, CONFIG.keep_weights)
 EXPLAINED = set()
 REQUESTS = workflow.resource_settings._parsed_overwrite_resources  # which each rule takes as it is defined
@@ -139,9 +139,9 @@ def inputs(step, wildcards):
     must_run = not (job.is_download or workflow.remote_exec or is_current(job))
     # Configurations share the cache, so fetching a download again must not by itself rerun what reads it.
     return [
-        ancient(str(path)) if each.job.is_download else str(path)
-        for each in (*job.made_inputs, *(job.waits if must_run else ()))
-        for path in each.paths
+        ancient(str(path)) if output.job.is_download else str(path)
+        for output in (*job.made_inputs, *(job.waits if must_run else ()))
+        for path in output.paths
     ]
 
 
@@ -171,7 +171,8 @@ def outputs(job):
 
 
 def exhibit_files(studies, *kinds):
-    return [f"{CONFIG.results}/{path}" for each in PLAN.exhibits(studies) if each.kind in kinds for path in each.paths]
+    exhibits = PLAN.exhibits(studies)
+    return [f"{CONFIG.results}/{path}" for exhibit in exhibits if exhibit.kind in kinds for path in exhibit.paths]
 
 
 def keys_of(jobs):
@@ -206,8 +207,8 @@ def sharing(job):
     # On a node, those are of the same submission. Other systems' libraries do not survive a fork.
     if not (job.is_brief and (STARTED or workflow.remote_exec) and workflow.local_exec and sys.platform == "linux"):
         return []
-    ready = [job_of(each.name, each.wildcards) for each in [*workflow.dag.ready_jobs] if each.name in STEPS]
-    return [str(EARLY), *map(order_of, nlargest(100, filter(job.can_host, ready), lambda each: each.seconds))]
+    ready = [job_of(other.name, other.wildcards) for other in [*workflow.dag.ready_jobs] if other.name in STEPS]
+    return [str(EARLY), *map(order_of, nlargest(100, filter(job.can_host, ready), lambda other: other.seconds))]
 
 
 def asks_for_gpu(step):

@@ -29,13 +29,10 @@ def run_job(configfile: str | PathLike[str], study: str, step: str, /, device: s
     _, job = the_run(StudyJobs(config.known[study], config.sweeps[study], config.setup).runs(step), step, coordinates)
     states = survey(with_earlier([job]), config.results, config.keep_weights)
     done = {(state.job.step, state.job.key) for state in states if state.status == "done"}
-    for earlier in job.made_inputs:
-        if (earlier.job.step, earlier.job.key) in done and earlier.paths[0].exists():
-            continue
-        command = f"refgames run {earlier.paths[0]} --configfile {configfile}"
-        raise UserError(
-            f"{step} reads {earlier.job.step} {earlier.job.key}, which is not up to date: first run `{command}`"
-        )
+    for path, earlier in job.makers.items():
+        if (earlier.step, earlier.key) not in done or not path.exists():
+            mend = f"first run `refgames run {path} --configfile {configfile}`"
+            raise UserError(f"{step} reads {earlier.step} {earlier.key}, which is not up to date: {mend}")
 
     make_importable(job.code)
     job = copy.copy(job)

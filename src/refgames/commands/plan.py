@@ -18,11 +18,9 @@ from refgames.jobs.receipts import job_name, receipt_file
 from refgames.report.table import macro_name
 from refgames.runtime.errors import UserError
 from refgames.storage.digests import Selection
-from refgames.storage.files import read_json, write_json
+from refgames.storage.files import read_if_there, write_json
 from refgames.study.exhibits import Exhibit
 from refgames.study.jobs import StudyJobs
-
-_REPORT = "refgames.report"
 
 
 class Plan:
@@ -37,11 +35,11 @@ class Plan:
         }
         self.prechecks = self._prechecks()
         owners: dict[str, str] = {}
-        for name, job in ((name, job) for name, study in self.studies.items() for job in study.computing):
-            if not job.is_download and (other := owners.setdefault(job.step, name)) != name:
-                raise UserError(f"the studies {other} and {name} both have a rule {job.step}: rename the step")
-        for job in (job for study in self.studies.values() for job in study.computing if not job.is_download):
-            job.waits = [*job.waits, *(check["passed"] for check in self.prechecks)]
+        for name, study in self.studies.items():
+            for job in (job for job in study.computing if not job.is_download):
+                if (other := owners.setdefault(job.step, name)) != name:
+                    raise UserError(f"the studies {other} and {name} both have a rule {job.step}: rename the step")
+                job.waits = [*job.waits, *(check["passed"] for check in self.prechecks)]
 
     def exhibits(self, studies: Collection[str]) -> list[Exhibit]:
         return [exhibit for name in studies for exhibit in self.config.known[name].exhibits(self.config.sweeps[name])]
@@ -60,27 +58,22 @@ class Plan:
 
         names = [name for name in self.studies if among is None or name in among]
         shown = [name for name in names if name in wanted or is_finished(name)]
-        ids = [claim.options["id"] for name in shown for claim in self.config.known[name].all("claim")]
         first_with: dict[str, str] = {}
-        for later in ids:
-            if first := first_with.get(macro_name(later)):
-                mend = (
-                    "share a ledger: give yours another id"
-                    if first == later
-                    else "would share their commands in LaTeX: change one id"
-                )
-                raise UserError(f"the claims {first} and {later} {mend}")
+        for later in (claim.options["id"] for name in shown for claim in self.config.known[name].all("claim")):
+            if (first := first_with.get(macro_name(later))) == later:
+                raise UserError(f"the claims {first} and {later} share a ledger: give yours another id")
+            if first:
+                raise UserError(f"the claims {first} and {later} would share their commands in LaTeX: change one id")
             first_with[macro_name(later)] = later
         return [*self.prechecks, *(job for name in names for job in self.jobs_of(name)), *self._summary(shown, wanted)]
 
     def _prechecks(self) -> list[Job]:
         every = (check for study in self.studies.values() for check in study.prechecks)
-        if not (
-            checks := [*{fingerprint([check.function, plain(check.conditions)]): check for check in every}.values()]
-        ):
+        checks = {fingerprint([check.function, plain(check.conditions)]): check for check in every}.values()
+        if not checks:
             return []
-        loads = sorted({name for check in checks for name in check.code if not name.endswith(":__name__")})
-        for reference in users_part(tuple(loads)):
+        loads = tuple(sorted({name for check in checks for name in check.code if not name.endswith(":__name__")}))
+        for reference in users_part(loads):
             check_reference(reference)
         models = [model for check in checks for model in check.named_inputs]
         job = Job(
@@ -91,7 +84,7 @@ class Plan:
             {"checks": [{"subject": check.name, **plain(check.conditions)} for check in checks]},
             {AFTER: models},
             unchecked={"calls": [packed((check.stage, {**check.settings, **check.unchecked})) for check in checks]},
-            loads=tuple(loads),
+            loads=loads,
             is_local=not models,
             memory_mb=max(check.memory_mb for check in checks),
             seconds=1 + 15 * len(models),
@@ -114,7 +107,7 @@ class Plan:
             """It finds the studies' files by itself, since one that is only shown must not be asked for."""
             found = Selection(folder, [str(path.relative_to(folder)) for path in paths(read)])
             inputs: Any = {**reads, AFTER: found, FIRST: [output for output in read if output.job not in unwanted]}
-            return Job(step, "", f"{_REPORT}.{stage}", writes, settings, inputs, is_local=True, folder=folder)
+            return Job(step, "", f"refgames.report.{stage}", writes, settings, inputs, is_local=True, folder=folder)
 
         verdicts, for_page = made("judge_claims", "verdicts"), made("write_", "for_page")
         files = {"ledger": "claims.csv", "numbers": "numbers.tex"}
@@ -135,8 +128,9 @@ class Plan:
                 if config.keep_weights
             },
         }
-        writes = {"provenance": "provenance.json"}
-        provenance = job("write_provenance", "provenance:write_provenance", writes, settings, products)
+        provenance = job(
+            "write_provenance", "provenance:write_provenance", {"provenance": "provenance.json"}, settings, products
+        )
         abouts = {name: config.known[name].about for name in shown}
         # The page runs none of a user's code, and a family's coordinates may be of their classes.
         exhibits = [replace(exhibit, arguments={}) for exhibit in self.exhibits(shown)]
@@ -153,33 +147,27 @@ def _owner_file(config: Config) -> Path:
     return config.results / "work" / "owner.json"
 
 
-def _as_owner(config: Config) -> dict[str, Any]:
-    file = os.path.relpath(config.file.resolve())
+def _as_owner(config: Config) -> dict[str, str]:
     settings = fingerprint([sweep.written() for sweep in config.sweeps.values()])
-    return {"name": config.name, "file": file, "settings": settings}
+    return {"name": config.name, "file": os.path.relpath(config.file.resolve()), "settings": settings}
 
 
-def _other_owner(config: Config) -> dict[str, Any] | None:
-    """A file that has moved takes its folder along, and a copied folder has another name."""
-    if not _owner_file(config).is_file():
-        return None
-    owner, candidate = read_json(_owner_file(config)), _as_owner(config)
-    is_another = (
-        owner["file"] != candidate["file"] and owner["name"] == candidate["name"] and Path(owner["file"]).exists()
-    )
-    return owner if is_another else None
+def check_owner(config: Config) -> bool:
+    """A results folder belongs to the file that first wrote to it. One that asks for the same results may share it.
 
-
-def check_owner(config: Config) -> None:
-    """A results folder belongs to the file that first wrote to it. One that asks for the same results may share it."""
-    owner, candidate = _other_owner(config), _as_owner(config)
-    if owner and owner["settings"] != candidate["settings"]:
+    Returns whether this file is the owner. One that has moved takes its folder along, and a copy has another name.
+    """
+    owner, candidate = read_if_there(_owner_file(config)), _as_owner(config)
+    if owner.get("name") != config.name or owner["file"] == candidate["file"] or not Path(owner["file"]).exists():
+        return True
+    if owner["settings"] != candidate["settings"]:
         raise UserError(
             f"{config.results} holds the results of {owner['file']}: give {candidate['file']} a `name` of its own, "
             f"or hand the folder over by deleting {_owner_file(config)}"
         )
+    return False
 
 
 def claim_folder(config: Config) -> None:
-    if not _other_owner(config):
+    if check_owner(config):
         write_json(_owner_file(config), _as_owner(config))

@@ -2,8 +2,8 @@
 
 import shutil
 import time
-from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import timedelta
 from functools import cache, partial
@@ -17,7 +17,8 @@ from refgames.commands.weights import UnshelvedWeights
 from refgames.config.changes import changes
 from refgames.jobs.fingerprint import fingerprint
 from refgames.jobs.freshness import FOLLOWS, JobState, survey
-from refgames.jobs.job import readings
+from refgames.jobs.job import Job, readings
+from refgames.jobs.receipts import job_name
 from refgames.jobs.shelf import Shelf, Wanted
 from refgames.runtime.errors import UserError, harmless
 from refgames.runtime.progress import Progress
@@ -29,85 +30,64 @@ _SHOWN = 12
 def status(config: Config) -> dict[str, Any]:
     check_owner(config)
     plan = Plan(config)
+
+    def has_begun(study: str) -> bool:
+        return any((config.results / "logs" / job.step).exists() for job in plan.studies[study].computing)
+
     # A study that only a target asked for counts once it has begun.
-    logs = {
-        name: {config.results / "logs" / job.step for job in study.computing} for name, study in plan.studies.items()
-    }
-    begun = [name for name in config.known if name in config.chosen or any(map(Path.exists, logs[name]))]
+    begun = [name for name in config.known if name in config.chosen or has_begun(name)]
     states = survey(plan.jobs(begun, among=begun), config.results, config.keep_weights)
-    by_rule: dict[str, Counter[str]] = defaultdict(Counter)
+    rules = {state.job.step: dict.fromkeys(_STATUSES, 0) for state in states}
     for state in states:
-        by_rule[state.job.step][state.status] += 1
+        rules[state.job.step][state.status] += 1
     return {
         "results": str(config.results),
-        "jobs": {kind: sum(counts[kind] for counts in by_rule.values()) for kind in _STATUSES},
-        "rules": {rule: {kind: counts[kind] for kind in _STATUSES} for rule, counts in by_rule.items()},
+        "jobs": {kind: sum(counts[kind] for counts in rules.values()) for kind in _STATUSES},
+        "rules": rules,
         "readings": readings(state.job for state in states),
-        "running": [_running(state.name, state.live) for state in states if state.live],
-        "failed": [{"job": state.name, "cause": state.failure} for state in states if state.status == "failed"],
-        "changed_settings": list(_changed_settings(config)),
-        "stale": [{"job": state.name, "reasons": state.reasons} for state in states if state.status == "stale"],
-        "remaining": _Cost(config, states).remaining(),
+        "running": [_running(state) for state in states if state.status == "running"],
+        "failed": [
+            {"job": job_name(state.file), "cause": state.report["failure"]}
+            for state in states
+            if state.status == "failed"
+        ],
+        "changed_settings": _changed_settings(config),
+        "stale": [
+            {"job": job_name(state.file), "reasons": state.reasons} for state in states if state.status == "stale"
+        ],
+        "remaining": _remaining(config, states),
     }
 
 
-def _running(job: str, live: dict[str, Any]) -> dict[str, Any]:
-    where = {key: live[key] for key in ("host", "slurm_job")}
-    return {"job": job, **where, "seconds": round(time.time() - live["started"]), "progress": live.get("progress")}
+def _running(state: JobState) -> dict[str, Any]:
+    told = {key: state.report.get(key) for key in ("host", "slurm_job", "progress")}
+    return {"job": job_name(state.file), **told, "seconds": round(time.time() - state.report["started"])}
 
 
-def _changed_settings(config: Config) -> Iterator[str]:
+def _changed_settings(config: Config) -> list[str]:
     """Since each study's tables were last made, under the keys of the configuration."""
+    found: list[str] = []
     for name, sweep in config.sweeps.items():
         with suppress(FileNotFoundError, UserError):
             saved, _ = config.known[name].saved(config.results / name)
-            yield from map(str, changes(saved.written(), sweep.written(), (name,)))
+            found += map(str, changes(saved.written(), sweep.written(), (name,)))
+    return found
 
 
-class _Cost:
-    def __init__(self, config: Config, states: list[JobState]) -> None:
-        self.config, self.states, self.timings = config, states, checked(config).get("timings", {})
-        self.shelf, self.unshelved = cache(partial(Shelf, config.results)), UnshelvedWeights(config)
-        self.pace = {step: self._pace(step) for step in {state.job.step for state in states}}
+def _remaining(config: Config, states: list[JobState]) -> dict[str, float]:
+    """What the jobs that are not done will cost, on CPUs alone, or else with a GPU for those that can use one."""
+    timings, unshelved = checked(config).get("timings", {}), UnshelvedWeights(config)
+    shelf_of = cache(partial(Shelf, config.results))
+    paces = {step: _pace(step, states) for step in {state.job.step for state in states}}
 
-    def remaining(self) -> dict[str, float]:
-        """On CPUs alone, or else with a GPU for the jobs that can use one."""
-        totals = dict.fromkeys(
-            ["core_hours", "gpu_hours", "core_hours_beside_gpu", "disk_gb", "gpu_hours_measured"], 0.0
-        )
-        for state in (state for state in self.states if state.status != "done"):
-            job, share = state.job, self._share_left(state)
-            hours = share * job.seconds * self.pace[job.step] / 3600
-            if state.live and (progress := state.live.get("progress")):
-                hours = progress["seconds_left"] / 3600
-            totals["core_hours"] += hours
-            if (timed := self.timings.get(fingerprint(job.trial))) and job.training and job.training.steps:
-                measured = bool(share) * (timed["set_up"] + share * job.training.steps * timed["step"]) / 3600
-                totals["gpu_hours"] += measured
-                totals["gpu_hours_measured"] += measured
-            else:
-                totals["gpu_hours" if job.gpu_speedup > 1 else "core_hours_beside_gpu"] += hours / job.gpu_speedup
-            totals["disk_gb"] += job.disk_mb / 1000 * bool(share and (job.training or not state.receipt))
-        return {key: round(total, 4) for key, total in totals.items()}
-
-    def _pace(self, step: str) -> float:
-        """How much longer than expected this step's jobs have taken here."""
-        receipts = [state.receipt for state in self.states if state.job.step == step and state.receipt]
-        whole = [receipt for receipt in receipts if "expected_seconds" in receipt and not receipt.get("resumed_after")]
-        timed = [
-            (receipt["seconds"], receipt["expected_seconds"]) for receipt in whole if not receipt["environment"]["gpu"]
-        ]
-        return sum(taken for taken, _ in timed) / sum(expected for _, expected in timed) if timed else 1
-
-    def _share_left(self, state: JobState) -> float:
-        job, shelf, any_code = state.job, self.shelf(state.job.step), self.config.keep_weights
+    def share_left(job: Job, receipt_file: Path) -> float:
         if not job.training:
             return 1
         # Whether its inputs will come out as before is not known yet, but they will if their settings are the same.
-        wanted = Wanted(job.call, job.training)
-        if any(stored.is_finished for stored in shelf.matching(wanted, any_code)):
+        shelf, wanted = shelf_of(job.step), Wanted(job.call, job.training)
+        if any(stored.receipt for stored in shelf.matching(wanted, config.keep_weights)):
             return 0
-        if any_code and (call := self.unshelved.call_of(state.file)) and not any(job.changes_since(call)):
+        if config.keep_weights and (call := unshelved.call_of(receipt_file)) and not any(job.changes_since(call)):
             return 0
         if not (steps := job.training.steps):
             return 1
@@ -115,29 +95,55 @@ class _Cost:
         reached += [earlier.job.training.steps or 0 for earlier in job.waits if earlier.job.training]
         return 1 - max((step for step in reached if step <= steps), default=0) / steps
 
+    totals = dict.fromkeys(["core_hours", "gpu_hours", "core_hours_beside_gpu", "disk_gb", "gpu_hours_measured"], 0.0)
+    for state in (state for state in states if state.status != "done"):
+        job = state.job
+        share = share_left(job, state.file)
+        hours = share * job.seconds * paces[job.step] / 3600
+        if state.status == "running" and (progress := state.report.get("progress")):
+            hours = progress["seconds_left"] / 3600
+        totals["core_hours"] += hours
+        if (timed := timings.get(fingerprint(job.trial))) and job.training and job.training.steps:
+            measured = bool(share) * (timed["set_up"] + share * job.training.steps * timed["step"]) / 3600
+            totals["gpu_hours"] += measured
+            totals["gpu_hours_measured"] += measured
+        else:
+            totals["gpu_hours" if job.gpu_speedup > 1 else "core_hours_beside_gpu"] += hours / job.gpu_speedup
+        if share and (job.training or not state.receipt):
+            totals["disk_gb"] += job.disk_mb / 1000
+    return {key: round(total, 4) for key, total in totals.items()}
+
+
+def _pace(step: str, states: list[JobState]) -> float:
+    """How much longer than expected this step's jobs have taken here, when they ran whole and on a CPU."""
+    taken = expected = 0
+    for receipt in (state.receipt for state in states if state.job.step == step):
+        if "expected_seconds" in receipt and not (receipt.get("resumed_after") or receipt["environment"]["gpu"]):
+            taken += receipt["seconds"]
+            expected += receipt["expected_seconds"]
+    return taken / expected if expected else 1
+
 
 def as_text(found: dict[str, Any]) -> str:
     counts = ", ".join(f"{count:,} {kind}" for kind, count in found["jobs"].items() if count)
-    lines = [f"{found['results']}: of {sum(found['jobs'].values()):,} jobs, {counts}."]
+    summary = f"{found['results']}: of {sum(found['jobs'].values()):,} jobs, {counts}."
     open_rules = {rule: tally for rule, tally in found["rules"].items() if tally["done"] < sum(tally.values())}
-    read = [line for reading in found["readings"] for line in ("", reading)]
     if not open_rules:
-        return "\n".join([f"{lines[0]} Open {found['results']}/index.html", *read])
+        return "\n\n".join([f"{summary} Open {found['results']}/index.html", *found["readings"]])
     width = max(map(len, open_rules))
-    lines += ["", " " * width + "".join(f"{kind:>9}" for kind in _STATUSES)]
-    for rule, items in open_rules.items():
-        lines.append(f"{rule:{width}}" + "".join(f"{count or '':>9}" for count in items.values()))
+    rows = {"": _STATUSES} | {rule: tally.values() for rule, tally in open_rules.items()}
+    table = "\n".join(rule.ljust(width) + "".join(f"{cell or '':>9}" for cell in row) for rule, row in rows.items())
     sections = {
-        "Running": [*map(_running_line, found["running"])],
-        "Failed": _grouped([(harmless(job["cause"]), job["job"]) for job in found["failed"]]),
-        "Settings that have changed since the tables were made": found["changed_settings"],
-        "Stale, besides the jobs that follow these": _grouped(
-            [(reason, job["job"]) for job in found["stale"] for reason in job["reasons"] if reason != FOLLOWS]
+        "Running:": [*map(_running_line, found["running"])],
+        "Failed:": _grouped((harmless(job["cause"]), job["job"]) for job in found["failed"]),
+        "Settings that have changed since the tables were made:": found["changed_settings"],
+        "Stale, besides the jobs that follow these:": _grouped(
+            (reason, job["job"]) for job in found["stale"] for reason in job["reasons"] if reason != FOLLOWS
         ),
     }
-    for title, items in sections.items():
-        lines += ["", f"{title}:", *(f"  {item}" for item in items)] if items else []
-    return "\n".join([*lines, *read, "", _cost_line(found["remaining"], Path(found["results"]))])
+    lists = ("\n  ".join([title, *items]) for title, items in sections.items() if items)
+    cost = _cost_line(found["remaining"], Path(found["results"]))
+    return "\n\n".join([summary, table, *lists, *found["readings"], cost])
 
 
 def _running_line(job: dict[str, Any]) -> str:
@@ -146,7 +152,7 @@ def _running_line(job: dict[str, Any]) -> str:
     return f"{job['job']} ({where}, for {timedelta(seconds=job['seconds'])}){progress}"
 
 
-def _grouped(reasons_and_jobs: list[tuple[str, str]]) -> list[str]:
+def _grouped(reasons_and_jobs: Iterable[tuple[str, str]]) -> list[str]:
     jobs = defaultdict(list)
     for reason, job in reasons_and_jobs:
         jobs[reason].append(job)

@@ -18,7 +18,7 @@ from refgames.jobs.receipts import Receipt, is_as_written, read_receipt, receipt
 from refgames.jobs.shelf import Shelf, Wanted, input_digest
 from refgames.runtime.errors import UserError
 from refgames.storage.digests import digest_of
-from refgames.storage.files import checksum, read_json, write_json
+from refgames.storage.files import checksum, read_if_there, read_json, write_json
 from refgames.storage.migrations import UNKNOWN_CODE
 from refgames.study.jobs import StudyJobs
 
@@ -27,7 +27,7 @@ def clean(config: Config, remove: bool) -> list[str]:
     """The only way in which trained weights are removed. Returns the lines that say what is unused, or was removed."""
     check_owner(config)
     states = survey(Plan(config).jobs(config.chosen), config.results, config.keep_weights)
-    if remove and (config.name in live_runs() or any(state.live for state in states)):
+    if remove and (config.name in live_runs() or any(state.status == "running" for state in states)):
         raise UserError(f"{config.results} is being written: wait until its run has ended")
     steps = {folder.name for folder in config.results.glob("work/trained/*")}
     steps |= {state.job.step for state in states if state.job.training}
@@ -48,7 +48,7 @@ def _unused(config: Config, step: str, states: list[JobState]) -> Iterator[Path]
     shelf, used = Shelf(config.results, step), set()
     states = [state for state in states if state.job.step == step]
     for state in states:
-        kept = (state.receipt or {}).get("kept")  # none if its step has ceased to be a training
+        kept = state.receipt.get("kept")  # none if its step has ceased to be a training
         if state.status == "done" and kept and (shelf.folder / kept).is_dir():
             used.add(shelf.folder / kept)
         elif state.job.training:
@@ -76,7 +76,7 @@ class UnshelvedWeights:
         """Call before any job starts, with all the jobs of the step. Their receipts may be lost."""
         shelf, planned = Shelf(self.results, step), {receipt_file(self.results, step, job.key): job for job in jobs}
         for file in {*planned, *self.results.glob(f"work/receipts/{step}/*.json")}:
-            receipt: Receipt = read_receipt(file) if file.is_file() else {"outputs": planned[file].outputs}
+            receipt = read_receipt(file) or {"outputs": planned[file].outputs}
             if "kept" not in receipt or not (shelf.folder / receipt["kept"]).is_dir():
                 self._shelve(shelf, file, receipt, planned.get(file))
 
@@ -85,8 +85,9 @@ class UnshelvedWeights:
             return
         is_whole = len(present) == len(receipt["outputs"]) and all(is_as_written(receipt, path) for path in present)
         if is_whole and (call := self.call_of(file)):
-            receipt = {"trained_by": self._release, **receipt, "call": call}
-            inputs = self._intact_inputs(job, receipt)
+            code = read_if_there(self.results / "provenance.json").get("code", {})
+            receipt = {"trained_by": {key: code.get(key) for key in ("version", "commit")}, **receipt, "call": call}
+            inputs = self._intact_inputs(job, receipt) if job else {}
             kept = shelf.begin(file.stem, Wanted(call, Training(), inputs=inputs), device=None)
             kept.finish(present, receipt)
         else:  # no job will take it, and it waits for `refgames clean`
@@ -97,10 +98,9 @@ class UnshelvedWeights:
 
     def call_of(self, file: Path) -> dict[str, Any] | None:
         """What trained the outputs of the job with this receipt, if that can be told."""
-        if not file.is_file():
-            return None
-        if "call" in (receipt := read_receipt(file)):
-            return receipt["call"]
+        receipt = read_receipt(file)
+        if not receipt or "call" in receipt:
+            return receipt.get("call")
         job, saved_at = self._saved.get(file, (None, ""))
         if job and all(earlier["finished"] <= saved_at for earlier in trace(self.results, receipt["outputs"])):
             return {**to_jsonable_python(job.conditions), "threads": receipt["threads"], "code": UNKNOWN_CODE}
@@ -117,13 +117,7 @@ class UnshelvedWeights:
                 found |= {receipt_file(self.results, job.step, job.key): (job, saved_at) for job in jobs}
         return found
 
-    @cached_property
-    def _release(self) -> dict[str, str | None]:
-        record = self.results / "provenance.json"
-        code = read_json(record)["code"] if record.is_file() else {}
-        return {key: code.get(key) for key in ("version", "commit")}
-
-    def _intact_inputs(self, job: Job | None, receipt: Receipt) -> dict[str, list[str | None]]:
+    def _intact_inputs(self, job: Job, receipt: Receipt) -> dict[str, list[str | None]]:
         """The digests of those of today's job that the training read, and that have not been written since."""
         makers = {path: earlier for earlier in trace(self.results, receipt["inputs"]) for path in earlier["outputs"]}
 
@@ -133,6 +127,8 @@ class UnshelvedWeights:
             maker = makers.get(str(path))
             return bool(maker and maker["finished"] <= receipt["finished"] and is_as_written(maker, path))
 
-        files = {name: [file.root for file in job.files(name)] for name in job.inputs} if job else {}
-        intact = (name for name, paths in files.items() if all(is_intact(name, path) for path in paths))
-        return {name: [*map(input_digest, files[name])] for name in intact}
+        return {
+            name: [input_digest(path) for path, _ in files]
+            for name, files in job.inputs.items()
+            if all(is_intact(name, path) for path, _ in files)
+        }

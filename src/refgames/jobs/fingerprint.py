@@ -1,6 +1,5 @@
 """A hash of the source that a job runs, since Snakemake does not follow imports."""
 
-import hashlib
 import re
 import sys
 from functools import cache
@@ -11,24 +10,25 @@ from pathlib import Path
 
 from pydantic_core import to_json
 
-from refgames.jobs.modules import PACKAGE, find_module, is_ours, source_of
-from refgames.jobs.reach import LIBRARIES, reach
+from refgames.jobs.modules import PACKAGE, file_of, find_module, is_ours, source_of
+from refgames.jobs.reach import LIBRARIES, References, reach
 from refgames.jobs.statements import statements
 from refgames.runtime.errors import UserError, nearest
 from refgames.storage.digests import digest_of, recall, remember
-from refgames.storage.files import checksum
+from refgames.storage.files import checksum, short_digest
 
+Hashes = dict[str, str]
 _COMPANIONS = (".c", ".h", ".csv", ".html", ".css")
 _distributions = cache(metadata.packages_distributions)
 
 
-def code_hashes(references: tuple[str, ...]) -> dict[str, str]:
+def code_hashes(references: References) -> Hashes:
     """A hash for each module, installed package and plug-in that these can reach."""
     return hashed(references)[0]
 
 
 @cache
-def hashed(references: tuple[str, ...]) -> tuple[dict[str, str], dict[str, str]]:
+def hashed(references: References) -> tuple[Hashes, Hashes]:
     """The hashes, and the checksums of the files that they were taken from."""
     if not (users := users_part(references)):
         return _remembered(references)
@@ -40,7 +40,7 @@ def hashed(references: tuple[str, ...]) -> tuple[dict[str, str], dict[str, str]]
     return hashes, our_files | their_files
 
 
-def _remembered(references: tuple[str, ...]) -> tuple[dict[str, str], dict[str, str]]:
+def _remembered(references: References) -> tuple[Hashes, Hashes]:
     """Parsing takes seconds, so ours are remembered for as long as their files hold the same, wherever they are."""
     question = (references, _method())
     known = recall(question)
@@ -54,10 +54,10 @@ def _remembered(references: tuple[str, ...]) -> tuple[dict[str, str], dict[str, 
 
 @cache
 def source_checksum(file: Path) -> str:
-    return hashlib.sha256(source_of(file)).hexdigest()
+    return short_digest(source_of(file))
 
 
-def users_part(references: tuple[str, ...]) -> tuple[str, ...]:
+def users_part(references: References) -> References:
     return tuple(filterfalse(is_ours, references))
 
 
@@ -74,32 +74,32 @@ def _method() -> str:
     return fingerprint([sys.version, names, [*map(checksum, sorted(Path(__file__).parent.glob("*.py")))]])
 
 
-def _hash(references: tuple[str, ...]) -> tuple[dict[str, str], dict[str, str]]:
-    found, texts = reach(references), {}
+def _hash(references: References) -> tuple[Hashes, Hashes]:
+    found = reach(references)
+    sources: Hashes = {}
+    texts = {name: _installed_files(name) for name in found.libraries}
     for module, indices in found.reached.items():
-        texts[module] = [*(statements(module)[index].text for index in sorted(indices)), *_other_files(module)]
-    texts.update({name: _installed_files(name) for name in found.libraries})
-    hashes = {name: fingerprint(text) for name, text in sorted(texts.items())}
-    modules = filter(None, map(find_module, found.reached))
-    files = [file for found in modules if found.file for file in (found.file, *_beside(found.file))]
-    return hashes, {str(file): source_checksum(file) for file in files}
+        files = {str(file): source_checksum(file) for file in _files_of(module)}
+        texts[module] = [statements(module)[index].text for index in sorted(indices)]
+        texts[module] += [digest for file, digest in files.items() if not file.endswith(".py")]
+        sources |= files
+    return {name: fingerprint(text) for name, text in sorted(texts.items())}, sources
 
 
-def place_of(name: str) -> str:
-    """Where a key of `code_hashes` stands, for a message."""
-    found = find_module(name.partition(":")[0])
-    if not found or not found.file:
-        return "the code of refgames" if is_ours(name) else name
-    return str(found.file.relative_to(Path.cwd()) if found.file.is_relative_to(Path.cwd()) else found.file)
+def edited_places(then: Hashes, references: References) -> list[str]:
+    """Where the code that these reach is no longer as it was hashed, for a message."""
+    now = code_hashes(references)
+    return [*dict.fromkeys(_place_of(name) for name in now | then if now.get(name) != then.get(name))]
+
+
+def _place_of(name: str) -> str:
+    if file := file_of(name.partition(":")[0]):
+        return str(file).removeprefix(f"{Path.cwd()}/")
+    return "the code of refgames" if is_ours(name) else name
 
 
 def fingerprint(content: object) -> str:
-    return hashlib.sha256(to_json(content)).hexdigest()[:16]
-
-
-@cache
-def _beside(module: Path) -> list[Path]:
-    return [file for file in sorted(module.parent.glob(f"{module.stem}.*")) if file.suffix in _COMPANIONS]
+    return short_digest(to_json(content))
 
 
 @cache
@@ -125,13 +125,12 @@ def _plain(distribution: str) -> str:
 
 
 @cache
-def _other_files(module: str) -> list[str]:
-    """A module that is not Python; or what stands beside one of ours under its stem, such as a kernel or a template."""
-    found = find_module(module)
-    if found and found.file and found.file.suffix != ".py":
-        return [source_checksum(found.file)]
-    beside = _beside(found.file) if found and found.file and is_ours(module) else []
-    return [*map(source_checksum, beside)]
+def _files_of(module: str) -> list[Path]:
+    """Its own file and, for one of ours, what stands beside that under its stem, such as a kernel or a template."""
+    if not (file := file_of(module)):
+        return []
+    beside = sorted(file.parent.glob(f"{file.stem}.*")) if is_ours(module) else []
+    return [file, *(other for other in beside if other.suffix in _COMPANIONS)]
 
 
 def check_reference(reference: str) -> None:

@@ -2,16 +2,17 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any, Literal
 
-from refgames.jobs.fingerprint import place_of
-from refgames.jobs.job import Job, Output, files_of
+from refgames.jobs.fingerprint import edited_places
+from refgames.jobs.job import Job
 from refgames.jobs.opened import changed_files
-from refgames.jobs.presence import failure, running
-from refgames.jobs.receipts import Receipt, job_name, read_receipt, receipt_file
+from refgames.jobs.presence import last_report
+from refgames.jobs.receipts import Receipt, read_receipt, receipt_file
 from refgames.runtime.errors import UserError, one_line
-from refgames.storage.digests import Selection, digest_of
+from refgames.storage.digests import digest_of
 from refgames.storage.migrations import UNKNOWN_CODE
 
 FOLLOWS = "an earlier job must run first"
@@ -20,29 +21,26 @@ FOLLOWS = "an earlier job must run first"
 class Freshness:
     def __init__(self, results: Path, keep_weights: bool) -> None:
         self.results, self.keep_weights = results, keep_weights
-        self._digests: dict[Path, str | None] = {}
+        self._digest_of = cache(digest_of)  # since many jobs may read one file
 
-    def receipt(self, job: Job) -> Receipt | None:
-        file = receipt_file(self.results, job.step, job.key)
-        return read_receipt(file) if file.is_file() else None
+    def receipt(self, job: Job) -> Receipt:
+        return read_receipt(receipt_file(self.results, job.step, job.key))
 
     def faults(self, receipt: Receipt, job: Job) -> Iterator[str]:
         """Why the job's outputs are not what it would make today."""
-        any_code = self.keep_weights and bool(job.training)
+        call = receipt.get("call", {})
+        is_old = call.get("code") == UNKNOWN_CODE
         # An earlier version stored the same value in other bytes, and kept weights know their inputs by those.
-        any_code |= self.keep_weights and job.feeds_training and receipt.get("call", {}).get("code") == UNKNOWN_CODE
-        if "digests" not in receipt or (receipt["call"]["code"] == UNKNOWN_CODE and not any_code):
+        any_code = self.keep_weights and (job.training or (job.feeds_training and is_old))
+        if "digests" not in receipt or (is_old and not any_code):
             yield "an earlier version of refgames ran it"
             return
-        yield from (
-            str(change._replace(path=change.path[1:] or change.path)) for change in job.changes_since(receipt["call"])
-        )
-        then, now = receipt["call"]["code"], job.call["code"]
-        edited = [] if any_code else [name for name in now | then if now.get(name) != then.get(name)]
-        places = map(place_of, edited)
-        yield from (f"{place} has changed" for place in dict.fromkeys(places))
+        for change in job.changes_since(call):
+            yield str(change._replace(path=change.path[1:] or change.path))
+        if not any_code:
+            yield from (f"{place} has changed" for place in edited_places(call["code"], job.code))
         for path in job.outputs:
-            if self._digest(Selection(path)) not in (receipt["digests"].get(str(path)), None):
+            if self._digest_of(path) not in (receipt["digests"].get(str(path)), None):
                 yield f"{path} is damaged or was edited"
         yield from (f"{name} has changed" for name in changed_files(receipt["opened"]))
         try:
@@ -52,26 +50,19 @@ class Freshness:
 
     def _changed_inputs(self, read: dict[str, list[str | None]], job: Job) -> Iterator[str]:
         """They are compared by their names in the job, so that they may move."""
+        makers = job.makers
         for name in {**job.inputs, **read}:
-            files = [(source, file) for source in job.inputs.get(name, []) for file in files_of(source)]
-            if len(files) != len(read.get(name, [])):
+            files, digests = job.inputs.get(name, []), read.get(name, [])
+            if len(files) != len(digests):
                 yield f"it reads other {name}"
                 continue
-            for (source, file), then in zip(files, read[name], strict=True):
-                now = self._digest(file)
-                if not now and isinstance(source, Output):
+            for (root, names), then in zip(files, digests, strict=True):
+                now = self._digest_of(root) if names is None else digest_of(root, names)
+                if not now and (maker := makers.get(root)):
                     # An intermediate file may be deleted, and a download need not be fetched only to be compared.
-                    made = (self.receipt(source.job) or {}).get("digests", {}).get(str(file.root))
-                    now = made or (then if source.job.is_download else None)
+                    now = self.receipt(maker).get("digests", {}).get(str(root)) or (then if maker.is_download else None)
                 if now != then:
-                    yield f"{'what it reads of ' * bool(file.names)}{file.root} has changed"
-
-    def _digest(self, file: Selection) -> str | None:
-        if file.names is not None:
-            return digest_of(*file)
-        if file.root not in self._digests:
-            self._digests[file.root] = digest_of(file.root)
-        return self._digests[file.root]
+                    yield f"what it reads of {root} has changed" if names else f"{root} has changed"
 
 
 @dataclass
@@ -79,24 +70,19 @@ class JobState:
     job: Job
     file: Path
     """Of its receipt."""
-    receipt: Receipt | None = None
-    live: dict[str, Any] | None = None
+    receipt: Receipt = field(default_factory=dict)
     reasons: list[str] = field(default_factory=list)
     """Why it must run again."""
-    failure: str | None = None
-    """Why its last try failed."""
-
-    @property
-    def name(self) -> str:
-        return job_name(self.file)
+    report: dict[str, Any] = field(default_factory=dict)
+    """What it says of itself while it runs, or said last before it failed."""
 
     @property
     def status(self) -> Literal["done", "running", "failed", "stale", "to do"]:
-        if self.live:
+        if self.report.get("is_alive"):
             return "running"
         if not self.reasons and (self.receipt or (self.job.is_download and self.job.outputs[0].exists())):
             return "done"
-        if self.failure:
+        if self.report.get("failure"):
             return "failed"
         return "stale" if self.reasons else "to do"
 
@@ -106,14 +92,15 @@ def survey(jobs: list[Job], results: Path, keep_weights: bool) -> list[JobState]
     freshness = Freshness(results, keep_weights)
     states = {(job.step, job.key): JobState(job, receipt_file(results, job.step, job.key)) for job in jobs}
     for state in states.values():
-        state.live, state.failure = running(state.file), failure(state.file)
-        if not state.job.is_download and not state.live and (receipt := freshness.receipt(state.job)):
-            state.receipt, state.reasons = receipt, list(freshness.faults(receipt, state.job))
+        job = state.job
+        state.report = last_report(state.file)
+        if not job.is_download and state.status != "running" and (receipt := read_receipt(state.file)):
             # An intermediate file is not missed until a job needs it.
-            lost = (path for path in state.job.outputs if not path.is_relative_to(results / "work"))
-            state.reasons += [f"{path} is missing" for path in lost if not path.exists()][:1]
+            lost = (path for path in job.outputs if not path.is_relative_to(results / "work"))
+            missing = [f"{path} is missing" for path in lost if not path.exists()]
+            state.receipt, state.reasons = receipt, [*freshness.faults(receipt, job), *missing[:1]]
     edges = [
-        (states[output.job.step, output.job.key], output, state)
+        (states[output.job.step, output.job.key], output.paths[0], state)
         for state in states.values()
         for output in state.job.made_inputs
         if not output.job.is_download
@@ -121,10 +108,10 @@ def survey(jobs: list[Job], results: Path, keep_weights: bool) -> list[JobState]
     is_settled = False
     while not is_settled:
         is_settled = True
-        for maker, output, reader in edges:
+        for maker, path, reader in edges:
             if maker.status != "done" and reader.status == "done":
                 reader.reasons, is_settled = [FOLLOWS], False
-            elif maker.status == "done" != reader.status and not (path := output.paths[0]).exists():
+            elif maker.status == "done" != reader.status and not path.exists():
                 maker.reasons, is_settled = [f"{path} is missing"], False
     return list(states.values())
 

@@ -168,30 +168,20 @@ class Job:
     def made_inputs(self) -> list[Output]:
         return [source for source in self.named_inputs if isinstance(source, Output)]
 
-    @cached_property
-    def inputs(self) -> dict[str, list[Output | Selection]]:
-        """What `reads` comes to, without those that come to nothing."""
-        found = {name: listed(source() if callable(source) else source) for name, source in self.reads.items()}
-        for path in (
-            sources
-            for source in found.values()
-            for sources in source
-            if isinstance(sources, Path) and not sources.exists()
-        ):
-            raise UserError(f"there is no {path}: put it back, or change the setting that names it")
-        return {
-            name: [Selection(source) if isinstance(source, Path) else source for source in sources]
-            for name, sources in found.items()
-            if sources and name != FIRST
-        }
+    @property
+    def makers(self) -> dict[Path, "Job"]:
+        """Each file that it reads of other jobs, with the job that writes it."""
+        return {path: output.job for output in self.made_inputs for path in output.paths}
 
-    def files(self, name: str) -> list[Selection]:
-        """The files of the input with this name."""
-        return [file for source in self.inputs[name] for file in files_of(source)]
+    @cached_property
+    def inputs(self) -> dict[str, list[Selection]]:
+        """The files that `reads` comes to, without the inputs that come to none."""
+        found = {name: listed(source() if callable(source) else source) for name, source in self.reads.items()}
+        return {name: [*_files_of(sources)] for name, sources in found.items() if sources and name != FIRST}
 
     @property
     def arguments(self) -> dict[str, Any]:
-        read = {name: [file.root for file in self.files(name)] for name in self.inputs if name != AFTER}
+        read = {name: [file.root for file in files] for name, files in self.inputs.items() if name != AFTER}
         paths = read | {name: self[name].paths for name in self.writes}
         declared = {**self.reads, **self.writes}
         files = {name: found if isinstance(declared[name], list) else found[0] for name, found in paths.items()}
@@ -233,8 +223,16 @@ def _takes_a_device(function: str) -> bool:
     return bool(stage) and any(getattr(part, "arg", None) == "device" for part in ast.walk(stage.node.args))
 
 
-def files_of(source: Output | Selection) -> list[Selection]:
-    return [*map(Selection, source.paths)] if isinstance(source, Output) else [source]
+def _files_of(sources: list[Output | Path | Selection]) -> Iterator[Selection]:
+    for source in sources:
+        if isinstance(source, Output):
+            yield from map(Selection, source.paths)
+        elif isinstance(source, Selection):
+            yield source
+        elif source.exists():
+            yield Selection(source)
+        else:
+            raise UserError(f"there is no {source}: put it back, or change the setting that names it")
 
 
 def listed(source: Any) -> list[Any]:

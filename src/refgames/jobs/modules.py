@@ -72,6 +72,12 @@ def find_module(name: str) -> Module | None:
     return Module(Path(spec.origin) if spec.origin else None, tuple(map(Path, spec.submodule_search_locations or ())))
 
 
+def file_of(name: str) -> Path | None:
+    """The file of a module, if there is such a module and it has one."""
+    module = find_module(name)
+    return module.file if module else None
+
+
 class Finder:
     """Has a job import the very files that were hashed, even in a conda environment that does not hold them."""
 

@@ -6,14 +6,14 @@ so that turning one value into a list recomputes nothing.
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from refgames.jobs.fingerprint import fingerprint
 from refgames.jobs.job import Job, Output, with_earlier
-from refgames.jobs.receipts import read_receipt, receipt_file
+from refgames.jobs.receipts import Receipt, read_receipt, receipt_file
 
 _LONGEST = 100
 _AT = "{at}"
@@ -46,11 +46,11 @@ def name_jobs(planned: Iterable[tuple[Any, list[Job]]], results: Path) -> list[J
 
     @cache
     def name(step: str, own_name: str) -> None:
-        alike = list(twins[step, own_name].values())
-        for output in (output for copies in alike for output in copies[0].made_inputs):
+        alike = {copies[0]: copies for copies in twins[step, own_name].values()}
+        for output in (output for job in alike for output in job.made_inputs):
             name(output.job.step, output.job.name)
-        for copies, key in zip(alike, _keys([copies[0] for copies in alike], receipts(step), results), strict=True):
-            for job in copies:
+        for first, key in _keys([*alike], receipts(step), results).items():
+            for job in alike[first]:
                 job.key = key
 
     for step, own_name in twins:
@@ -58,41 +58,41 @@ def name_jobs(planned: Iterable[tuple[Any, list[Job]]], results: Path) -> list[J
     return [job for alike in twins.values() for job, *_ in alike.values()]
 
 
-def _keys(twins: list[Job], stems: list[str], results: Path) -> list[str]:
+def _keys(twins: list[Job], stems: list[str], results: Path) -> dict[Job, str]:
     start, _, end = twins[0].name.partition(_AT)
     if len(twins) == 1 and not stems:  # as nearly always, and the search below takes time
-        return [start + end]
-    spelt = [start + suffix + end for suffix in _suffixes(twins)]
+        return {twins[0]: start + end}
+    common = _fixed([point for job in twins for point in job.points])
+    spelt = {job: start + _suffix(job, common) + end for job in twins}
     earlier = re.compile(f"{re.escape(start.replace('/', '-'))}(@.*){re.escape(end.replace('/', '-'))}")
     known = [start + end, *(start + found[1] + end for found in map(earlier.fullmatch, stems) if found)]
-    files = {key: receipt_file(results, twins[0].step, key) for key in known}
-    receipts = {key: read_receipt(file) for key, file in files.items() if file.is_file()}
-    keys = {job: key for job, key in zip(twins, spelt, strict=True) if _ran_as(job, receipts.get(key))}
-    for job in (job for job in twins if job not in keys):
-        if found := [key for key in receipts if key not in keys.values() and _ran_as(job, receipts[key])]:
-            keys[job] = found[0]
-    for job, key in zip(twins, spelt, strict=True):
+    receipts = {key: read_receipt(receipt_file(results, twins[0].step, key)) for key in known}
+    keys = {job: key for job, key in spelt.items() if _ran_as(job, receipts.get(key, {}))}
+    for job in twins:
+        for key, receipt in receipts.items():
+            if job not in keys and key not in keys.values() and _ran_as(job, receipt):
+                keys[job] = key
+    for job, key in spelt.items():
         while job not in keys and key in keys.values():
             key = f"{start}@{fingerprint(key)[:8]}{end}"
         keys.setdefault(job, key)
-    return [keys[job] for job in twins]
+    return keys
 
 
-def _suffixes(twins: list[Job]) -> list[str]:
-    """Each has the axes that are fixed for it, but not for all."""
-
-    def fixed(points: list[Any]) -> dict[str, Any]:
-        return {axis: at for axis, at in points[0].values.items() if all(point.values[axis] == at for point in points)}
-
-    common = fixed([point for job in twins for point in job.points])
-    particular = (sorted(item for item in fixed(job.points).items() if item[0] not in common) for job in twins)
-    return [file_name("".join(f"@{axis}={value}" for axis, value in items)) for items in particular]
+def _fixed(points: list[Any]) -> dict[str, Any]:
+    """The axes on which these points of a sweep agree, with their values."""
+    return {axis: at for axis, at in points[0].values.items() if all(point.values[axis] == at for point in points)}
 
 
-def _ran_as(job: Job, receipt: Mapping[str, Any] | None) -> bool:
+def _suffix(job: Job, common: dict[str, Any]) -> str:
+    """Spells the axes that are fixed for the job, but not in `common` for all its twins."""
+    fixed = sorted(_fixed(job.points).items())
+    return file_name("".join(f"@{axis}={value}" for axis, value in fixed if axis not in common))
+
+
+def _ran_as(job: Job, receipt: Receipt) -> bool:
     """Whatever its threads, which no saved settings name. A download goes by its name, since the cache may move."""
-    if not receipt or "call" not in receipt or any(job.changes_since(receipt["call"] | {"threads": job.threads})):
+    if "call" not in receipt or any(job.changes_since(receipt["call"] | {"threads": job.threads})):
         return False
     read = {*receipt["inputs"], *(Path(path).name for path in receipt["inputs"])}
-    made = ((output.job, path) for output in job.made_inputs for path in output.paths)
-    return all((path.name if maker.is_download else str(path)) in read for maker, path in made)
+    return all((path.name if maker.is_download else str(path)) in read for path, maker in job.makers.items())

@@ -16,9 +16,9 @@ from typing import Any
 
 from refgames.config.values import within
 from refgames.jobs.fingerprint import fingerprint
-from refgames.jobs.modules import PACKAGE, SOURCES, find_module, is_ours, is_standard, top_level
+from refgames.jobs.modules import PACKAGE, SOURCES, file_of, is_ours, is_standard, top_level
 from refgames.jobs.preload import is_preloaded
-from refgames.jobs.reach import reach
+from refgames.jobs.reach import References, reach
 from refgames.jobs.statements import statements
 from refgames.runtime.device import compilers_folder
 from refgames.storage.digests import Selection, digest_of
@@ -75,7 +75,9 @@ class Watcher:
     """`modules` are the user's top-level modules. The job's `results` and `inputs` are compared in other ways."""
 
     def __init__(self, modules: Mapping[str, Any], results: Path, inputs: Collection[Selection]) -> None:
-        self.modules, self.here, self.hashed = modules, Path.cwd(), {*SOURCES}
+        self.modules = modules
+        self.here = Path.cwd()
+        self.hashed = {*SOURCES}
         self.ours = [results.absolute(), *(root.absolute() for root, names in inputs if names is None)]
         self.selected = {root.absolute() / name for root, names in inputs for name in names or ()}
         self.packages = [Path(folder) for _, folders in modules.values() for folder in folders]
@@ -89,16 +91,16 @@ class Watcher:
             os.environ["REFGAMES_WATCH"] = f"/proc/{os.getpid()}/fd/{self._log.fileno()}"
             sys.addaudithook(self._hear)
 
-    def guess_at_compiled_code(self, code: tuple[str, ...], settings: Any) -> None:
+    def guess_at_compiled_code(self, code: References, settings: Any) -> None:
         """Without `opened.c`, compiled code is taken to read the files that the code or the settings name."""
         if self._sees_all or not self.modules:
             return
         spelt: list[str] = []
         for module, indices in reach(code).reached.items():
-            if not is_ours(module) and (source := find_module(module)) and source.file:
+            if not is_ours(module) and (source := file_of(module)):
                 nodes = (node for index in indices for node in ast.walk(statements(module)[index].node))
                 texts = [node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)]
-                spelt += [*texts, *(str(source.file.parent / text) for text in texts)]
+                spelt += [*texts, *(str(source.parent / text) for text in texts)]
         named = [part for part in within(settings) if isinstance(part, str)]
         for text in filter(_changed_at, [*spelt, *named]):
             if Path(text).is_file() and not text.endswith((".txt", ".log", ".py")):  # which Python reads, or writes
@@ -142,16 +144,15 @@ class Watcher:
         """From the working folder if it lies there, since that may move. None if it is none of the user's data."""
         if self._is_a_programs(path) or path.name.startswith("<"):  # the second is code that has no file
             return None
-        if kind == "c":
-            is_data = path not in self.hashed
-        elif kind in "lg":
-            is_data = True
-        else:  # Importing lists the folders on the path, and the hashes of code read every source that they need.
-            is_data = path not in SOURCES and path not in (self.here, *self.packages) and str(path) not in sys.path
+        if path in self.selected or any(map(path.is_relative_to, self.ours)):
+            return None
         # A traceback asks after the sources that it names, and making a folder asks after those above it.
         if kind == "s" and (path.suffix == ".py" or any(other.is_relative_to(path) for other in self.ours)):
             return None
-        if not is_data or path in self.selected or any(map(path.is_relative_to, self.ours)):
+        if kind == "c" and path in self.hashed:
+            return None
+        # Importing lists the folders on the path, and the hashes of code read every source that they need.
+        if kind in "rsw" and (path in SOURCES or path in (self.here, *self.packages) or str(path) in sys.path):
             return None
         return str(path.relative_to(self.here) if path.is_relative_to(self.here) else path)
 

@@ -7,6 +7,8 @@ import pkgutil
 from collections.abc import Callable
 from typing import Any
 
+Order = dict[str, Any]
+"""All that the runner needs for one job, as `write_order` lists it."""
 DECLARED = "declarations of "
 """Before a module's name, it names the copy in which planning has run only what the module declares."""
 

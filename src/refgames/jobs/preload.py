@@ -1,7 +1,6 @@
 """Has a process load `opened.c`, which sees the files that compiled code and other programs use."""
 
 import ctypes
-import hashlib
 import os
 import platform
 import shlex
@@ -10,7 +9,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from refgames.storage.files import atomic
+from refgames.storage.files import atomic, short_digest
 
 _SOURCE = Path(__file__).with_name("opened.c")
 _BUILT = Path(".snakemake", "built")
@@ -22,7 +21,7 @@ def preloading() -> dict[str, str]:
     if _MARK in os.environ or sys.platform != "linux":
         return {}
     recipe = repr([_SOURCE.read_bytes(), platform.machine(), platform.libc_ver()])
-    library = _BUILT / f"opened-{hashlib.sha256(recipe.encode()).hexdigest()[:16]}.so"
+    library = _BUILT / f"opened-{short_digest(recipe.encode())}.so"
     try:
         if not library.is_file():
             with atomic(library) as scratch:

@@ -14,7 +14,7 @@ from typing import Any
 from refgames.jobs.receipts import results_of
 from refgames.runtime.errors import UserError
 from refgames.runtime.progress import Progress
-from refgames.storage.files import SCRATCH, read_json, write_json
+from refgames.storage.files import SCRATCH, read_if_there, write_json
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +31,7 @@ def _file(receipt: Path, suffix: str) -> Path:
 class Presence(logging.Handler):
     """Holds a job's lock, and keeps its latest `Progress` in a file, which stays if the job fails or is killed.
 
-    A job that `is_early` has not failed until it does so in its own turn.
+    The record of a failure has its `cause`. A job that `is_early` has not failed until it does so in its own turn.
     """
 
     def __init__(self, receipt: Path, needs_lock: bool, is_early: bool) -> None:
@@ -42,8 +42,12 @@ class Presence(logging.Handler):
                 mend = "keep `results` on a file system that has POSIX locks"
                 raise UserError(f"{lock} cannot be locked ({error.strerror}): {mend}") from error
         self.file = _file(receipt, ".json")
-        self.about = {"host": platform.node(), "slurm_job": os.environ.get("SLURM_JOB_ID"), "started": time.time()}
-        self.about["failure"] = None if is_early else KILLED
+        self.about = {
+            "host": platform.node(),
+            "slurm_job": os.environ.get("SLURM_JOB_ID"),
+            "started": time.time(),
+            "failure": None if is_early else KILLED,
+        }
         self.has_failed = False
         write_json(self.file, self.about)
         super().__init__()  # from here on, `logging` closes it at the end
@@ -53,28 +57,19 @@ class Presence(logging.Handler):
             self.file.unlink(missing_ok=True)
 
     def emit(self, record: logging.LogRecord) -> None:
-        if isinstance(now := record.msg, Progress):
-            with suppress(OSError):  # not worth a job's life
-                write_json(self.file, {**self.about, "progress": now._asdict()})
-        elif record.levelno == logging.ERROR and record.getMessage().startswith(FAILED) and self.about["failure"]:
-            self.has_failed = True
-            with suppress(OSError):
-                write_json(self.file, {**self.about, "failure": record.getMessage().removeprefix(FAILED)})
+        with suppress(OSError):  # not worth a job's life
+            if isinstance(record.msg, Progress):
+                write_json(self.file, self.about | {"progress": record.msg._asdict()})
+            elif hasattr(record, "cause") and self.about["failure"]:
+                self.has_failed = True
+                write_json(self.file, self.about | {"failure": record.cause})
 
 
-def running(receipt: Path) -> dict[str, Any] | None:
-    """What a job says of itself, if it is alive."""
-    with suppress(FileNotFoundError):
-        if is_held(_file(receipt, ".lock")):
-            return read_json(_file(receipt, ".json"))
-    return None
-
-
-def failure(receipt: Path) -> str | None:
-    """Why the last try of a job that is not running failed, if it did."""
-    with suppress(FileNotFoundError):
-        return read_json(_file(receipt, ".json")).get("failure")
-    return None
+def last_report(receipt: Path) -> dict[str, Any]:
+    """What a job has last said of itself, and whether it `is_alive`. It is empty unless the job runs or has failed."""
+    is_alive = is_held(_file(receipt, ".lock"))
+    report = read_if_there(_file(receipt, ".json"))
+    return report and report | {"is_alive": is_alive}
 
 
 def remove_scratch_files(results: Path) -> None:
@@ -109,12 +104,9 @@ def hold(path: Path) -> None:
 
 def is_held(path: Path) -> bool:
     """Never ask about a lock of this process, since closing the file would end it."""
-    try:
-        with path.open("rb") as file:
-            try:
-                os.lockf(file.fileno(), os.F_TEST, 0)
-            except (BlockingIOError, PermissionError):
-                return True
-    except OSError:  # no such file, or no locks
-        pass
+    with suppress(OSError), path.open("rb") as file:  # there may be no such file, or no locks
+        try:
+            os.lockf(file.fileno(), os.F_TEST, 0)
+        except (BlockingIOError, PermissionError):
+            return True
     return False

@@ -7,21 +7,33 @@ can reach, and any that act when the module is imported. In doubt, a statement c
 import ast
 import re
 import sys
-from collections import defaultdict
-from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
 from refgames.jobs.modules import Finder, Module, find_module, is_library, is_ours, is_standard, top_level
-from refgames.jobs.statements import Chain, Statement, binders, imported_as, statements
+from refgames.jobs.statements import Chain, Statement, binders, chains, imported_as, statements
 from refgames.runtime.errors import UserError
 
+References = tuple[str, ...]
+"""Each is "module" or "module:name"."""
 # By their import names. Each job records their versions, and an upgrade of them reruns nothing.
 LIBRARIES = {
-    **{name: name for name in ("matplotlib", "numpy", "pandas", "pyarrow", "rapidfuzz", "scipy", "tokenizers")},
-    **{"PIL": "pillow", "torch": "torch", "torchvision": "torchvision", "transformers": "transformers"},
-    **{"pydantic": "pydantic", "seaborn": "seaborn", "scikit_posthocs": "scikit-posthocs"},
-}
+    name: name
+    for name in (
+        "matplotlib",
+        "numpy",
+        "pandas",
+        "pyarrow",
+        "pydantic",
+        "rapidfuzz",
+        "scipy",
+        "seaborn",
+        "tokenizers",
+        "torch",
+        "torchvision",
+        "transformers",
+    )
+} | {"PIL": "pillow", "scikit_posthocs": "scikit-posthocs"}
 # A call of these draws no random number, and changes nothing that other code could see.
 _INERT = re.compile(
     r"builtins\.(abs|bool|classmethod|dict|enumerate|float|frozenset|int|len|list|max|min|property|range|round|set"
@@ -38,10 +50,10 @@ _LONGEST_CHAIN = 12
 
 
 class Reach:
-    """A reference is "module" or "module:name"."""
+    """All that some references can run."""
 
-    def __init__(self, references: Iterable[str]) -> None:
-        self.reached: dict[str, set[int]] = defaultdict(set)
+    def __init__(self, references: References) -> None:
+        self.reached: dict[str, set[int]] = {}
         """For each module, which of its statements."""
         self.libraries: set[str] = set()
         """Installed packages that a user's code uses, besides `LIBRARIES`."""
@@ -51,11 +63,9 @@ class Reach:
         self._missing: set[str] = set()
         self._changes_path: str | None = None
         self._visited: set[tuple[str, Chain]] = set()
-        self._imported: set[str] = set()
-        chains = [tuple(reference.replace(":", ".").split(".")) for reference in references]
-        self._named = {chain[0] for chain in chains}
-        for chain in chains:
-            self._follow(chain)
+        self._named = set(map(top_level, references))
+        for reference in references:
+            self._follow(tuple(re.split("[.:]", reference)))
         if self._changes_path and self._missing:
             raise UserError(
                 f"{self._changes_path} changes sys.path, so an edit to {min(self._missing)} would go unnoticed: "
@@ -65,8 +75,8 @@ class Reach:
     @property
     def outside(self) -> dict[str, Module]:
         """The user's top-level modules."""
-        found = {name: find_module(name) for name in self.reached if "." not in name and not is_ours(name)}
-        return {name: module for name, module in found.items() if module}
+        tops = (name for name in self.reached if "." not in name and not is_ours(name))
+        return {name: module for name in tops if (module := find_module(name))}
 
     def _is_users(self, name: str) -> bool:
         top = top_level(name)
@@ -87,11 +97,10 @@ class Reach:
         if (module, chain) in self._visited:
             return
         self._visited.add((module, chain))
-        in_submodule = bool(chain and find_module(f"{module}.{chain[0]}"))
-        if in_submodule:
-            self._visit(f"{module}.{chain[0]}", chain[1:])
-        if is_library(module) and in_submodule:
-            return
+        if chain and find_module(submodule := f"{module}.{chain[0]}"):
+            self._visit(submodule, chain[1:])
+            if is_library(module):
+                return
         if chain:
             self._import(module)
             self._use(module, chain)
@@ -100,10 +109,9 @@ class Reach:
 
     def _import(self, module: str) -> None:
         """Take in what importing a module does. In the library, none acts on another, and no definition acts."""
-        if module in self._imported:
+        if module in self.reached:
             return
-        self._imported.add(module)
-        self.reached.setdefault(module, set())
+        self.reached[module] = set()
         body, is_users = statements(module), self._is_users(module)
         if is_users:
             self._import(module.rpartition(".")[0] or module)
@@ -121,13 +129,13 @@ class Reach:
         """A definition acts if making it may draw random numbers or change anything, as filling a registry does."""
         if "__getattr__" in statement.binds or not all(_is_inert(statement, chain) for chain in statement.calls):
             return True
-        if not statement.bases:
+        if not (bases := {chain[0] for base in getattr(statement.node, "bases", []) for chain in chains(base)}):
             return False
         own_imports = (top for top in body if top.is_import and self._is_users(top.imports[0].module))
         imported = {name for top in own_imports for name in top.binds}
         defined = {name for top in body if not top.is_import for name in top.binds}
         hooked = any(hook in top.text for top in body for hook in _SUBCLASS_HOOKS)
-        return "*" in imported or bool(statement.bases & (imported | defined if hooked else imported))
+        return "*" in imported or bool(bases & (imported | defined if hooked else imported))
 
     def _use(self, module: str, chain: Chain) -> None:
         for index in binders(module, chain[0]):
@@ -159,17 +167,15 @@ class Reach:
 
 
 def _is_inert(statement: Statement, callee: Chain) -> bool:
-    if binders(statement.module, callee[0]):
-        return bool(_INERT.fullmatch(".".join(imported_as(statement.module, callee) or ())))
-    return bool(_INERT.fullmatch(".".join(["builtins", *callee])))
+    is_bound = binders(statement.module, callee[0])
+    full_name = imported_as(statement.module, callee) if is_bound else ("builtins", *callee)
+    return bool(_INERT.fullmatch(".".join(full_name)))
+
+
+reach = cache(Reach)
 
 
 @cache
-def reach(references: tuple[str, ...]) -> Reach:
-    return Reach(references)
-
-
-@cache
-def make_importable(references: tuple[str, ...]) -> None:
+def make_importable(references: References) -> None:
     """A user's code, in a process that is no job."""
     sys.meta_path.insert(0, Finder(reach(references).outside, Path.read_bytes))

@@ -33,7 +33,9 @@ def job_name(receipt: Path) -> str:
 
 
 def read_receipt(file: Path) -> Receipt:
-    """With its paths in the folder that now holds it, which may have been copied or renamed."""
+    """With its paths in the folder that now holds it, which may have been copied or renamed. Empty without the file."""
+    if not file.is_file():
+        return {}
     receipt = upgraded_record(*read_versioned(file), digests="read")
     if written_in := re.match(r"results/[^/]+/", next(iter(receipt["outputs"]), "")):
 
@@ -100,5 +102,5 @@ def environment(device: str) -> dict[str, Any]:
 
 def _cpu_name() -> str:
     cpuinfo = Path("/proc/cpuinfo")
-    lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
-    return next((line.partition(":")[2].strip() for line in lines if line.startswith("model name")), platform.machine())
+    found = re.search(r"^model name\s*:(.*)", cpuinfo.read_text(), re.MULTILINE) if cpuinfo.exists() else None
+    return found[1].strip() if found else platform.machine()

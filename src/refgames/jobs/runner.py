@@ -9,9 +9,10 @@ import platform
 import resource
 import sys
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from importlib import import_module
+from itertools import chain
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -20,20 +21,20 @@ from pydantic_core import to_jsonable_python
 from refgames.config import plugins
 from refgames.config.changes import defaults_of
 from refgames.config.values import plain
-from refgames.jobs.fingerprint import code_hashes, fingerprint, hashed, place_of, source_checksum, users_part
+from refgames.jobs.fingerprint import edited_places, fingerprint, hashed, source_checksum, users_part
 from refgames.jobs.job import Job, Training
 from refgames.jobs.modules import Finder, is_ours
 from refgames.jobs.opened import Watcher
-from refgames.jobs.passing import packed, stage_of, unpacked
+from refgames.jobs.passing import Order, packed, stage_of, unpacked
 from refgames.jobs.presence import FAILED, Presence
-from refgames.jobs.reach import reach
+from refgames.jobs.reach import References, reach
 from refgames.jobs.receipts import Receipt, environment, job_name, receipt_file, release, results_of, trace
 from refgames.jobs.shelf import Shelf, Wanted, input_digest
 from refgames.runtime.device import choose_device, prepare_compilers
 from refgames.runtime.errors import UserError, one_line
 from refgames.runtime.progress import Progress
 from refgames.storage.digests import SOURCE_FILE, Selection, digest_of
-from refgames.storage.files import checksum, read_json, write_json
+from refgames.storage.files import read_json, write_json
 
 log = logging.getLogger("refgames")
 
@@ -50,8 +51,8 @@ def write_order(folder: Path, job: Job, results: Path, **options: Any) -> Path:
         "receipt": receipt_file(results, job.step, job.key),
         "conditions": plain(job.conditions),
         "stage": packed((job.stage, job.arguments)),
-        "read": {name: job.files(name) for name in job.inputs},
-        "made": [path for output in job.made_inputs for path in output.paths],
+        "read": job.inputs,
+        "made": [*job.makers],
         "outputs": job.outputs,
         "can_use_gpu": job.can_use_gpu,
         "training": job.training and [job.training, job.movable, defaults_of(job.conditions)],
@@ -62,7 +63,7 @@ def write_order(folder: Path, job: Job, results: Path, **options: Any) -> Path:
     return path
 
 
-def _write_code(folder: Path, code: tuple[str, ...]) -> Path:
+def _write_code(folder: Path, code: References) -> Path:
     """The part of an order that all jobs with this code share."""
     hashes, sources = hashed(code)
     if not (path := folder / f"code-{fingerprint([code, sources])}.json").is_file():
@@ -73,7 +74,7 @@ def _write_code(folder: Path, code: tuple[str, ...]) -> Path:
     return path
 
 
-def run_and_exit(order: dict[str, Any], log_file: Path) -> NoReturn:
+def run_and_exit(order: Order, log_file: Path) -> NoReturn:
     status = _run(order, log_file)
     if order["modules"]:  # a user's code may have left files to close
         sys.exit(status)
@@ -81,24 +82,26 @@ def run_and_exit(order: dict[str, Any], log_file: Path) -> NoReturn:
     os._exit(status)  # taking torch apart would cost a quarter of a second
 
 
-def _run(order: dict[str, Any], log_file: Path) -> int:
-    _start_logging(job_name(Path(order["receipt"])), log_file)
+def _run(order: Order, log_file: Path) -> int:
+    receipt = Path(order["receipt"])
+    _start_logging(job_name(receipt), log_file)
     try:
-        presence = Presence(Path(order["receipt"]), needs_lock=bool(order["training"]), is_early="elsewhere" in order)
-        log.addHandler(presence)
-        _Run(order).run()
+        log.addHandler(Presence(receipt, needs_lock=bool(order["training"]), is_early="elsewhere" in order))
+        _Run(order, receipt).run()
     except KeyboardInterrupt:
         return 130
     except (UserError, OSError) as error:
         if error.__cause__:
             log.info("", exc_info=error.__cause__)
-        log.error("%s%s", FAILED, one_line(error))
-        return 2
+        status, cause = 2, one_line(error)
     except Exception as error:
         log.exception("")
-        log.error("%s%s: %s", FAILED, type(error).__name__, str(error).strip().partition("\n")[0])
-        return 1
-    return 0
+        first_line = str(error).strip().partition("\n")[0]
+        status, cause = 1, f"{type(error).__name__}: {first_line}"
+    else:
+        return 0
+    log.error("%s%s", FAILED, cause, extra={"cause": cause})
+    return status
 
 
 def _start_logging(name: str, file: Path) -> None:
@@ -134,39 +137,35 @@ def find_users_modules() -> None:
     sys.meta_path.insert(0, Finder(json.loads(os.environ[_MODULES])))
 
 
-def is_as_planned(sources: Mapping[str, str]) -> bool:
-    return all(checksum(Path(file)) == then for file, then in sources.items())
-
-
 class _Run:
-    def __init__(self, order: dict[str, Any]) -> None:
-        self.order = order
-        self.call = order["conditions"] | {"code": order["hashes"]}
-        self.receipt_file = Path(order["receipt"])
-        self.outputs = self._written_at([*map(Path, order["outputs"])])
+    """Making one sets this process up for the job."""
+
+    def __init__(self, order: Order, receipt_file: Path) -> None:
+        self.order, self.receipt_file = order, receipt_file
         self.started = time.monotonic()
-        self.results = results_of(self.receipt_file)
-        self._check_code()
+        self.call = order["conditions"] | {"code": order["hashes"]}
+        self.inputs = {
+            name: [Selection(Path(root), names) for root, names in files] for name, files in order["read"].items()
+        }
+        self.all_inputs = [*chain(*self.inputs.values())]
+        self.outputs = self._written_at([*map(Path, order["outputs"])])
+        code = tuple(order["code"])
+        # Hours may have passed since the plan, and one table must not hold the results of two versions.
+        if any(source_checksum(Path(file)) != then for file, then in order["sources"].items()):
+            for place in edited_places(order["hashes"], code):
+                raise UserError(f"{place} has changed since this run began: run again")
         os.environ[_MODULES] = json.dumps(order["modules"])
         find_users_modules()
-        prepare_process(self.call["threads"], filter(is_ours, [order["code"][0].partition(":")[0]]))
-        inputs = [Selection(Path(root), names) for files in order["read"].values() for root, names in files]
-        self.watcher = Watcher(order["modules"], self.results, inputs)
-        self.watcher.guess_at_compiled_code(tuple(order["code"]), self.call["settings"])
-        for module, _, name in (reference.partition(":") for reference in order["code"]):
+        prepare_process(self.call["threads"], filter(is_ours, [code[0].partition(":")[0]]))
+        self.watcher = Watcher(order["modules"], results_of(receipt_file), self.all_inputs)
+        self.watcher.guess_at_compiled_code(code, self.call["settings"])
+        for module, _, name in (reference.partition(":") for reference in code):
             if name == "__name__":  # a study's file, which comes before any of its other modules
                 with plugins.blaming(module):
                     import_module(module)
         self.stage, arguments = unpacked(order["stage"])
         self.arguments = {name: self._written_at(argument) for name, argument in arguments.items()}
         plugins.SETTINGS.set(self.call["plug_ins"])
-
-    def _check_code(self) -> None:
-        """Hours may have passed since the plan, and one table must not hold the results of two versions."""
-        if any(source_checksum(Path(file)) != then for file, then in self.order["sources"].items()):
-            then, now = self.call["code"], code_hashes(tuple(self.order["code"]))
-            for name in (name for name in then | now if then.get(name) != now.get(name)):
-                raise UserError(f"{place_of(name)} has changed since this run began: run again")
 
     def _written_at(self, files: Any) -> Any:
         """A job that runs before its turn must leave its own files alone, since Snakemake clears those."""
@@ -175,38 +174,39 @@ class _Run:
         return self.order.get("elsewhere", {}).get(str(files), files) if isinstance(files, Path) else files
 
     def run(self) -> None:
+        order = self.order
         # Before they are read, so that one that changes meanwhile makes the job stale.
-        read = {
-            name: [digest_of(Path(root), names) for root, names in files] for name, files in self.order["read"].items()
-        }
-        users = (zip(self.order["read"][name], digests, strict=True) for name, digests in read.items())
-        origins = [digest for pairs in users for (root, _), digest in pairs if root not in self.order["made"]]
-        made = self._train(*self.order["training"]) if self.order["training"] else self._call_stage()
-        files = {
-            "inputs": self.order["made"],
-            "outputs": self.order["outputs"],
+        read = {name: [digest_of(*file) for file in files] for name, files in self.inputs.items()}
+        digested = zip(self.all_inputs, chain(*read.values()), strict=True)
+        made = self._train(*order["training"]) if order["training"] else self._call_stage(self._device())
+        receipt = {
+            "opened": {},
+            **made,
+            "job": job_name(self.receipt_file),
+            "inputs": order["made"],
+            "outputs": order["outputs"],
             "read": read,
-            "origins": origins,
-            "digests": dict(zip(self.order["outputs"], map(digest_of, self.outputs), strict=True)),
+            "origins": [digest for file, digest in digested if str(file.root) not in order["made"]],
+            "digests": dict(zip(order["outputs"], map(digest_of, self.outputs), strict=True)),
         }
-        receipt = {"opened": {}, **made, "job": job_name(self.receipt_file), **files}
         write_json(self._written_at(self.receipt_file), receipt)
         log.info("done in %.0f s", time.monotonic() - self.started)
 
-    def _train(self, training: list[Any], movable: list[str], defaults: dict[str, Any]) -> Receipt:
-        """Take the outputs from the shelf, or else train, going on from as far as any like training has come."""
+    def _train(self, marks: list[Any], movable: list[str], defaults: dict[str, Any]) -> Receipt:
+        """Takes the outputs from the shelf, or else trains, going on from as far as any like training has come."""
         from refgames.storage.checkpoints import Checkpoints
 
-        shelf, marked = Shelf(self.results, self.receipt_file.parent.name), Training(*training)
-        inputs = {name: [input_digest(Path(root)) for root, _ in files] for name, files in self.order["read"].items()}
-        earlier = trace(self.results, self.order["made"]) if marked.rounded else []
+        results, training = results_of(self.receipt_file), Training(*marks)
+        inputs = {name: [input_digest(root) for root, _ in files] for name, files in self.inputs.items()}
+        earlier = trace(results, self.order["made"]) if training.rounded else []
         origins = sorted({digest for receipt in earlier for digest in receipt.get("origins", [])})
-        wanted = Wanted(self.call, marked, movable, defaults, inputs, origins)
+        wanted = Wanted(self.call, training, movable, defaults, inputs, origins)
+        shelf = Shelf(results, self.receipt_file.parent.name)
         for stored in shelf.matching(wanted, any_code=self.order["keep_weights"]):
-            if stored.is_finished and (receipt := stored.hand_out(self.outputs)):
+            if receipt := stored.hand_out(self.outputs):
                 log.info("took the weights from %s", stored.folder)
-                call = {**self.call, "code": stored.recipe["call"]["code"]}
-                return {**receipt, "call": call, "kept": stored.folder.name}
+                call = self.call | {"code": stored.recipe["call"]["code"]}
+                return receipt | {"call": call, "kept": stored.folder.name}
 
         device = self._device()
         kept = shelf.begin(self.receipt_file.stem, wanted, device)
@@ -219,27 +219,27 @@ class _Run:
             [stored.folder for stored in alike],
             before_saving=lambda: kept.note_opened(self.watcher.opened()),
         )
-        receipt = {**self._call_stage(), "trained_by": release(), "resumed_after": checkpoints.resumed_after}
+        receipt = self._call_stage(device) | {"trained_by": release(), "resumed_after": checkpoints.resumed_after}
         kept.finish(self.outputs, receipt)
-        return {**receipt, "kept": kept.folder.name}
+        return receipt | {"kept": kept.folder.name}
 
     def _device(self) -> str:
-        if self.order["can_use_gpu"] and "device" not in self.arguments:
+        if not self.order["can_use_gpu"]:
+            return "cpu"
+        if "device" not in self.arguments:
             queued = time.monotonic()
             self.arguments["device"] = choose_device(self.order["device"])
             self.started += time.monotonic() - queued  # the wait for a card is no work
-        return self.arguments["device"] if self.order["can_use_gpu"] else "cpu"
+        return self.arguments["device"]
 
-    def _call_stage(self) -> Receipt:
-        device = self._device()
+    def _call_stage(self, device: str) -> Receipt:
         notes = stage_of(self.stage)(**self.arguments)
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-        sources = (Path(root, SOURCE_FILE) for files in self.order["read"].values() for root, _ in files)
         return {
             "fingerprint": fingerprint(self.call),
             "call": self.call,
             "opened": self.watcher.opened(),
-            "models": [read_json(source) for source in sources if source.is_file()],
+            "models": [read_json(source) for root, _ in self.all_inputs if (source := root / SOURCE_FILE).is_file()],
             "finished": datetime.now(UTC).isoformat(),
             "seconds": round(time.monotonic() - self.started, 2),
             "expected_seconds": self.order["expected_seconds"],

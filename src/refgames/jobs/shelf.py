@@ -19,7 +19,7 @@ from refgames.jobs.job import Job, Training
 from refgames.jobs.opened import Opened, changed_files, digests_now
 from refgames.jobs.receipts import Receipt
 from refgames.storage.digests import digest_of
-from refgames.storage.files import atomic, checksum, read_json, read_versioned, write_json
+from refgames.storage.files import atomic, checksum, read_if_there, read_versioned, write_json
 from refgames.storage.migrations import upgraded_record
 
 log = logging.getLogger(__name__)
@@ -41,15 +41,16 @@ class StoredTraining:
     @property
     def opened(self) -> Opened:
         """What the user's code had read by the last checkpoint."""
-        return read_json(file)["opened"] if (file := self.folder / "opened.json").is_file() else {}
+        return read_if_there(self.folder / "opened.json").get("opened", {})
 
     def note_opened(self, opened: Opened) -> None:
         if opened:
             write_json(self.folder / "opened.json", {"opened": opened})
 
     @property
-    def is_finished(self) -> bool:
-        return (self.folder / "receipt.json").is_file()
+    def receipt(self) -> Receipt:
+        """It is empty until the training has finished."""
+        return read_if_there(self.folder / "receipt.json")
 
     @property
     def saved_steps(self) -> list[int]:
@@ -63,12 +64,14 @@ class StoredTraining:
         write_json(self.folder / "receipt.json", {**receipt, "sha256": sums})
 
     def hand_out(self, outputs: Sequence[Path]) -> Receipt | None:
-        """Copy its files to a job's outputs, unless one is damaged."""
-        receipt = read_json(self.folder / "receipt.json")
-        files = {self.folder / name: expected for name, expected in receipt.pop("sha256").items()}
-        if damaged := [file for file, expected in files.items() if not file.is_file() or checksum(file) != expected]:
-            log.warning("%s is damaged, so it is made again", damaged[0])
+        """Copy its files to a job's outputs, unless it is unfinished or one is damaged."""
+        if not (receipt := self.receipt):
             return None
+        files = {self.folder / name: expected for name, expected in receipt.pop("sha256").items()}
+        for file, expected in files.items():
+            if not file.is_file() or checksum(file) != expected:
+                log.warning("%s is damaged, so it is made again", file)
+                return None
         for file, output in zip(files, outputs, strict=False):  # format version 3 kept a step's rows too
             _copy(file, output)
         return receipt
@@ -134,15 +137,14 @@ class Shelf:
             return same_call and (spare or not (_RETIRED in stored.folder.name or any(changed_files(stored.opened))))
 
         def merit(stored: StoredTraining) -> tuple[bool, str]:
-            receipt = read_json(stored.folder / "receipt.json") if stored.is_finished else {}
-            return stored.recipe["call"]["code"] == wanted.call["code"], receipt.get("finished", "")
+            return stored.recipe["call"]["code"] == wanted.call["code"], stored.receipt.get("finished", "")
 
         return sorted(filter(fits, self.trainings), key=merit, reverse=True)
 
     def retire(self, jobs: Sequence[Job], any_code: bool) -> None:
         """Makes these jobs train from the start. What they would have taken stays, until `refgames clean`."""
-        alike = (self.matching(Wanted.by(job), any_code, any_length=True) for job in jobs)
-        for folder in {stored.folder for matching in alike for stored in matching}:
+        taken = {stored.folder for job in jobs for stored in self.matching(Wanted.by(job), any_code, any_length=True)}
+        for folder in taken:
             folder.rename(folder.with_name(f"{folder.name}{_RETIRED}{uuid.uuid4().hex[:8]}"))
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache, cached_property
 from importlib.util import resolve_name
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from refgames.jobs.modules import find_module, source_of
 from refgames.runtime.errors import UserError
@@ -36,7 +36,7 @@ class Statement:
 
     def __init__(self, node: ast.stmt, module: str, package: str) -> None:
         self.node, self.module, self.package = node, module, package
-        self.binds = frozenset(bound_names(node))
+        self.binds = frozenset(_bound_names(node))
 
     @cached_property
     def _essential(self) -> ast.AST:
@@ -44,7 +44,10 @@ class Statement:
         if isinstance(copy, ast.FunctionDef):
             # What these are told decides which jobs there are and what they get, and is compared as that.
             copy.decorator_list = [mark for mark in copy.decorator_list if self.mark_of(mark) not in _PLANNED]
-        return ast.Pass() if self.makes_a_step else _WithoutDocstrings().visit(copy)
+        for node in ast.walk(copy):
+            if isinstance(body := getattr(node, "body", None), list):
+                body[:] = [part for part in body if not _is_docstring(part)] or [ast.Pass()]
+        return ast.Pass() if self.makes_a_step else copy
 
     @property
     def makes_a_step(self) -> bool:
@@ -82,19 +85,13 @@ class Statement:
         """Whether it is a function, a class, or an assignment to plain names."""
         if not isinstance(self.node, ast.Assign | ast.AnnAssign):
             return isinstance(self.node, _DEFINITIONS)
-        targets = self.node.targets if isinstance(self.node, ast.Assign) else [self.node.target]
-        return not any(
-            isinstance(part, ast.Attribute | ast.Subscript) for target in targets for part in ast.walk(target)
-        )
+        written = (part for part in ast.walk(self.node) if isinstance(part, ast.Attribute | ast.Subscript))
+        return not any(isinstance(part.ctx, ast.Store) for part in written)
 
     @property
-    def calls(self) -> frozenset[Chain]:
+    def calls(self) -> set[Chain]:
         """What a definition calls as it is made."""
-        return frozenset(chain for callee in _callees(self._essential) for chain in chains(callee))
-
-    @property
-    def bases(self) -> frozenset[str]:
-        return frozenset(chain[0] for base in getattr(self.node, "bases", []) for chain in chains(base))
+        return {chain for callee in _callees(self._essential) for chain in chains(callee)}
 
 
 @cache
@@ -121,12 +118,11 @@ def binders(module: str, name: str) -> list[int]:
     ]
 
 
-def imported_as(module: str, chain: Chain) -> Chain | None:
-    """The chain's full name, from its top-level package down, if nothing but an import binds its first name."""
-    bound = [statements(module)[index] for index in binders(module, chain[0])]
-    bound = [statement for statement in bound if chain[0] in statement.binds]
+def imported_as(module: str, chain: Chain) -> Chain:
+    """The chain's full name, from its top-level package down, or () unless imports alone bind its first name."""
+    bound = [statement for statement in statements(module) if chain[0] in statement.binds]
     if not bound or not all(statement.is_import for statement in bound):
-        return None
+        return ()
     return bound[-1].imports[0].means + chain[1:]
 
 
@@ -141,8 +137,8 @@ def definition(reference: str) -> Statement | None:
     return None
 
 
-def _is_guarded_by(node: ast.stmt, test: str) -> bool:
-    return isinstance(node, ast.If) and ast.unparse(node.test) == test and not node.orelse
+def _is_docstring(node: ast.stmt) -> bool:
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
 
 
 def _parts(node: ast.stmt) -> list[ast.stmt]:
@@ -151,25 +147,31 @@ def _parts(node: ast.stmt) -> list[ast.stmt]:
         return [ast.copy_location(ast.ImportFrom(node.module, [alias], node.level), node) for alias in node.names]
     if isinstance(node, ast.Import):
         return [ast.copy_location(ast.Import([alias]), node) for alias in node.names]
-    if _is_guarded_by(node, "TYPE_CHECKING"):
-        return [part for inner in getattr(node, "body", []) for part in _parts(inner)]
-    is_text = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
-    return [] if is_text or _is_guarded_by(node, "__name__ == '__main__'") else [node]
+    if isinstance(node, ast.If) and not node.orelse:
+        if (test := ast.unparse(node.test)) == "TYPE_CHECKING":
+            return [part for inner in node.body for part in _parts(inner)]
+        if test == "__name__ == '__main__'":
+            return []
+    return [] if _is_docstring(node) else [node]
+
+
+def symbols_in(code: str) -> Iterator[tuple[symtable.SymbolTable, symtable.Symbol]]:
+    """Each name of each scope in the code, with that scope."""
+    scopes = [symtable.symtable(code, "<code>", "exec")]
+    for scope in scopes:
+        scopes += scope.get_children()
+        yield from ((scope, symbol) for symbol in scope.get_symbols())
 
 
 def outer_names(code: str) -> set[str]:
-    return set(_outer_names(symtable.symtable(code, "<code>", "exec")))
+    """All names in the code but those that are local to a function."""
+    symbols = symbols_in(code)
+    return {
+        symbol.get_name() for scope, symbol in symbols if symbol.is_global() or type(scope) is not symtable.Function
+    }
 
 
-def _outer_names(scope: symtable.SymbolTable) -> Iterator[str]:
-    """All but those that are local to a function."""
-    in_function = isinstance(scope, symtable.Function)
-    yield from (symbol.get_name() for symbol in scope.get_symbols() if not in_function or symbol.is_global())
-    for inner in scope.get_children():
-        yield from _outer_names(inner)
-
-
-def bound_names(node: ast.AST) -> Iterator[str]:
+def _bound_names(node: ast.AST) -> Iterator[str]:
     if isinstance(node, _DEFINITIONS):
         yield node.name
     elif isinstance(node, ast.alias):
@@ -178,7 +180,7 @@ def bound_names(node: ast.AST) -> Iterator[str]:
         yield node.id
     else:
         for child in ast.iter_child_nodes(node):
-            yield from bound_names(child)
+            yield from _bound_names(child)
 
 
 def chains(node: ast.AST) -> Iterator[Chain]:
@@ -192,20 +194,20 @@ def chains(node: ast.AST) -> Iterator[Chain]:
 
 
 def _imports(node: ast.AST, package: str) -> Iterator[Import]:
-    if isinstance(node, ast.Import):
-        for alias in node.names:
-            chain = tuple(alias.name.split("."))
-            yield Import(alias.name, chain if alias.asname else chain[:1])
-    elif isinstance(node, ast.ImportFrom) and node.level <= len(package.split(".")) * bool(package):
-        module = resolve_name("." * node.level + (node.module or ""), package)
-        for alias in node.names:
-            name = module if alias.name == "*" else f"{module}.{alias.name}"
-            yield Import(name if find_module(name) else module, tuple(name.split(".")))
-    elif isinstance(node, ast.Call) and getattr(node.func, "attr", getattr(node.func, "id", "")) in _IMPORTERS:
-        for first in node.args[:1]:
-            if isinstance(first, ast.Constant) and isinstance(first.value, str):
+    match node:
+        case ast.Import(aliases):
+            for alias in aliases:
+                chain = tuple(alias.name.split("."))
+                yield Import(alias.name, chain if alias.asname else chain[:1])
+        case ast.ImportFrom(source, aliases, level) if level <= len(package.split(".")) * bool(package):
+            module = resolve_name("." * level + (source or ""), package)
+            for alias in aliases:
+                name = module if alias.name == "*" else f"{module}.{alias.name}"
+                yield Import(name if find_module(name) else module, tuple(name.split(".")))
+        case ast.Call(ast.Name(callee) | ast.Attribute(attr=callee), [ast.Constant(str(name)), *_]):
+            if callee in _IMPORTERS:
                 with suppress(ImportError):
-                    module = resolve_name(first.value, package)
+                    module = resolve_name(name, package)
                     yield Import(module, tuple(module.split(".")))
 
 
@@ -223,14 +225,3 @@ def _callees(node: ast.AST) -> Iterator[ast.AST]:
             inner = [node.args, *node.decorator_list]
     for part in inner:
         yield from _callees(part)
-
-
-class _WithoutDocstrings(ast.NodeTransformer):
-    def visit_Expr(self, node: ast.Expr) -> Any:
-        return None if isinstance(node.value, ast.Constant) else node
-
-    def generic_visit(self, node: ast.AST) -> ast.AST:
-        super().generic_visit(node)
-        if getattr(node, "body", None) == []:
-            node.body = [ast.Pass()]  # type: ignore[attr-defined]
-        return node

@@ -1,6 +1,5 @@
 """Training state that outlives a killed job."""
 
-import hashlib
 import io
 import logging
 import signal
@@ -17,10 +16,12 @@ import torch
 from refgames.runtime.errors import Mistake
 from refgames.runtime.progress import progress
 from refgames.runtime.seeds import random_states, restore_random_states
-from refgames.storage.files import FORMAT_VERSION, atomic, check_version
+from refgames.storage.files import FORMAT_VERSION, atomic, check_version, short_digest
 
 log = logging.getLogger(__name__)
 
+State = dict[str, Any]
+"""All that a training needs to go on, as tensors and plain values."""
 _SIGNALS = (signal.SIGTERM, signal.SIGINT)
 
 
@@ -59,7 +60,7 @@ class Checkpoints:
         """What did the arithmetic of all steps so far."""
         return ", then ".join(self._kernels)
 
-    def resume(self, steps: int, kernels: str = "torch") -> tuple[int, dict[str, Any]] | None:
+    def resume(self, steps: int, kernels: str = "torch") -> tuple[int, State] | None:
         """The furthest whole checkpoint of a training of `steps`: the number of steps taken, and the state."""
         self._steps, self._kernels = steps, [kernels]
         found = {file for folder in (self.folder, *self.alike) for file in _files(folder) if _step(file) <= steps}
@@ -78,7 +79,7 @@ class Checkpoints:
             return _step(path), state
         return None
 
-    def offer(self, steps: int, state: Callable[[], dict[str, Any]]) -> None:
+    def offer(self, steps: int, state: Callable[[], State]) -> None:
         """Call between steps. Saves `state()` if it is time to, or if the job has been told to stop."""
         stopping = self._signal
         if stopping or time.monotonic() - self._saved_at >= self.every_s:
@@ -87,7 +88,7 @@ class Checkpoints:
             log.info("stopped by %s after step %d", signal.Signals(stopping).name, steps)
             raise SystemExit(128 + stopping)
 
-    def finish(self, steps: int, state: dict[str, Any]) -> None:
+    def finish(self, steps: int, state: State) -> None:
         """Keep the last state, from which a longer training can go on."""
         self._save(steps, state, keep=1)
 
@@ -102,12 +103,12 @@ class Checkpoints:
         schedulers = [value for value in in_scope if isinstance(value, torch.optim.lr_scheduler.LRScheduler)]
         every = [*map(_saved_as, (*parts, *schedulers)), (random_states, restore_random_states)]
 
-        def state() -> dict[str, Any]:
+        def state() -> State:
             buffer = io.BytesIO()
             torch.save([get() for get, _ in every], buffer)
             return {"parts": buffer.getvalue()}
 
-        def restore(saved: dict[str, Any]) -> None:
+        def restore(saved: State) -> None:
             values = torch.load(io.BytesIO(saved["parts"]), map_location=_on_this_jobs_card, weights_only=False)
             for (_, put), value in zip(every, values, strict=True):
                 put(value)
@@ -117,8 +118,8 @@ class Checkpoints:
     def count(
         self,
         steps: int,
-        state: Callable[[], dict[str, Any]],
-        restore: Callable[[dict[str, Any]], None],
+        state: Callable[[], State],
+        restore: Callable[[State], None],
         kernels: str = "torch",
         loss: Callable[[int], Any] | None = None,
     ) -> Iterator[int]:
@@ -135,12 +136,12 @@ class Checkpoints:
                 yield step
             self.finish(steps, state())
 
-    def _load(self, path: Path) -> dict[str, Any] | None:
+    def _load(self, path: Path) -> State | None:
         try:
             content = path.read_bytes()
         except FileNotFoundError:  # its job is running, and has moved on
             return None
-        if not path.stem.endswith(_digest(content)):
+        if not path.stem.endswith(short_digest(content)):
             log.warning("checkpoint %s is torn, so it is dropped", path)
             path.unlink(missing_ok=True)
             return None
@@ -148,14 +149,14 @@ class Checkpoints:
         check_version(path, state.pop("format_version"))
         return state
 
-    def _save(self, steps: int, state: dict[str, Any], keep: int = 2) -> None:
+    def _save(self, steps: int, state: State, keep: int = 2) -> None:
         if self.folder is None:
             return
         self.before_saving()
         buffer = io.BytesIO()
         about = {"kernels": self._kernels, "scheduled_for": self._steps if self.follows_a_schedule else None}
         torch.save({"format_version": FORMAT_VERSION, **about, **state}, buffer)
-        with atomic(self.folder / f"{steps:012d}-{_digest(buffer.getbuffer())}.pt") as scratch:
+        with atomic(self.folder / f"{steps:012d}-{short_digest(buffer.getbuffer())}.pt") as scratch:
             scratch.write_bytes(buffer.getbuffer())
         for old in _files(self.folder)[:-keep]:
             old.unlink()
@@ -211,7 +212,3 @@ def _files(folder: Path | None) -> list[Path]:
 
 def _step(file: Path) -> int:
     return int(file.name.partition("-")[0])
-
-
-def _digest(content: bytes | memoryview) -> str:
-    return hashlib.sha256(content).hexdigest()[:16]

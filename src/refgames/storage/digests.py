@@ -1,6 +1,5 @@
 """What a file or a folder holds, as one short text. A large file is read again only if it may have changed."""
 
-import hashlib
 import json
 import logging
 import os
@@ -12,7 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from refgames.runtime.errors import UserError
-from refgames.storage.files import checksum, read_json, write_json
+from refgames.storage.files import checksum, read_json, short_digest, write_json
 
 log = logging.getLogger(__name__)
 
@@ -38,16 +37,17 @@ def digest_of(root: Path, names: Sequence[str] | None = None) -> str | None:
     if not root.is_dir():
         return _checksums(str(root.absolute()), [""])[0]
     names = sorted(_visible_files(root) if names is None else names)
-    return _short(json.dumps([names, _checksums(f"{root.absolute()}/", names)]))
+    return _digest([names, _checksums(f"{root.absolute()}/", names)])
 
 
 def remembered(question: object, files: Sequence[str], answer: Callable[[], Any]) -> Any:
     """The answer, as JSON, which is worked out again only once one of these files or folders may have changed."""
     marks = [_mark(file, folders=True) for file in files]
-    signature = _short(json.dumps([files, marks]))
+    signature = _digest([files, marks])
     if (known := recall(question)).get("signature") == signature:
         return known["answer"]
-    is_settled, found = all(mark[1] < time.time_ns() - _SETTLED_NS for mark in marks if mark), answer()
+    is_settled = all(mark[1] < time.time_ns() - _SETTLED_NS for mark in marks if mark)
+    found = answer()
     if is_settled:
         remember(question, signature=signature, answer=found)
     return found
@@ -57,12 +57,12 @@ def remember(question: object, **content: Any) -> None:
     """Only in a folder where the workflow has run. It saves time and no more, so it may fail."""
     with suppress(OSError, UnicodeError):
         if MEMORY.parent.is_dir():
-            write_json(MEMORY / f"{_short(repr(question))}.json", content)
+            write_json(MEMORY / f"{_digest(repr(question))}.json", content)
 
 
 def recall(question: object) -> dict[str, Any]:
     with suppress(OSError, UserError):
-        return read_json(MEMORY / f"{_short(repr(question))}.json")
+        return read_json(MEMORY / f"{_digest(repr(question))}.json")
     return {}
 
 
@@ -96,5 +96,5 @@ def _mark(file: str, folders: bool = False) -> list[int] | None:
     return [found.st_size, found.st_ctime_ns, found.st_mtime_ns, found.st_ino] if is_readable else None
 
 
-def _short(text: str) -> str:
-    return hashlib.sha256(os.fsencode(text)).hexdigest()[:16]
+def _digest(content: object) -> str:
+    return short_digest(json.dumps(content).encode())

@@ -6,7 +6,7 @@ import json
 import os
 import uuid
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -57,6 +57,10 @@ def checksum(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def short_digest(content: bytes | memoryview) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]
+
+
 def check_version(path: Path, version: object) -> None:
     if version is None:
         raise UserError(f"{path} has no format version, so refgames did not write it")
@@ -85,6 +89,13 @@ def write_json(path: Path, content: Mapping[str, Any], indent: int | None = 1) -
 def read_json(path: Path) -> dict[str, Any]:
     """Reads what `write_json` wrote."""
     return read_versioned(path)[0]
+
+
+def read_if_there(path: Path) -> dict[str, Any]:
+    """What `write_json` wrote, or an empty dict without the file. Another process may be removing it."""
+    with suppress(FileNotFoundError):
+        return read_json(path)
+    return {}
 
 
 def read_versioned(path: Path) -> tuple[dict[str, Any], int]:

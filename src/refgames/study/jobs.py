@@ -39,8 +39,7 @@ class StudyJobs:
 
     def runs(self, step: str) -> list[tuple[Coordinates, Point[Any], Job]]:
         """Each run of the step, with its point of the sweep and its job."""
-        found = ((point, run) for point, jobs in self._points for run in jobs.runs)
-        return [(run, point, job) for point, (maker, run, job) in found if maker.marked.name == step]
+        return [(run, point, job) for point, jobs in self._points for run, job in jobs.runs[step]]
 
     @property
     def warnings(self) -> list[str]:
@@ -69,32 +68,33 @@ class StudyJobs:
     def _last(self, point: Point[Any], jobs: StepJobs) -> list[Job]:
         """A job whose files have no place for a key is made for the main point alone."""
         steps = [step for step in jobs.steps.values() if step.marked.kind == "step" and not step.options["lazy"]]
-        planned = [job for step in steps for job in jobs.of(step)] + self.study.declared.plan(
-            point.settings, self.setup
-        )
+        planned = [job for step in steps for job in jobs.of(step)]
+        planned += self.study.declared.plan(point.settings, self.setup)
         for job in with_earlier([job for job in planned if job.training]):
             job.feeds_training = RETURNED in job.writes and not job.training
         return [job for job in planned if point is self.sweep.main or job.has_key]
 
     def _join(self) -> Job:
-        files, parts = dict[str, None](), dict[tuple[int, Job], None]()
-        for place, (_, jobs) in enumerate(self._points):
-            for name, step in jobs.steps.shown.items():
-                for form in step.tables.get(name, ("csv", "parquet")):
-                    files[f"{name}.csv" if form == "csv" else f"aggregates/{name}.parquet"] = None
-                parts |= {(place, job): None for job in jobs.of(step)}
+        name = self.study.name
+        files = []
+        parts: dict[Job, Coordinates] = {}  # each with its point of the sweep
+        for point, jobs in self._points:
+            for table, step in jobs.steps.shown.items():
+                for form in step.tables.get(table, ("csv", "parquet")):
+                    files.append(f"{name}/{table}.csv" if form == "csv" else f"{name}/aggregates/{table}.parquet")
+                parts |= dict.fromkeys(jobs.of(step), point.values)
         if not files:
             raise UserError(f"{self.study.reference} has no results: add a step that returns a dict of numbers")
-        values = [job for _, job in parts if not job.through.tables]  # which may hold anything of the user's
+        values = [job for job in parts if not job.through.tables]  # which may hold anything of the user's
         return self._job(
-            f"join_{self.study.name}",
+            f"join_{name}",
             "",
             f"{_STAGES}:join_points",
-            {"joined": [f"{self.study.name}/{file}" for file in files]},
-            {"points": [self.sweep.points[place].values for place, _ in parts]},
-            {"parts": [job[RETURNED] for _, job in parts]},
-            loads=tuple(dict.fromkeys(name for job in values for name in job.loads)),
-            memory_mb=max([2000 + 20 * sum(job.disk_mb for _, job in parts), *(job.memory_mb for job in values)]),
+            {"joined": [*dict.fromkeys(files)]},
+            {"points": [*parts.values()]},
+            {"parts": [job[RETURNED] for job in parts]},
+            loads=tuple(dict.fromkeys(code for job in values for code in job.loads)),
+            memory_mb=max([2000 + 20 * sum(job.disk_mb for job in parts), *(job.memory_mb for job in values)]),
             seconds=2 + len(parts) / 100,
         )
 

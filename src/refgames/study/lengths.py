@@ -16,7 +16,7 @@ def other_use(reference: str, setting: Chain, value: Any, depth: int = 0) -> int
     if is_library(reference):  # which sees for itself whether it follows a schedule
         return None
     module, function = reference.partition(":")[0], cast(Any, definition(reference)).node
-    looping = [place for place, statement in enumerate(function.body) if ("checkpoints",) in _names(statement)]
+    looping = [place for place, top in enumerate(function.body) for chain in chains(top) if chain[0] == "checkpoints"]
     statements = function.body[: looping[-1] + 1] if looping and not depth else function.body
     parents = {child: node for top in statements for node in ast.walk(top) for child in ast.iter_child_nodes(node)}
     for node in (node for node in parents if isinstance(node, ast.Name) and node.id == setting[0]):
@@ -28,10 +28,6 @@ def other_use(reference: str, setting: Chain, value: Any, depth: int = 0) -> int
         if not is_another_setting and not _only_counts(module, use, parents, rest, held, depth):
             return node.lineno
     return None
-
-
-def _names(statement: ast.stmt) -> set[Chain]:
-    return {chain[:1] for chain in chains(statement)}
 
 
 def _only_counts(module: str, use: Any, parents: dict[Any, Any], rest: Chain, held: Any, depth: int) -> bool:

@@ -23,10 +23,10 @@ from refgames.config.plugins import blaming
 from refgames.config.sections import Section
 from refgames.config.sweeps import Sweep, restored
 from refgames.jobs.fingerprint import check_reference
-from refgames.jobs.modules import AT_IMPORT, STUDIES, find_module, is_ours
+from refgames.jobs.modules import AT_IMPORT, STUDIES, file_of, is_ours
 from refgames.jobs.passing import DECLARED
 from refgames.jobs.reach import make_importable
-from refgames.jobs.statements import Statement, bound_names, definition, outer_names, statements
+from refgames.jobs.statements import Statement, definition, outer_names, statements, symbols_in
 from refgames.runtime.errors import UserError, nearest
 from refgames.runtime.seeds import drawing_from
 from refgames.storage.files import read_versioned
@@ -41,6 +41,10 @@ SAVED_SETTINGS = "aggregates/settings.json"
 SOURCES = ("*.csv", "aggregates/*")
 """The files of a study's folder from which all else is drawn."""
 _MARKS = ("step", "precheck", *FORMATS, "claim", "derived", "method")
+
+
+class _Placed(UserError):
+    """A fault that already says where it stands."""
 
 
 @dataclass(frozen=True)
@@ -83,19 +87,18 @@ class Marked:
         }
 
     def fault(self, message: str) -> UserError:
-        return UserError(f"{_file(self.module).name}, line {self.statement.node.lineno}: {self.name} {message}")
+        return _Placed(f"{_file(self.module).name}, line {self.statement.node.lineno}: {self.name} {message}")
 
     @contextmanager
     def blamed(self) -> Iterator[None]:
         """A fault in working out its options says where it stands. A message goes on from its name."""
         try:
             yield
+        except _Placed:  # in a step that it reads
+            raise
         except Exception as error:
-            if getattr(error, "is_placed", False):  # in a step that it reads
-                raise
-            fault: Any = self.fault(str(error) if isinstance(error, UserError) else f"has a faulty option: {error!r}")
-            fault.is_placed = True
-            raise fault from error
+            message = str(error) if isinstance(error, UserError) else f"has a faulty option: {error!r}"
+            raise self.fault(message) from error
 
     def exhibits(self, study: str, sweep: Sweep[Any]) -> Iterator[Exhibit]:
         """One, or those of its family."""
@@ -181,8 +184,9 @@ def load_study(reference: str) -> LoadedStudy:
 def _declarations(module: str, name: str = "") -> tuple[Any, list[Marked]]:
     """The value of a name in the module, and its marked functions."""
     body = statements(module)
-    marked = {statement: hollow for statement in body if (hollow := _hollow(statement))}
-    needed = _needed(body, {**{statement: statement.node for statement in body if name in statement.binds}, **marked})
+    stubs = {statement: stub for statement in body if (stub := _stub(statement))}
+    needed = _needed(body, {statement: statement.node for statement in body if name in statement.binds} | stubs)
+    marked = []
     space = ModuleType(DECLARED + module)
     space.__file__, space.__package__ = str(_file(module)), body[0].package if body else ""
     # Where pydantic looks up a class's annotations and the docstrings of its settings.
@@ -190,23 +194,23 @@ def _declarations(module: str, name: str = "") -> tuple[Any, list[Marked]]:
     with blaming(module), drawing_from(AT_IMPORT):
         for statement in (statement for statement in body if statement in needed):
             exec(compile(ast.Module([needed[statement]], []), space.__file__, "exec"), vars(space))
-            if statement in marked:  # at once, since a later one may take its name
-                marked[statement] = getattr(getattr(space, _name_of(statement.node)), "mark", None)
-    return vars(space).get(name), [Marked(*mark, module, statement) for statement, mark in marked.items() if mark]  # type: ignore
+            # At once, since a later one may take its name.
+            if statement in stubs and (mark := getattr(vars(space)[_name_of(statement.node)], "mark", None)):
+                kind, options = mark
+                marked.append(Marked(kind, options, module, statement))
+    return vars(space).get(name), marked
 
 
-def _hollow(statement: Statement) -> Any:
+def _stub(statement: Statement) -> Any:
     """A marked function with nothing left but our decorator. A step that is made by a call stays as it is."""
     node = statement.node
     if statement.makes_a_step:
         return node
-    if not isinstance(node, ast.FunctionDef) or not (
-        ours := [mark for mark in node.decorator_list if statement.mark_of(mark) in _MARKS]
-    ):
+    if not isinstance(node, ast.FunctionDef):
         return None
-    hollow: Any = ast.parse(f"def {node.name}(): pass").body[0]
-    hollow.decorator_list = ours
-    return hollow
+    stub: Any = ast.parse(f"def {node.name}(): pass").body[0]
+    stub.decorator_list = [mark for mark in node.decorator_list if statement.mark_of(mark) in _MARKS]
+    return stub if stub.decorator_list else None
 
 
 def _name_of(node: Any) -> str:
@@ -232,8 +236,7 @@ def _needed(body: tuple[Statement, ...], roots: dict[Statement, ast.stmt]) -> di
 
 
 def _file(module: str) -> Path:
-    found = find_module(module)
-    return found.file if found and found.file else Path(module)
+    return file_of(module) or Path(module)
 
 
 def _check(study: LoadedStudy, module: str) -> None:
@@ -242,8 +245,9 @@ def _check(study: LoadedStudy, module: str) -> None:
         raise UserError(f"{file}: {study.name!r} cannot name a study: use small letters, digits and _")
     if not (isinstance(settings, type) and issubclass(settings, Section)):
         raise UserError(f"{file}: the second argument of Study should be a class: write `class Settings(Section):`")
-    for key in (key for key, field in settings.model_fields.items() if field.is_required()):
-        raise UserError(f"{file}: the setting {key} has no default: give it one")
+    for key, field in settings.model_fields.items():
+        if field.is_required():
+            raise UserError(f"{file}: the setting {key} has no default: give it one")
     with blaming(module):
         settings()
     if study.declared.link and not re.match(r"https?://", str(study.declared.link)):
@@ -254,35 +258,27 @@ def _check(study: LoadedStudy, module: str) -> None:
         for scope in (marked.module, *["steps"] * (marked.kind == "step")):
             if (first := seen.setdefault((scope, marked.name), marked)) is not marked:
                 raise marked.fault(f"is also defined at line {first.statement.node.lineno}: rename one")
-        if marked.kind == "claim" and seen.setdefault(marked.options["id"], marked) is not marked:
-            raise marked.fault("goes by the name of another claim: give it its own")
-        if marked.kind == "claim" and not marked.text:
-            raise marked.fault("has no docstring: say there by which rule the claim is decided")
-        if marked.kind == "claim" and not re.fullmatch(r"[A-Za-z]\w*", str(marked.options["id"]), re.ASCII):
-            raise marked.fault("needs an id of letters and digits, such as L1")
-        for choice in (choice for choice in marked.options.get("readings", ()) if choice not in marked.parameters):
-            raise marked.fault(f"has readings of {choice}, but does not take it: add a parameter of that name")
+    for claim in study.all("claim"):
+        if seen.setdefault(claim.options["id"], claim) is not claim:
+            raise claim.fault("goes by the name of another claim: give it its own")
+        if not claim.text:
+            raise claim.fault("has no docstring: say there by which rule the claim is decided")
+        if not re.fullmatch(r"[A-Za-z]\w*", str(claim.options["id"]), re.ASCII):
+            raise claim.fault("needs an id of letters and digits, such as L1")
+        for choice in claim.options["readings"]:
+            if choice not in claim.parameters:
+                raise claim.fault(f"has readings of {choice}, but does not take it: add a parameter of that name")
 
 
 def _check_names(module: str) -> None:
     """Python would find an undefined one only when it gets there, perhaps after hours."""
     body = statements(module)
+    symbols = {statement: [symbol for _, symbol in symbols_in(statement.text)] for statement in body}
     known = {*dir(builtins), "__file__", *(name for statement in body for name in statement.binds)}
-    known |= {
-        name
-        for statement in body
-        for node in ast.walk(statement.node)
-        if type(node) is ast.Global
-        for name in node.names
-    }
-    for statement in () if "*" in known else body:
-        members = (part for node in ast.walk(statement.node) if isinstance(node, ast.ClassDef) for part in node.body)
-        attributes = {name for part in members for name in bound_names(part)}
-        for name in (
-            sorted({chain[0] for chain in statement.uses} - known - attributes) if statement.is_definition else ()
-        ):
-            line = next(
-                node.lineno for node in ast.walk(statement.node) if isinstance(node, ast.Name) and node.id == name
-            )
-            mend = nearest(name, known, "import or define it")
-            raise UserError(f"{_file(module).name}, line {line}: {name} is not defined: {mend}")
+    known |= {symbol.get_name() for found in symbols.values() for symbol in found if symbol.is_declared_global()}
+    for statement in (statement for statement in body if statement.is_definition and "*" not in known):
+        unknown = {symbol.get_name() for symbol in symbols[statement] if symbol.is_global()} - known
+        for node in ast.walk(statement.node):
+            if isinstance(node, ast.Name) and node.id in unknown:
+                mend = nearest(node.id, known, "import or define it")
+                raise UserError(f"{_file(module).name}, line {node.lineno}: {node.id} is not defined: {mend}")

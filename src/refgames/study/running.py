@@ -6,7 +6,7 @@ Many steps need neither pandas nor torch, and planning does without both, so eac
 import inspect
 import pkgutil
 from collections import namedtuple
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -77,25 +77,21 @@ class StepCall:
             write_parquet(folder / f"{name}.parquet", rows_of(table, self.runs[0]))
 
 
-def runs_in(file: Path, device: str = "cpu") -> Iterator[tuple[dict[str, Any], Any]]:
+def runs_in(file: Path, device: str = "cpu") -> list[tuple[dict[str, Any], Any]]:
     """The coordinates and the value of each run that the file holds."""
     from refgames.storage.tensors import read_object
 
     stored = read_object(file, device)
-    return iter(stored.get("runs") or [(stored["coordinates"], stored["value"])])
+    return stored.get("runs") or [(stored["coordinates"], stored["value"])]
 
 
 def values_from(wanted: dict[str, Any], is_one: bool, files: list[Path], device: str = "cpu") -> Any:
     """The value of the run with these coordinates, or of all such runs by a named tuple of their coordinates."""
-    runs = [(run, value) for file in files for run, value in runs_in(file, device) if _fits(run, wanted)]
+    runs = [(run, value) for file in files for run, value in runs_in(file, device) if wanted.items() <= run.items()]
     if is_one:
         return runs[0][1]
     coordinates = namedtuple("Coordinates", runs[0][0])  # type: ignore[misc]
     return {coordinates(*(tuple(at) if type(at) is list else at for at in run.values())): value for run, value in runs}
-
-
-def _fits(run: dict[str, Any], wanted: dict[str, Any]) -> bool:
-    return all(run[name] == value for name, value in wanted.items())
 
 
 def rows_from(table: str, folders: list[Path], device: str) -> Any:

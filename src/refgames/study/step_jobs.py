@@ -1,5 +1,6 @@
 """From a study's steps to their jobs. A parameter's name says what it is given."""
 
+from collections import defaultdict
 from difflib import get_close_matches
 from functools import partial
 from operator import attrgetter
@@ -26,8 +27,8 @@ class StepJobs:
 
     def __init__(self, steps: Steps, setup: Setup) -> None:
         self.steps, self.settings, self.setup = steps, steps.settings, setup
-        self.runs: list[tuple[Step, Coordinates, Job]] = []
-        """Those that have been asked for, each with its job."""
+        self.runs: dict[str, list[tuple[Coordinates, Job]]] = defaultdict(list)
+        """By their step, those that have been asked for, each with its job."""
         self.warnings: set[str] = set()
         self._jobs: dict[tuple[str, str], Job] = {}
         self._keys: dict[tuple[str, str], Job] = {}
@@ -61,7 +62,7 @@ class StepJobs:
                 job = self._jobs[key] = self._build(step, coordinates, runs)
                 if step.marked.kind == "step" and self._keys.setdefault((job.step, job.name), job) is not job:
                     raise UserError(f"gives two jobs the key {job.name}: let it hold all coordinates")
-            self.runs += [(step, run, job) for run in runs]
+            self.runs[step.marked.name] += [(run, job) for run in runs]
         return self._jobs[key]
 
     def _block(self, step: Step, run: Coordinates) -> tuple[Coordinates, list[Coordinates]]:
@@ -97,12 +98,7 @@ class StepJobs:
         plug_ins = getattr(self.settings, "plug_ins", {})
         paths = [given.path for given in inputs.values()] + [path for output in earlier for path in output.job.movable]
 
-        files = [*options["files"], *options["keeps"]]
-        name = (
-            offer.text(options["key"])
-            if options["key"]
-            else self._name(step, coordinates) or ("" if files or step.tables else "all")
-        )
+        name = offer.text(options["key"]) if options["key"] else _name(step, coordinates)
         # Not from the settings, so that a sweep compares runs that start alike, and a longer training can go on.
         seeding = {name: value for name, value in plain(coordinates).items() if name != options["longer"]}
         seed = seed_from(marked.name, *sorted(seeding.items()))
@@ -118,7 +114,9 @@ class StepJobs:
             reads,
             layout=layout(compared),
             unchecked=unchecked,
-            through=StepCall(marked.reference, blamed, seed, loaders, runs, options["together"], [*step.tables], files),
+            through=StepCall(
+                marked.reference, blamed, seed, loaders, runs, options["together"], [*step.tables], step.files
+            ),
             movable=tuple(dict.fromkeys(filter(None, paths))),
             loads=tuple(dict.fromkeys(loads)),
             plug_ins=part_of(plug_ins, map(short_name, loads)),
@@ -134,12 +132,13 @@ class StepJobs:
 
     def _arguments(self, step: Step, coordinates: Coordinates, given: dict[str, Any]) -> dict[str, Any]:
         """All that the step is given or compared by, but for its own files and what the workflow gives it."""
-        found, known = dict(given), names_of(self.settings)
-        for name in {*step.options["files"], *step.options["keeps"]} - step.marked.parameters.keys():
-            if not step.marked.node.args.kwarg:
+        found = dict(given)
+        known, parameters = names_of(self.settings), step.marked.parameters
+        for name in step.files:
+            if name not in parameters and not step.marked.node.args.kwarg:
                 raise UserError(f"names the file {name}, but has no parameter for it: spell them alike")
-        for name, default in step.marked.parameters.items():
-            if name in (*given, *SERVICES, *step.options["files"], *step.options["keeps"]):
+        for name, default in parameters.items():
+            if name in (*given, *SERVICES, *step.files):
                 continue
             if name in coordinates:
                 found[name] = coordinates[name]
@@ -147,7 +146,7 @@ class StepJobs:
                 found[name] = self._read(step, name, coordinates)
             elif name in known:
                 found[name] = getattr(self.settings, name)
-            elif default and (meant := get_close_matches(name, given.keys() - step.marked.parameters, cutoff=0.8)):
+            elif default and (meant := get_close_matches(name, given.keys() - parameters, cutoff=0.8)):
                 raise UserError(f"is given {meant[0]}, but takes {name}: spell them alike")
             elif not default:
                 offered = [*known, *coordinates, *self.steps.makers, *SERVICES]
@@ -156,29 +155,21 @@ class StepJobs:
                 mend = f"take the list {name}s" if f"{name}s" in coordinates else mend
                 raise UserError(f"takes {name}, which is no setting, coordinate or earlier step: {mend}")
         for name, value in found.items():
-            if isinstance(value, Source) and name in step.marked.parameters:
+            if isinstance(value, Source) and name in parameters:
                 if (source := f"{name} {value!r}") not in self._sources:
                     self._sources[source] = value.input(name, self.setup)
                 found[name] = self._sources[source]
         return found
 
     def _read(self, step: Step, parameter: str, coordinates: Coordinates) -> Input:
-        output, by = step.reads[parameter], step.options["by"]
-        if step.options["together"] in self.steps.makers[output].axes and parameter not in step.gathers:
-            axis = step.options["together"]
-            runs = [coordinates | {step.axes[axis]: value} for value in coordinates[axis]]
-            files = [file for run in runs for file in listed(self.made(output, **run).files)]
-            return self.made(output, **coordinates)._replace(files=list(dict.fromkeys(files)))
+        output, axis = step.reads[parameter], step.options["together"]
         if parameter in step.gathers:
-            return self._input(output, part_of(coordinates, listed(by)), is_one=False)
-        return self.made(output, **coordinates)
-
-    def _name(self, step: Step, coordinates: Coordinates) -> str:
-        """A block goes by its first run, so that a further seed leaves the earlier blocks as they are."""
-        if step.marked.kind == "precheck":  # whose faults are told under the name of what it tries
-            return str(next(iter(coordinates.values()), step.marked.name))
-        axis = step.options["together"]
-        return name_of(coordinates | ({axis: f"{coordinates[axis][0]}-on"} if axis else {}))
+            return self._input(output, part_of(coordinates, listed(step.options["by"])), is_one=False)
+        if axis not in self.steps.makers[output].axes:
+            return self.made(output, **coordinates)
+        runs = [coordinates | {step.axes[axis]: value} for value in coordinates[axis]]
+        files = [file for run in runs for file in listed(self.made(output, **run).files)]
+        return self.made(output, **coordinates)._replace(files=list(dict.fromkeys(files)))
 
     def _writes(self, step: Step, name: str) -> dict[str, str]:
         files, folder = dict(step.options["files"]), "{key}" if name else f"{step.marked.name}{{key}}"
@@ -212,6 +203,15 @@ class StepJobs:
                 )
                 longer = None
         return Training(longer, steps, tuple(step.options["rounded"])) if step.trains else None
+
+
+def _name(step: Step, coordinates: Coordinates) -> str:
+    """A block goes by its first run, so that a further seed leaves the earlier blocks as they are."""
+    if step.marked.kind == "precheck":  # whose faults are told under the name of what it tries
+        return str(next(iter(coordinates.values()), step.marked.name))
+    if axis := step.options["together"]:
+        coordinates = coordinates | {axis: f"{coordinates[axis][0]}-on"}
+    return name_of(coordinates) or ("" if step.files or step.tables else "all")
 
 
 def code_in(settings: dict[str, Any]) -> list[str]:

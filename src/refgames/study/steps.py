@@ -31,6 +31,11 @@ class Step:
         return self.marked.options
 
     @property
+    def files(self) -> list[str]:
+        """The names of the files that it writes itself."""
+        return [*self.options["files"], *self.options["keeps"]]
+
+    @property
     def trains(self) -> bool:
         return "checkpoints" in self.marked.parameters
 
@@ -43,7 +48,7 @@ class Step:
     @property
     def outputs(self) -> list[str]:
         value = [self.marked.name] if self.returns_a_value else []
-        return [*value, *self.tables, *self.options["files"], *self.options["keeps"]]
+        return [*value, *self.tables, *self.files]
 
 
 class Steps(dict[str, Step]):
@@ -62,27 +67,28 @@ class Steps(dict[str, Step]):
                 self._check_reader(marked, [*offered, "results", "quote"])
 
     def _add(self, marked: Marked) -> Step:
-        offer = Offer(self.settings)
-        listed = (name.partition(".") for name in offer.value(marked.options["tables"]))
+        offer, options = Offer(self.settings), marked.options
+        listed = (name.partition(".") for name in offer.value(options["tables"]))
         step = Step(marked, {name: (form,) if form else ("csv", "parquet") for name, _, form in listed})
         self._find_reads(step)
-        by = [step.options["by"]] if isinstance(step.options["by"], str) else step.options["by"]
+        by = [options["by"]] if isinstance(options["by"], str) else options["by"]
         for parameter, output in step.reads.items():
             earlier = self.makers[output]
             if by is not None or parameter not in step.gathers:
                 kept = earlier.grid.names if by is None else by
                 step.grid = step.grid.join(earlier.grid.project(kept))
                 step.axes |= {axis: name for axis, name in earlier.axes.items() if name in kept}
-        step.grid = step.grid.join(grid_of(step.options["over"], offer, marked.parameters, step.axes))
-        for name in (name for name in by or () if name not in step.grid.names and step.grid.runs):
-            raise UserError(f"gathers by {name}, which is no coordinate of a step that it reads")
-        if (together := step.options["together"]) and (together not in step.axes or step.tables):
+        step.grid = step.grid.join(grid_of(options["over"], offer, marked.parameters, step.axes))
+        for name in by or ():
+            if name not in step.grid.names and step.grid.runs:
+                raise UserError(f"gathers by {name}, which is no coordinate of a step that it reads")
+        if (together := options["together"]) and (together not in step.axes or step.tables):
             raise UserError(f"can take {together} together only if it runs over that list, and returns no `tables`")
-        if step.options["block"] is not None and not together:
+        if options["block"] is not None and not together:
             raise UserError('has a `block`, so say of what: add an option such as together="seeds"')
-        if step.options["keeps"] and (step.grid.names or step.tables or step.options["files"]):
+        if options["keeps"] and (step.grid.names or step.tables or options["files"]):
             raise UserError("keeps files among the results, so it can have no coordinates, `files` or `tables`")
-        step.grid = Grid(run for run in step.grid.runs if Offer(self.settings, **run).value(step.options["only"]))
+        step.grid = Grid(run for run in step.grid.runs if Offer(self.settings, **run).value(options["only"]))
         for output in step.outputs:
             if self.makers.setdefault(output, step) is not step:
                 raise UserError(f"gives {output}, as {self.makers[output].marked.name} does: rename one")
@@ -91,12 +97,12 @@ class Steps(dict[str, Step]):
     def _find_reads(self, step: Step) -> None:
         later = [marked.name for marked in self.study.all("step") if marked.name not in self]
         for name, default in step.marked.parameters.items():
-            is_list = isinstance(default, ast.List) and len(default.elts) == 1
-            named: Any = getattr(default, "elts", [default])[0] if is_list else default
+            named = default.elts[0] if isinstance(default, ast.List) and len(default.elts) == 1 else default
             output = getattr(named, "id", name if default is None else None)
             if output in self.makers:
                 step.reads[name] = output
-                step.gathers |= {name} if is_list else set()
+                if named is not default:
+                    step.gathers.add(name)
             elif output in later and output not in (*names_of(self.settings), *step.outputs):
                 raise UserError(f"reads {output}, which does not come before it: move {output} up")
             if name in SERVICES and name in type(self.settings).model_fields:
@@ -107,8 +113,9 @@ class Steps(dict[str, Step]):
     def _check_reader(self, marked: Marked, offered: list[str]) -> None:
         choices = marked.options.get("readings", {})
         shared = [name for derived in self._derived_for(marked) for name in derived.parameters]
-        for name in (name for name in choices if name in (*self.shown, "results", "quote", *shared)):
-            raise UserError(f"has readings of {name}, which already names what it reads: rename the choice")
+        for name in choices:
+            if name in (*self.shown, "results", "quote", *shared):
+                raise UserError(f"has readings of {name}, which already names what it reads: rename the choice")
         for name, default in () if marked.options.get("over", ()) != () else marked.parameters.items():
             if not default and name not in (*offered, *choices):
                 raise UserError(
