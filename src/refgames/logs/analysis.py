@@ -47,19 +47,16 @@ def analyse(log: Any, page: str | PathLike[str] | None = None, **options: Any) -
 def _measured(rounds: Rounds, lags: int) -> dict[str, Any]:
     targets, messages, correct = rounds.targets, rounds.messages, rounds.correct
     talk = Talk(targets, messages, rounds.games)
-    m = {str(lag): talk.m(lag) for lag in range(1, lags + 1)}
-    controls = {str(lag): talk.weigh_evidence(lag)._asdict() for lag in range(1, lags + 1)}
+    m, controls = {}, {}
+    for lag in range(1, lags + 1):
+        m[str(lag)] = talk.m(lag)
+        controls[str(lag)] = talk.weigh_evidence(lag)._asdict()
     in_parts = weigh_parts(talk, lags, padding=PADDING)
-    distinct, over_rounds = first_of_each(targets, messages), topsim(targets, messages, padding=PADDING)
-    has_repeats = len(distinct) < len(targets)
-    scores = {
-        "topsim": over_rounds,
-        "topsim_distinct": topsim(targets[distinct], messages[distinct], padding=PADDING)
-        if has_repeats
-        else over_rounds,
-        "posdis": posdis(targets, messages) if rounds.is_discrete else math.nan,
-        "bosdis": bosdis(targets, messages, padding=PADDING) if rounds.is_discrete else math.nan,
-    }
+    scores = dict.fromkeys(("topsim", "topsim_distinct"), topsim(targets, messages, padding=PADDING))
+    if len(distinct := first_of_each(targets, messages)) < len(targets):
+        scores["topsim_distinct"] = topsim(targets[distinct], messages[distinct], padding=PADDING)
+    scores["posdis"] = posdis(targets, messages) if rounds.is_discrete else math.nan
+    scores["bosdis"] = bosdis(targets, messages, padding=PADDING) if rounds.is_discrete else math.nan
 
     def described(word: int, lag: int) -> dict[str, Any]:
         uses = talk.words == word
@@ -114,7 +111,7 @@ def as_text(found: dict[str, Any]) -> str:
     ).format(**found)
     labels = {"topsim": "topsim, all rounds", "topsim_distinct": "topsim, repeats left out"}
     shown = ("accuracy", *labels, "posdis", "bosdis")
-    scores = Table([{labels.get(name, name): found[name] for name in shown}], {"*": ".4f"})
+    scores = {labels.get(name, name): found[name] for name in shown}
     lags = [
         {
             "Lag": int(lag),
@@ -136,16 +133,26 @@ def as_text(found: dict[str, Any]) -> str:
         "Parts of messages that fall on repeats in the first half: {parts:,}. In the second half, {repeats:,} of the "
         "{uses:,} rounds\nwith such a part are repeats (p = {held_out_p:.2g}, within each object)."
     ).format(**found["any_part"])
-    top = [
-        {key.title(): " ".join(value) or "(empty)" if key == "message" else value for key, value in entry.items()}
-        for entry in found["temporal_messages"]
+    top = [entry | {"message": " ".join(entry["message"]) or "(empty)"} for entry in found["temporal_messages"]]
+    parts = [
+        "\n".join([sizes, *found["notes"]]),
+        _text(Table([scores], {"*": ".4f"})),
+        _text(Table(lags, {"*": ".1f", "p": p_value})),
+        key,
+        _listing("The most used messages at 100%", top),
+        _listing("By how often the target has come up in its game", found["by_repetition"]),
     ]
-    tables = [scores, Table(lags, {"*": ".1f", "p": p_value}), Table(top, {"*": ".2f"}, if_empty="There is none.")]
-    repeated = [{key.replace("_", " ").capitalize(): entry[key] for key in entry} for entry in found["by_repetition"]]
-    tables.append(Table(repeated, {"*": ".2f"}))
-    first, second, third, fourth = (table.printed("", "", "").as_text() for table in tables)
-    parts = ["\n".join([sizes, *found["notes"]]), first, second, key, f"The most used messages at 100%:\n{third}"]
-    return harmless("\n\n".join([*parts, f"By how often the target has come up in its game:\n{fourth}"]))
+    return harmless("\n\n".join(parts))
+
+
+def _text(table: Table) -> str:
+    return table.printed("", "", "").as_text()
+
+
+def _listing(title: str, entries: list[dict[str, Any]]) -> str:
+    """A table whose headings are the entries' keys."""
+    rows = [{key.replace("_", " ").capitalize(): entry[key] for key in entry} for entry in entries]
+    return f"{title}:\n" + _text(Table(rows, {"*": ".2f"}, if_empty="There is none."))
 
 
 def plot(found: dict[str, Any], stamp: str, file: Path) -> None:
@@ -156,20 +163,18 @@ def plot(found: dict[str, Any], stamp: str, file: Path) -> None:
 
     lags, controls = list(map(int, found["controls"])), found["controls"].values()
     perfect = np.array([*found["messages_at_100"].values()])
-    counts = {
-        "All": perfect,
-        "Used more than once": perfect - [control["used_once"] for control in controls],
-        "Supported": np.array([control["supported"] for control in controls]),
-    }
+    reused = perfect - [control["used_once"] for control in controls]
+    supported = [control["supported"] for control in controls]
     with styled():
         figure = Figure((width(), 2.8))
         by_m, by_count = figure.subplots(1, 2, sharex=True)
-        for hue, (key, label) in enumerate({"max_m": "Largest", "mean_m": "Mean"}.items()):
-            by_m.plot(lags, list(found[key].values()), "o-", color=colour(hue), label=label)
-        for hue, (label, heights) in zip((4, 0, 1), counts.items(), strict=True):
-            by_count.bar(lags, heights, color=colour(hue), label=label)
+        by_m.plot(lags, list(found["max_m"].values()), "o-", color=colour(0), label="Largest")
+        by_m.plot(lags, list(found["mean_m"].values()), "o-", color=colour(1), label="Mean")
+        by_count.bar(lags, perfect, color=colour(4), label="All")
+        by_count.bar(lags, reused, color=colour(0), label="Used more than once")
+        by_count.bar(lags, supported, color=colour(1), label="Supported")
         by_m.set(ylabel="M over messages, %", ylim=(-4, 104))
-        by_count.set(ylabel="Messages whose M is 100%", ylim=(0, 1.05 * max(1, *counts["All"])))
+        by_count.set(ylabel="Messages whose M is 100%", ylim=(0, 1.05 * max(1, *perfect)))
         by_count.yaxis.set_major_locator(MaxNLocator(integer=True))
         for axes in (by_m, by_count):
             axes.set_xlabel("Lag")

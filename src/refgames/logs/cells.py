@@ -14,18 +14,8 @@ from refgames.metrics.diversity import words
 from refgames.runtime.errors import UserError
 from refgames.storage.delimited import EMPTY_CELLS, unquoted
 
-_TRUTH = {
-    "true": 1.0,
-    "yes": 1.0,
-    "y": 1.0,
-    "t": 1.0,
-    "correct": 1.0,
-    "incorrect": 0.0,
-    "false": 0.0,
-    "no": 0.0,
-    "n": 0.0,
-    "f": 0.0,
-}
+_YES = ("true", "yes", "y", "t", "correct")
+_NO = ("false", "no", "n", "f", "incorrect")
 _NO_VALUE = set(EMPTY_CELLS) - {"None"}  # which can be a value, as of the attribute "hat"
 _ROUNDING = 1e-5  # how far a mean in float32 can stray from 0 or 1
 _LETTER = regex.compile(r"(?!\s)\X")
@@ -79,9 +69,10 @@ def outcome_of(cells: Mapping[str, Any], columns: list[str]) -> float:
         return math.nan
     if len(given) == 2:
         return float(given[0] == given[1])
-    number = _unwrapped(given[0]).replace(",", ".")
-    is_number = re.fullmatch(r"-?(\d*\.?\d+|\d+\.)([eE][-+]?\d+)?", number)
-    share = float(number) if is_number else _TRUTH.get(number.casefold(), math.inf)
+    number = _unwrapped(given[0]).replace(",", ".").casefold()
+    if number in _YES + _NO:
+        return float(number in _YES)
+    share = float(number) if re.fullmatch(r"-?(\d*\.?\d+|\d+\.)([eE][-+]?\d+)?", number) else math.inf
     share = next((end for end in (0.0, 1.0) if abs(share - end) < _ROUNDING), share)
     if not 0 <= share <= 1:
         raise ValueError(f"{columns[0]} is {given[0]!r}: use 1 or 0, or true or false")

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from functools import cache
-from itertools import groupby
+from itertools import chain, groupby
 from typing import NamedTuple
 
 from refgames.logs.cells import word
@@ -51,7 +51,7 @@ class Columns(NamedTuple):
 
     def described(self, names: Sequence[str]) -> list[str]:
         taken = {role: columns for role, columns in self._asdict().items() if columns and role != "maybe_length"}
-        left = [name for name in names if name and not any(name in columns for columns in taken.values())]
+        left = [name for name in names if name and name not in chain(*taken.values())]
         roles = "; ".join(f"{', '.join(columns)} as the {_ROLES.get(role, role)}" for role, columns in taken.items())
         return [f"Columns taken: {roles}.", *[f"Columns left: {', '.join(left[:30])}."] * bool(left)]
 
@@ -63,35 +63,29 @@ def has_log_columns(names: Sequence[str], options: LogOptions) -> bool:
 
 def find_columns(rows: Sequence[Record], names: list[str], options: LogOptions) -> Columns:
     """Raises a `UserError` that does not name the file."""
-    given = {role: _given(role, getattr(options, role), names) for role in Columns._fields[:-1]}
+    given = {role: _given(role, wanted, names) for role, wanted in options if wanted and role in Columns._fields}
     if not has_log_columns(names, options):
         raise UserError(f"expected {EXPECTED}, but found {', '.join(names[:30]) or 'none'}")
-    target, message = given["target"] or _target(rows, names), given["message"] or _one_kind(names, _MESSAGE)
-    free = [
-        name
-        for name in names
-        if name not in (*target, *message) and not any(name in columns for columns in given.values())
-    ]
-
-    def role(name: str, found: list[str]) -> list[str]:
-        return given[name] if getattr(options, name) else found
-
-    correct = [name for name in _CORRECT if name in free][:1] or ["guess", "target_id"] * (
-        {"guess", "target_id"} <= {*free}
-    )
-    numbers = [*filter(_ROUND.fullmatch, free)]
-    numbers = sorted([*numbers, *filter(_BLOCK.fullmatch, free if numbers else ())])  # which puts the outer first
-    order = role("round", [name for name in numbers if name == "round" or word(rows[0].cells.get(name)).isdecimal()])
-    length = role("length", [name for name in free if _LENGTH.fullmatch(name)][:1])
-    maybe = [] if options.length or length else [name for name in free if _MAYBE_LENGTH.fullmatch(name)]
-    game = given["game"] if options.game else _games(rows, free)
-    return Columns(target, message, role("correct", correct), length, order, game, maybe)
+    target, message = given.get("target") or _target(rows, names), given.get("message") or _one_kind(names, _MESSAGE)
+    free = [name for name in names if name not in chain(target, message, *given.values())]
+    correct = [name for name in _CORRECT if name in free][:1]
+    if not correct and "guess" in free and "target_id" in free:
+        correct = ["guess", "target_id"]
+    if numbers := [*filter(_ROUND.fullmatch, free)]:
+        numbers += filter(_BLOCK.fullmatch, free)
+    # The alphabet puts the outer first.
+    order = sorted(name for name in numbers if name == "round" or word(rows[0].cells.get(name)).isdecimal())
+    length = [*filter(_LENGTH.fullmatch, free)][:1]
+    maybe_length = [] if options.length or length else [*filter(_MAYBE_LENGTH.fullmatch, free)]
+    game = [] if options.game else _games(rows, free)
+    return Columns(target, message, correct, length, order, game, maybe_length)._replace(**given)
 
 
 def _given(role: str, wanted: list[str], names: list[str]) -> list[str]:
     plain = [] if wanted == [NONE] and role not in ("target", "message") else [*map(plain_name, wanted)]
-    for name in (name for name in plain if name not in names):
-        raise UserError(f"--{role}: there is no column {name}: use one of {', '.join(filter(None, names[:30]))}")
+    for name in plain:
+        if name not in names:
+            raise UserError(f"--{role}: there is no column {name}: use one of {', '.join(filter(None, names[:30]))}")
     if len(plain) > 1 and role in ("correct", "length"):
         raise UserError(f"--{role} takes one column")
     return plain
@@ -126,21 +120,24 @@ def _games(rows: Sequence[Record], names: list[str]) -> list[str]:
     """A column with one value tells no games apart, and nor does one with another value in every row."""
 
     @cache
-    def values(name: str) -> set[str]:
-        return {str(row.cells.get(name)).strip() for row in rows}
+    def cells(name: str) -> list[str]:
+        return [str(row.cells.get(name)).strip() for row in rows]
+
+    def groups(*columns: str) -> int:
+        """Into how many groups these columns part the rows."""
+        return len(set(zip(*map(cells, columns), strict=True))) or 1
 
     def is_split(name: str) -> bool:
-        return all(isinstance(cell := row.cells.get(name), str) and cell.casefold() in SPLITS for row in rows)
+        return all(str(row.cells.get(name)).casefold() in SPLITS for row in rows)
 
-    likely = [name for name in names if (_GAME.fullmatch(name) or is_split(name)) and 1 < len(values(name)) < len(rows)]
-    games = {tuple(str(row.cells.get(name)) for name in likely) for row in rows}
-    for name in (name for name in names if name not in likely):
-        is_id = _ID.fullmatch(name) and len([*groupby(str(row.cells.get(name)) for row in rows)]) == len(values(name))
-        if not (is_id or _MAYBE_GAME.fullmatch(name) or _PLAYER.fullmatch(name)):
+    likely = [name for name in names if (_GAME.fullmatch(name) or is_split(name)) and 1 < groups(name) < len(rows)]
+    for name in names:
+        is_player = _PLAYER.fullmatch(name)
+        is_id = _ID.fullmatch(name) and len([*groupby(cells(name))]) == groups(name)
+        if not (is_id or is_player or _MAYBE_GAME.fullmatch(name)):
             continue
         # One that follows from the game's id adds nothing.
-        within = len({tuple(str(row.cells.get(column)) for column in (*likely, name)) for row in rows}) / len(games)
-        if 1 < len(values(name)) < len(rows) and within > (2 if likely and _PLAYER.fullmatch(name) else 1):
+        if groups(name) < len(rows) and groups(*likely, name) > groups(*likely) * (2 if likely and is_player else 1):
             mend = f"--game {','.join([*likely, name])} if it does, and otherwise --game {','.join(likely) or NONE}"
             raise UserError(f"the column {name} may tell games apart: say {mend}")
     return likely

@@ -50,12 +50,8 @@ def _load(path: Path) -> Any:
     return saved
 
 
-def _is_whole(values: Tensor) -> bool:
-    return bool((values == values.long()).all())
-
-
 def _attributes(path: Path, inputs: Tensor) -> Tensor:
-    is_one_hot = bool(((inputs == 0) | (inputs == 1)).all() and (inputs.sum(-1) == 1).all())
+    is_one_hot = ((inputs == 0) | (inputs == 1)).all() and (inputs.sum(-1) == 1).all()
     if inputs.dim() > 2 and inputs.shape[1] > 1 and not is_one_hot:
         raise UserError(f"{path}: sender_input holds {inputs.shape[1]} objects a round: keep the target alone")
     return inputs.reshape(len(inputs), -1).double()
@@ -65,6 +61,6 @@ def _symbols(path: Path, messages: Tensor) -> Tensor:
     """Gumbel-softmax games give each symbol as shares of the vocabulary."""
     if messages.dim() > 1 and messages.is_floating_point() and ((messages.sum(-1) - 1).abs() < 1e-2).all():
         messages = messages.argmax(-1)
-    if messages.dim() > 2 or not _is_whole(messages):
+    if messages.dim() > 2 or (messages != messages.long()).any():
         raise UserError(f"{path}: message holds neither symbols nor their probabilities")
     return messages.long().reshape(len(messages), -1)

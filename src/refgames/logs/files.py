@@ -23,14 +23,15 @@ MAX_JSON_MB = 300
 def read_records(source: Any, name: str, options: LogOptions) -> tuple[list[Record], LogOptions]:
     """The rows that have the values in `where`, and the options, with what a record of ours says of itself."""
     where = {plain_name(column): value for column, value in options.where.items()}
-    start = b""
-    if isinstance(source, Path):
+    if not isinstance(source, Path):
+        rows = records_of(source, name)
+    else:
+        # The kind of file is told by its start, since EGG's has no extension.
         with source.open("rb") as file:
             start = file.read(1024)
-    # The kind of file is told by its start, since EGG's has no extension.
-    if start.startswith(b"PAR1"):
-        return _read_parquet(source, where, options)
-    rows = _read_file(source, start, options) if isinstance(source, Path) else records_of(source, name)
+        if start.startswith(b"PAR1"):
+            return _read_parquet(source, where, options)
+        rows = _read_file(source, start, options)
     wanted = (row for row in rows if all(_is_wanted(_cell(name, row.cells, key), where[key]) for key in where))
     found = list(islice(wanted, MAX_ROUNDS + 1))
     check_rounds(name, len(found))
@@ -72,13 +73,13 @@ def _read_parquet(path: Path, where: Mapping[str, str], options: LogOptions) -> 
         file = pq.ParquetFile(path)
         names = {plain_name(name): name for name in file.schema_arrow.names}
         # The workflow's records start with the columns that tell their logs apart.
-        is_record = {"eval_env", "trained"} <= set(keys := list(takewhile("target".__ne__, names)))
-        keys = keys if is_record and "target" in names else []
+        keys = list(takewhile("target".__ne__, names))
+        if "target" in names and {"eval_env", "trained"} <= set(keys):
+            where = {"trained": "true", **where}
+        else:
+            keys = []
         if version := (file.schema_arrow.metadata or {}).get(b"format_version"):
             check_version(path, version.decode())
-        where = {"trained": "true", **where} if keys else where
-        if not where:
-            check_rounds(path, file.metadata.num_rows)
         chosen = file.read([_cell(path, names, key) for key in {*keys, *where}])
         chosen = chosen.replace_schema_metadata().to_pandas().rename(columns=plain_name)  # without a saved index
         for key, value in where.items():
@@ -89,8 +90,9 @@ def _read_parquet(path: Path, where: Mapping[str, str], options: LogOptions) -> 
             raise UserError(f"{path} holds several logs ({listed}): pick one, as with {example}")
         numbers = chosen.index.to_numpy() if where else range(file.metadata.num_rows)
         check_rounds(path, len(numbers))
-        wanted = [name for name in names if not (keys and name == "candidates")]  # which are most of a record
-        table = file.read([names[name] for name in wanted]).rename_columns(wanted)
+        if keys:
+            names.pop("candidates", None)  # which are most of a record
+        table = file.read(list(names.values())).rename_columns(list(names))
         cells = table.take(pa.array(numbers, "int64")).to_pylist()
     except (pa.ArrowException, TypeError) as error:
         raise UserError(f"{path} cannot be read as Parquet: {error}") from None

@@ -2,8 +2,9 @@
 
 import re
 import unicodedata
-from collections import Counter
+from collections import Counter, defaultdict
 from itertools import chain, groupby, pairwise
+from operator import attrgetter
 from os import PathLike
 from pathlib import Path
 from string import punctuation
@@ -50,7 +51,10 @@ class _Round(NamedTuple):
     message: list[str]
     correct: float
     number: tuple[int, ...]
-    game: tuple[Any, ...]
+    game: tuple[str, ...]
+
+
+_Games = list[list[_Round]]
 
 
 def read_log(source: Any, options: LogOptions) -> Rounds:
@@ -58,38 +62,39 @@ def read_log(source: Any, options: LogOptions) -> Rounds:
     source = Path(source) if isinstance(source, str | PathLike) else source
     name, notes = str(source) if isinstance(source, Path) else "the table", list[str]()
     rows, options = read_records(source, name, options)
-    names = list(dict.fromkeys(chain.from_iterable(row.cells for row in rows)))
+    names = list(dict.fromkeys(column for row in rows for column in row.cells))
     try:
         columns = find_columns(rows, names, options) if rows else None
         rounds = [_parse(row, columns, options) for row in rows if columns]
         if not columns or len(rounds) < 2:
             raise UserError(f"it has {len(rows)} rounds{' that match --where' * bool(options.where)}, but 2 are needed")
-        for odd in (odd for odd in rounds if len(odd.target) != len(rounds[0].target)):
-            counts = f"{len(odd.target)} attributes, but the first has {len(rounds[0].target)}"
-            raise UserError(f"{odd.place}: the target has {counts}. If targets are names, say --whole-target")
-        rounds = _in_order(
-            _by_game(_joined(rounds) if options.join else rounds, notes), columns, bool(options.round), notes
-        )
+        for odd in rounds:
+            if len(odd.target) != len(rounds[0].target):
+                counts = f"{len(odd.target)} attributes, but the first has {len(rounds[0].target)}"
+                raise UserError(f"{odd.place}: the target has {counts}. If targets are names, say --whole-target")
+        games = _by_game(_joined(rounds) if options.join else rounds, notes)
+        if any(played.number for played in chain(*games)):
+            games = _in_order(games, columns.round, bool(options.round), notes)
+        rounds = [*chain(*games)]
         said = _ended([played.message for played in rounds], options, bool(columns.length), notes)
         objects, correct = _attributes([played.target for played in rounds], options, notes), _outcomes(rounds)
         (targets, values), (messages, symbols) = _encode(objects), _encode(said)
         if len(symbols) > MAX_SYMBOLS:
             raise UserError(f"it has {len(symbols):,} different symbols, and the limit is {MAX_SYMBOLS:,}")
     except UserError as error:
-        raise UserError(f"{name}{',' if re.match(_PLACE, str(error)) else ':'} {error}") from None
+        raise UserError(f"{name}{',' if _PLACE.match(str(error)) else ':'} {error}") from None
     notes += _oddities("attribute values", targets, values, "part them")
     notes += _oddities("symbols", messages, symbols, "" if options.symbols else "say so with --symbols letters")
-    numbers = {game: number for number, game in enumerate(dict.fromkeys(played.game for played in rounds))}
-    splits = Counter(part for played in rounds for part in played.game if str(part).casefold() in SPLITS)
-    counts = ", ".join([f"{len(rounds):,} rounds", f"{len(numbers):,} game{'s' * (len(numbers) > 1)}"])
+    splits = Counter(part for played in rounds for part in played.game if part.casefold() in SPLITS)
+    counts = f"{len(rounds):,} rounds, {len(games):,} game{'s' * (len(games) > 1)}"
     outcome = "" if correct is None else f", with the outcome {correct[0]:g}"
     reading = [
         f"Read {name}: {counts}{''.join(f', {count:,} rounds of {split}' for split, count in splits.items())}.",
         *columns.described(names),
         f"{rounds[0].place.capitalize()} is the target {objects[0]} and the message {said[0]}{outcome}.",
     ]
-    games = np.array([numbers[played.game] for played in rounds])
-    return Rounds(targets, messages, symbols, values, correct, games, _is_discrete(objects, notes), reading, notes)
+    numbers = np.repeat(range(len(games)), [*map(len, games)])
+    return Rounds(targets, messages, symbols, values, correct, numbers, _is_discrete(objects, notes), reading, notes)
 
 
 def _parse(row: Record, columns: Columns, options: LogOptions) -> _Round:
@@ -99,8 +104,11 @@ def _parse(row: Record, columns: Columns, options: LogOptions) -> _Round:
         message = message_of(cells, columns.message, options.symbols)
         if len(message) > MAX_LENGTH or (len(target) > MAX_LENGTH and not {*target} <= {"0", "1"}):
             raise ValueError(f"a target or a message is longer than {MAX_LENGTH}, which is the limit")
-        for name in (name for name in columns.maybe_length if word(cells.get(name)) != str(len(message))):
-            raise ValueError(f"{name} may be the message's length: say --length {name} if so, or else --length none")
+        for name in columns.maybe_length:
+            if word(cells.get(name)) != str(len(message)):
+                raise ValueError(
+                    f"{name} may be the message's length: say --length {name} if so, or else --length none"
+                )
         for name in columns.length:
             message = message[: length_of(cells, name, message, options.eos)]
         numbers = [word(cells.get(name)) for name in columns.round]
@@ -117,51 +125,42 @@ def _parse(row: Record, columns: Columns, options: LogOptions) -> _Round:
 
 def _joined(rounds: list[_Round]) -> list[_Round]:
     """A chat has a row for each line. Without rounds' numbers, lines about one target are a round."""
-    runs = ([*played] for _, played in groupby(rounds, lambda steps: (steps.game, steps.number, steps.target)))
+    chats = ([*lines] for _, lines in groupby(rounds, attrgetter("game", "number", "target")))
     return [
-        step[-1]._replace(place=step[0].place, message=[*chain(*(steps.message for steps in step))]) for step in runs
+        chat[-1]._replace(place=chat[0].place, message=[symbol for line in chat for symbol in line.message])
+        for chat in chats
     ]
 
 
-def _by_game(rounds: list[_Round], notes: list[str]) -> list[list[_Round]]:
+def _by_game(rounds: list[_Round], notes: list[str]) -> _Games:
     """A log without a game's id may still show its games, by counting their rounds from the start again."""
-    games: dict[object, list[_Round]] = {}
+    starts = [at for at, (first, second) in enumerate(pairwise(rounds), 1) if second.number < first.number]
+    if not rounds[0].game and {rounds[at].number for at in starts} == {rounds[0].number}:
+        notes.append("Wherever the rounds are counted from the start again, a new game begins.")
+        return [rounds[start:stop] for start, stop in pairwise([0, *starts, None])]
+    games = defaultdict(list)
     for played in rounds:
-        games.setdefault(played.game, []).append(played)
-    found = []
-    for game_rounds in games.values():
-        starts = [at for at, (first, second) in enumerate(pairwise(game_rounds), 1) if second.number < first.number]
-        is_counted_again = (
-            bool(game_rounds[0].number)
-            and not game_rounds[0].game
-            and all(game_rounds[at].number == game_rounds[0].number for at in starts)
-        )
-        for part, (start, stop) in enumerate(pairwise([0, *(starts if is_counted_again else []), len(game_rounds)])):
-            found.append([played._replace(game=(*played.game, part)) for played in game_rounds[start:stop]])
-    notes += ["Wherever the rounds are counted from the start again, a new game begins."] * (len(found) > len(games))
-    return found
+        games[played.game].append(played)
+    return list(games.values())
 
 
-def _in_order(games: list[list[_Round]], columns: Columns, is_said: bool, notes: list[str]) -> list[_Round]:
-    """M depends on the order, which sorting a spreadsheet loses unless the rounds are numbered."""
-    rounds, named = [*chain.from_iterable(games)], " and ".join(columns.round)
-    if not any(played.number for played in rounds):
-        return rounds
-    for played in (played for played in rounds if not played.number):
-        raise UserError(f"{played.place}: `{named}` is no whole number here, as it is elsewhere")
-    ordered = [played for game_rounds in games for played in sorted(game_rounds, key=lambda played: played.number)]
-    twins = [
-        second for first, second in pairwise(ordered) if (first.game, first.number) == (second.game, second.number)
-    ]
-    same = Counter((played.game, played.number, *played.target) for played in rounds)
-    if twins and (ordered != rounds or max(same.values()) > 1):
+def _in_order(games: _Games, columns: list[str], is_said: bool, notes: list[str]) -> _Games:
+    """Sorts each game by its rounds' numbers. M depends on the order, which sorting a spreadsheet loses."""
+    named = " and ".join(columns)
+    for played in chain(*games):
+        if not played.number:
+            raise UserError(f"{played.place}: `{named}` is no whole number here, as it is elsewhere")
+    ordered = [sorted(game, key=attrgetter("number")) for game in games]
+    twins = [second for game in ordered for first, second in pairwise(game) if first.number == second.number]
+    has_chats = any(len({(played.number, *played.target) for played in game}) < len(game) for game in games)
+    if twins and (ordered != games or has_chats):
         mend = "name more columns with --game or --round, join a round's rows with --join, or say --round none"
         raise UserError(f"{twins[0].place}: another row has this {named}, so their order is not known: {mend}")
-    if ordered != rounds and columns.round[1:] and not is_said:
-        raise UserError(
-            f"{named} may each order the rounds: name them with --round, the outer first, or say --round none"
-        )
-    notes += [f"The rounds were put in the order of the column `{named}`."] * (ordered != rounds)
+    if ordered != games:
+        if columns[1:] and not is_said:
+            mend = "name them with --round, the outer first, or say --round none"
+            raise UserError(f"{named} may each order the rounds: {mend}")
+        notes.append(f"The rounds were put in the order of the column `{named}`.")
     return ordered
 
 
@@ -174,25 +173,29 @@ def _ended(messages: list[list[str]], options: LogOptions, are_cut: bool, notes:
     if options.padding == NONE:
         return messages
     # Padding stands at one side alone, and never between other symbols.
-    present = sorted({symbol for message in messages for symbol in message[:1] + message[-1:]})
-    pads = [word(options.padding)] if options.padding else [symbol for symbol in present if _PADS.fullmatch(symbol)]
+    outermost = sorted({symbol for message in messages for symbol in message[:1] + message[-1:]})
+    pads = [word(options.padding)] if options.padding else [*filter(_PADS.fullmatch, outermost)]
     for pad in pads:
         bare = [_without(pad, message) for message in messages]
-        is_alone = not (pad[0] == "-" and len(pads) > 1) and not any(pad in message for message in bare)
-        if options.padding and not is_alone:
-            raise UserError(f"--padding: {pad} also stands between other symbols: if it ends messages, say --eos {pad}")
-        if is_alone:
-            notes += [f"{pad} was taken for padding. If it is a symbol, say --padding none."] * (not options.padding)
-            notes += [f"The padding {pad} is in no message."] * (bare == messages)
-            messages = bare
-    symbols = () if options.eos or options.padding or are_cut else sorted({*chain.from_iterable(messages)})
+        if (pad[0] == "-" and len(pads) > 1) or any(pad in message for message in bare):
+            if options.padding:
+                mend = f"if it ends messages, say --eos {pad}"
+                raise UserError(f"--padding: {pad} also stands between other symbols: {mend}")
+            continue
+        if not options.padding:
+            notes.append(f"{pad} was taken for padding. If it is a symbol, say --padding none.")
+        if bare == messages:
+            notes.append(f"The padding {pad} is in no message.")
+        messages = bare
+    symbols = () if options.eos or options.padding or are_cut else sorted({*chain(*messages)})
     for end in filter(_ENDS.fullmatch, symbols):
         tails = [message[message.index(end) :] for message in messages if end in message]
-        if end != "0" and any({*tail} != {end} for tail in tails):
-            raise UserError(f"symbols follow {end}: say --eos {end} to drop them, or --padding none to keep them")
-        if all({*tail} == {end} for tail in tails) and max(map(len, messages)) > 1:
+        if any({*tail} != {end} for tail in tails):
+            if end != "0":
+                raise UserError(f"symbols follow {end}: say --eos {end} to drop them, or --padding none to keep them")
+        elif max(map(len, messages)) > 1:
             mend = f"say --eos {end} if it ends or pads messages, and --padding none if it is a symbol like the others"
-            if max(map(len, tails)) > 1 and sum(len(tail) > 1 for tail in tails) > len(messages) / 4:
+            if sum(len(tail) > 1 for tail in tails) > len(messages) / 4:
                 raise UserError(f"nothing ever follows {end} but {end}: {mend}")
             notes.append(f"Nothing ever follows {end}, and it counts as a symbol: {mend}.")
     return messages
@@ -205,7 +208,7 @@ def _without(pad: str, message: list[str]) -> list[str]:
 
 def _attributes(targets: list[list[str]], options: LogOptions, notes: list[str]) -> list[list[str]]:
     """A one-hot attribute is a stretch of places in which every target has a single 1."""
-    if options.one_hot and len(targets[0]) > 2 and {*chain.from_iterable(targets)} == {"0", "1"}:
+    if options.one_hot and len(targets[0]) > 2 and {*chain(*targets)} == {"0", "1"}:
         ones = np.array(targets) == "1"
         if len(counts := np.unique(ones.sum(1))) == 1:
             places = ones.nonzero()[1].reshape(len(ones), *counts)
@@ -259,8 +262,9 @@ def _outcomes(rounds: list[_Round]) -> np.ndarray | None:
 
 def _encode(rows: list[list[str]]) -> tuple[np.ndarray, list[str]]:
     """Numbers are coded in their own order, so that ties between messages fall the same way in any form of a log."""
-    words = sorted(set(chain.from_iterable(rows)), key=lambda symbol: (len(symbol), symbol))
-    codes, lengths = {symbol: code for code, symbol in enumerate(words)}, np.array(list(map(len, rows)))
-    coded = np.full((len(rows), max(lengths.max(), 1)), PADDING, np.int32)
-    coded[np.arange(coded.shape[1]) < lengths[:, None]] = [codes[symbol] for symbol in chain.from_iterable(rows)]
+    words = sorted(set(chain(*rows)), key=lambda symbol: (len(symbol), symbol))
+    codes = {symbol: code for code, symbol in enumerate(words)}
+    coded = np.full((len(rows), max(1, *map(len, rows))), PADDING, np.int32)
+    for number, row in enumerate(rows):
+        coded[number, : len(row)] = [codes[symbol] for symbol in row]
     return coded, words

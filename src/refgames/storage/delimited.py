@@ -5,9 +5,9 @@ import csv
 import json
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import cache
-from itertools import chain, islice, tee
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache, lru_cache
+from itertools import chain, islice, tee, zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -82,9 +82,7 @@ def read_rows(
                 raise UserError(f"{path}, line {line}: a quote opens a cell that takes in the next rows: remove it")
             # Files that were joined repeat their header.
             if cells and (plain_name(cells[0]) != names[0] or list(map(plain_name, cells)) != names):
-                yield Record(
-                    f"line {line}", dict(zip(names, cells + [""] * (len(names) - len(cells)), strict=True)), text
-                )
+                yield Record(f"line {line}", dict(zip_longest(names, cells, fillvalue="")), text)
             line = above + rows.line_num + 1
     except csv.Error as error:
         raise UserError(f"{path}, line {line}: a quote is misplaced or never closed ({error})") from None
@@ -130,7 +128,7 @@ def records_of(table: Any, name: str, unit: str = "row") -> Iterator[Record]:
     if hasattr(table, "reset_index") and (table.index.nlevels > 1 or table.index.name not in (None, *table)):
         table = table.reset_index()
     columns = {plain_name(str(key)): plain(column) for key, column in table.items()}
-    if len({len(column) if isinstance(column, list) else None for column in columns.values()} | {None}) != 2:
+    if len({len(column) for column in columns.values() if isinstance(column, list)}) != 1:
         raise UserError(f"{name} needs columns of one length")
     rows = (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
     return (Record(f"{unit} {number}", cells) for number, cells in enumerate(rows, 1))
@@ -149,12 +147,10 @@ def read_objects(path: Path, by_keys: Callable[[dict[str, Any]], dict[str, Any] 
         for place, item in found.items():
             if not isinstance(item, dict):
                 raise UserError(f"{path}, {place}: expected an object, with a key for each column")
-            nested = {f"{key}.{name}": cell for key in item.keys() & _NESTS for name, cell in _items(item[key])}
-            yield Record(place, {plain_name(key): cell for key, cell in (item | nested).items()})
-
-
-def _items(value: Any) -> Iterable[tuple[str, Any]]:
-    return value.items() if isinstance(value, dict) else ()
+            for nest in item.keys() & _NESTS:
+                if isinstance(item[nest], dict):
+                    item |= {f"{nest}.{name}": cell for name, cell in item[nest].items()}
+            yield Record(place, {plain_name(key): cell for key, cell in item.items()})
 
 
 def _from_pandas(value: dict[str, Any]) -> dict[str, Any]:
@@ -217,6 +213,7 @@ def unquoted(item: str) -> str:
         raise ValueError(f"a quoted item has a stray backslash or a line break: {mend}") from None
 
 
+@lru_cache(1000)
 def split_in(path: str) -> str | None:
     """That of its outermost part which is a split's name and no more, or else of the last such word in it.
 
@@ -229,8 +226,10 @@ def split_in(path: str) -> str | None:
 
 def split_word_in(path: str) -> Any:
     parts = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", path).split("/")  # as in trainImages
-    bare = (word for part in parts if is_bare(part) and (word := SPLIT_WORD.search(part)))
-    return next(bare, None) or next(reversed([*SPLIT_WORD.finditer("/".join(parts))]), None)
+    for part in filter(is_bare, parts):
+        if word := SPLIT_WORD.search(part):
+            return word
+    return next(reversed([*SPLIT_WORD.finditer("/".join(parts))]), None)
 
 
 def is_bare(name: str) -> bool:
