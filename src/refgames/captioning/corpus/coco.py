@@ -61,16 +61,15 @@ def _partial(file: Path) -> Path:
     return file.with_name(f"{file.name}.partial")
 
 
-def _bytes_held(file: Path) -> int:
-    # In this order, since another download may give its part the file's name at any moment.
-    for path in (_partial(file), file):
-        with suppress(FileNotFoundError):
-            return path.stat().st_size
-    return 0
-
-
 def _bytes_left(folder: Path, sizes: Mapping[str, int]) -> int:
-    return sum(size - _bytes_held(folder / name) for name, size in sizes.items())
+    left = sum(sizes.values())
+    for name in sizes:
+        # In this order, since another download may give its part the file's name at any moment.
+        for path in (_partial(folder / name), folder / name):
+            with suppress(FileNotFoundError):
+                left -= path.stat().st_size
+                break
+    return left
 
 
 def _no_room(folder: Path, sizes: Mapping[str, int], cause: str) -> UserError:

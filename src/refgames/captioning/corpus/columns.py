@@ -3,8 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
-from itertools import chain, pairwise
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -80,16 +79,18 @@ def entries_of(records: Iterable[Record], file: Path | str, options: CorpusOptio
 
 
 def _find_columns(rows: list[Record], file: Path | str, options: CorpusOptions) -> Columns:
-    names = [name for name in dict.fromkeys(chain.from_iterable(row.cells for row in rows)) if name]
+    names = list(dict.fromkeys(name for row in rows for name in row.cells if name))
     split = options.split_column and plain_name(options.split_column)
-    if not is_header(names, options) or (split and split not in names):
-        expected = f"the column {split}, which corpus.split_column names" if is_header(names, options) else EXPECTED
-        raise UserError(f"{file}: expected {expected}, but found {', '.join(names[:30])}")
     image, kinds = _image_column(names, options), _caption_columns(names, options)
+    if not (image and kinds) or (split and split not in names):
+        expected = f"the column {split}, which corpus.split_column names" if image and kinds else EXPECTED
+        raise UserError(f"{file}: expected {expected}, but found {', '.join(names[:30])}")
     # An id or a row's number may happen to be another image's name.
     files = [name for name in names if IMAGE_FILE.fullmatch(str(rows[0].cells.get(name)).rpartition("/")[2])]
-    image = image if options.image_column or not (files and image.endswith("id")) or image in files else files[0]
-    kinds |= {"title": ["title"]} if "title" in names and kinds.keys() == {"comment"} else {}
+    if files and image.endswith("id") and image not in files and not options.image_column:
+        image = files[0]
+    if "title" in names and kinds.keys() == {"comment"}:
+        kinds["title"] = ["title"]
     if len(kinds) > 1 and "caption" not in kinds:
         raise UserError(f"{file}: the captions could be in {' or '.join(kinds)}: set corpus.caption_column")
     captions = kinds.get("caption") or kinds.popitem()[1]
@@ -104,17 +105,17 @@ def _split_column(rows: list[Record], names: list[str], file: Path | str, option
     """It is known by its name or by its values. One that only may be a split stops the reading."""
     if "split" in names:
         return "split"
-    scalars = [name for name in names if not isinstance(rows[0].cells.get(name), list | dict)]
-    values = {name: {str(row.cells.get(name)).strip() for row in rows} for name in scalars}
-    values = {
-        name: distinct for name, distinct in values.items() if 1 < len(distinct) <= 20 and max(map(len, distinct)) <= 20
-    }
+    values = {}
+    for name in names:
+        if not isinstance(rows[0].cells.get(name), list | dict):
+            distinct = {str(row.cells.get(name)).strip() for row in rows}
+            if 1 < len(distinct) <= 20 and max(map(len, distinct)) <= 20:
+                values[name] = distinct
     worded = {name: {*map(split_in, distinct)} for name, distinct in values.items()}
     sure = [name for name, splits in worded.items() if len(splits) > 1 and None not in splits]
-    named = [name for name in values if _MAYBE_SPLIT.fullmatch(name)]
-    if len(maybe := sure or named or [name for name, splits in worded.items() if len(splits - {None}) > 1]) == 1 and (
-        sure or options.dev_value
-    ):
+    named = [*filter(_MAYBE_SPLIT.fullmatch, values)]
+    maybe = sure or named or [name for name, splits in worded.items() if len(splits - {None}) > 1]
+    if len(maybe) == 1 and (sure or options.dev_value):
         return maybe[0]
     if maybe:
         found = f"the column {maybe[0]}, with {', '.join(sorted(values[maybe[0]])[:6])}"
@@ -161,15 +162,12 @@ def _texts(cell: Any) -> list[Any]:
     return listed_texts(cell) or [cell] if isinstance(cell, str) else [cell]
 
 
-_split_in = lru_cache(100)(split_in)
-
-
 def _split_named(cell: Any, options: CorpusOptions) -> str:
     name = str(cell).strip().casefold()
     if options.dev_value:
         is_dev = name.removesuffix(".0") == options.dev_value.casefold().removesuffix(".0")
         return "dev" if is_dev else "test" if SPLITS.get(name, "train") != "train" else "train"
-    if not (split := _split_in(str(cell))):
+    if not (split := split_in(str(cell))):
         raise ValueError(f"{str(cell)!r} is no split: use train, val or test, or set corpus.dev_value")
     return split
 

@@ -4,7 +4,7 @@ import json
 import re
 import zipfile
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -28,11 +28,17 @@ from refgames.storage.delimited import (
 TEXT_OF_AN_IMAGE = re.compile(r"([^.].*)\.(txt|caption)", re.IGNORECASE)
 _TOKEN_LINE = re.compile(r"\s*([^\t]+?)(?:#[^\W\d]\w*)?#\d+(?:\s+([^\t]*))?")
 _PROSE = re.compile(r"[^\W\d],? +[^\W\d]|[^\0-\u024f]")  # several words, or a script without spaces
+_HAS_A_NUMBER = re.compile(r"\S*\d\S*")
 _LABEL = re.compile(r"[\d\s.,e+-]*\d\s*")
 _BYTES_LOOKED_AT = 200_000
 
 Form = Callable[[Path], Iterator[Record]]
 """A form is its reader."""
+
+
+def most(holds: Callable[[Any], object], items: Collection[Any]) -> bool:
+    """Whether it holds for over half of the items."""
+    return 2 * sum(bool(holds(item)) for item in items) > len(items)
 
 
 def form_of(file: Path, options: CorpusOptions, plainly: bool = False) -> Form:
@@ -50,16 +56,16 @@ def form_of(file: Path, options: CorpusOptions, plainly: bool = False) -> Form:
     if re.match(r'\s*(\[\s*)?\{\s*"', start):
         return _json_form(file, re.findall(r'"([^"\\]+)"\s*:', start + end), fits)
     lines = [line.rstrip() for line in start.splitlines() if line.strip()][:10]
-    if lines and _TOKEN_LINE.fullmatch(lines[0]) and 2 * sum(map(bool, map(_TOKEN_LINE.match, lines))) > len(lines):
+    if most(_TOKEN_LINE.match, lines) and _TOKEN_LINE.fullmatch(lines[0]):
         return read_token_lines
+    bare = None
     try:
         # The reader refuses a stray byte by its cause. Text with zeros is UTF-16, whose header would not be found.
         find_header(file, read_lines(file) if "\0" in start else iter(start.splitlines()), fits, EXPECTED)
-        return partial(read_rows, is_header=fits, expected=EXPECTED)
     except UserError:
-        if plainly or not (bare := lines and _without_a_header(file, lines, options)):
+        if plainly or not (lines and (bare := _without_a_header(file, lines, options))):
             raise
-        return partial(read_rows, is_header=fits, expected=EXPECTED, bare=bare)
+    return partial(read_rows, is_header=fits, expected=EXPECTED, bare=bare)
 
 
 def _without_a_header(file: Path, lines: list[str], options: CorpusOptions) -> tuple[str, list[str]] | None:
@@ -67,14 +73,12 @@ def _without_a_header(file: Path, lines: list[str], options: CorpusOptions) -> t
     for separator in "\t;|,":
         rows = [[cell.strip() for cell in cells_of(line.strip(), separator)] for line in lines]
         columns = {str(at + 1): [row[at] for row in rows if row[at:]] for at in range(len(rows[0]))}
-        is_id = separator == "\t" and all(re.fullmatch(r"\S*\d\S*", cell) for cell in columns["1"])
+        numbered = [name for name, cells in columns.items() if all(map(_HAS_A_NUMBER.fullmatch, cells))]
+        is_id = separator == "\t" and "1" in numbered
         images = [name for name, cells in columns.items() if all(map(IMAGE_FILE.fullmatch, cells))] or ["1"] * is_id
-        texts = [
-            name for name, cells in columns.items() if 2 * sum(bool(_PROSE.search(cell)) for cell in cells) > len(cells)
-        ]
-        images = [options.image_column] if options.image_column in columns else images
-        texts = [name for name in texts if name not in images[:1]]
-        numbered = [name for name, cells in columns.items() if all(re.fullmatch(r"\S*\d\S*", cell) for cell in cells)]
+        if options.image_column in columns:
+            images = [options.image_column]
+        texts = [name for name, cells in columns.items() if most(_PROSE.search, cells) and name not in images[:1]]
         if (
             is_id
             and texts
@@ -170,24 +174,20 @@ def _with_others(place: str, image: str, captions: list[str], item: dict[str, An
     return Record(place, others | {"image": image, "caption": captions})
 
 
-def read_texts_beside(folder: Path) -> Iterator[Record]:
+def read_texts(folder: Path) -> Iterator[Record]:
     """Each line of `p0.txt` is a caption of `p0.jpg`."""
-    return _from_texts(texts_beside(folder))
-
-
-def read_texts_apart(folder: Path) -> Iterator[Record]:
-    """The same, where the images are in another folder."""
-    return _from_texts(texts_in(folder))
-
-
-def _from_texts(images: dict[str, list[Path]]) -> Iterator[Record]:
-    for image, texts in images.items():
+    for image, texts in texts_by_image(folder).items():
         if len(texts) > 1:
             raise UserError(f"both {texts[0]} and {texts[1]} could hold the captions of {image}: move one kind away")
         lines = [line for text in texts for line in read_lines(text) if line.strip()]
         if lines and all(map(_LABEL.fullmatch, lines)):
             raise UserError(f"{texts[0]} holds the boxes of a detector or other numbers, and no caption")
         yield Record(image, {"image": image, "caption": lines})
+
+
+def texts_by_image(folder: Path) -> dict[str, list[Path]]:
+    """The texts of a folder without images are about those of another folder."""
+    return texts_beside(folder) or texts_in(folder)
 
 
 def texts_in(folder: Path) -> dict[str, list[Path]]:

@@ -41,8 +41,9 @@ class UnusableError(OSError):
 def upright_rgb(picture: Image.Image) -> Image.Image:
     """The picture turned upright, in RGB, with white behind what is transparent."""
     picture.load()  # which turns a TIFF by itself, and drops its tag
-    if (turn := _turn_of(picture)) is not None:
-        picture = picture.transpose(turn)
+    # Pillow's own turning also writes the other EXIF fields again, and fails on any that is faulty.
+    with suppress(KeyError, *_FAULTS):
+        picture = picture.transpose(_TURNS[int(picture.getexif()[ExifTags.Base.Orientation])])
     if picture.mode.startswith(("I", "F")):
         picture = _eight_bits(picture)
     if picture.has_transparency_data:
@@ -103,14 +104,6 @@ def _without_metadata(content: bytes, spared: Collection[object]) -> bytes:
             start = stop
         return b"".join([*kept, content[start:]])
     return content
-
-
-def _turn_of(picture: Image.Image) -> Image.Transpose | None:
-    """Pillow's own turning also writes the other EXIF fields again, and fails on any that is faulty."""
-    try:
-        return _TURNS.get(int(picture.getexif().get(ExifTags.Base.Orientation, 1)))
-    except _FAULTS:
-        return None
 
 
 def _eight_bits(picture: Image.Image) -> Image.Image:

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import pandas as pd
 
-from refgames.captioning.corpus.columns import Entry
 from refgames.captioning.corpus.images import ImageFolder, UnusableError
 from refgames.captioning.corpus.layouts import corpus_folder
 from refgames.captioning.corpus.options import CorpusOptions
@@ -34,12 +33,30 @@ def index_corpus(
     `trained_on` is the index of another corpus, whose agents are to play here.
     """
     entries, _, reading, has_captions = read(source, options or CorpusOptions(), wanted)
-    root, seen = corpus_folder(source), {}
     log.info("%s", harmless("\n".join(reading)))
+    seen = {}  # by its checksum, the name of each image that a later one must not repeat
     if trained_on:
         theirs = read_parquet(trained_on).query("split == 'train'")
         seen = dict(zip(theirs["sha256"], "the agents' training image " + theirs["image"], strict=True))
-    kept, left_out, empty = _sift(root, entries, seen, has_captions)
+    kept, left_out, empty = {}, [], []
+    # Training images come first, so that of two equal images it is the development one that goes.
+    ordered = sorted(entries, key=lambda entry: (entry.split != "train", entry.image))
+    with ImageFolder(corpus_folder(source)) as folder:
+        for entry in progress(ordered, "images checked"):
+            texts = [text for text in entry.captions if text]
+            digest, fault = _inspect(folder, entry.image)
+            if has_captions and not texts:
+                fault = "no caption"
+            elif digest in seen:
+                fault = f"duplicate of {seen[digest]}"
+            if fault:
+                left_out.append({"image": entry.image, "reason": fault})
+                log.warning("left out %s: %s", entry.image, fault)
+                continue
+            kept[digest], seen[digest] = entry._replace(captions=texts), entry.image
+            for _ in entry.captions[len(texts) :]:
+                empty.append({"image": entry.image, "reason": "an empty caption"})
+                log.warning("left out an empty caption of %s", entry.image)
 
     captions = sum(len(entry.captions) for entry in entries)
     for faults, total, kind in ((left_out, len(entries), "images"), (empty, captions, "captions")):
@@ -55,31 +72,6 @@ def index_corpus(
     write_parquet(corpus, pd.DataFrame(kept.values()).assign(sha256=list(kept)))
     checksum = hashlib.sha256(content.encode()).hexdigest()
     write_json(summary, {"images": sizes, "sha256": checksum, "left_out": left_out, "empty_captions": empty})
-
-
-def _sift(
-    root: Path, entries: list[Entry], seen: dict[str, str], has_captions: bool
-) -> tuple[dict[str, Entry], list[dict[str, str]], list[dict[str, str]]]:
-    """The usable images by their checksum, the others, and the empty captions of the usable ones."""
-    kept: dict[str, Entry] = {}
-    left_out, empty = [], []
-    # Training images come first, so that of two equal images it is the development one that goes.
-    ordered = sorted(entries, key=lambda entry: (entry.split != "train", entry.image))
-    with ImageFolder(root) as folder:
-        for entry in progress(ordered, "images checked"):
-            captions = [caption for caption in entry.captions if caption]
-            digest, fault = _inspect(folder, entry.image)
-            if digest in seen:
-                fault = f"duplicate of {seen[digest]}"
-            if fault := "no caption" if has_captions and not captions else fault:
-                left_out.append({"image": entry.image, "reason": fault})
-                log.warning("left out %(image)s: %(reason)s", left_out[-1])
-                continue
-            kept[digest], seen[digest] = entry._replace(captions=captions), entry.image
-            for _ in entry.captions[len(captions) :]:
-                empty.append({"image": entry.image, "reason": "an empty caption"})
-                log.warning("left out an empty caption of %s", entry.image)
-    return kept, left_out, empty
 
 
 def _inspect(folder: ImageFolder, image: str) -> tuple[str, str]:

@@ -4,7 +4,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from itertools import chain, count
+from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,10 +12,11 @@ from refgames.captioning.corpus.archives import archive_of
 from refgames.captioning.corpus.forms import (
     Form,
     form_of,
+    most,
     read_coco,
-    read_texts_apart,
-    read_texts_beside,
+    read_texts,
     texts_beside,
+    texts_by_image,
     texts_in,
 )
 from refgames.captioning.corpus.locating import DEPTH, ImageFiles, folders_of
@@ -26,7 +27,9 @@ from refgames.storage.delimited import SPLIT_WORD, SPLITS, split_word_in
 # Where archives of the known corpora put their text.
 _TEXT_FOLDERS = ("annotations", "Flickr8k_text")
 _TEXT_FILE = re.compile(r"[^.].*\.(txt|token|csv|tsv|psv|json|jsonl|jsonlines|ndjson|parquet)", re.IGNORECASE)
-_OTHER_FILE = re.compile(r"[^.].*\.(lst|list|caption|zip|npy|npz|pkl|pickle|mat|pt|xlsx)|[^.]+", re.IGNORECASE)
+_DATA_FILE = re.compile(
+    rf"{_TEXT_FILE.pattern}|[^.].*\.(lst|list|caption|zip|npy|npz|pkl|pickle|mat|pt|xlsx)|[^.]+", re.IGNORECASE
+)
 _ABOUT_IMAGES = re.compile("caption|meta|annot|descri|data|token", re.IGNORECASE)
 _TABLES = (".csv", ".tsv")
 # One Flickr corpus comes with its captions in several of these. The first that is there is taken.
@@ -54,9 +57,8 @@ class Layout(NamedTuple):
 
     @property
     def files(self) -> list[Path]:
-        if self.form in (read_texts_beside, read_texts_apart):
-            listed = texts_beside if self.form is read_texts_beside else texts_in
-            return [*chain.from_iterable(texts for part in self.parts for texts in listed(part.path).values())]
+        if self.form is read_texts:
+            return [file for part in self.parts for texts in texts_by_image(part.path).values() for file in texts]
         return [*dict.fromkeys(archive_of(part.path) or part.path for part in self.parts)]
 
 
@@ -101,8 +103,7 @@ def deciding_files(source: Path, *named: Path) -> list[str]:
     """The folders and files from which a reading follows. `named` are those that its options name."""
     tops = [top for top in (corpus_folder(source), *named) if top.is_dir()]
     folders = [folder for top in tops for folder in folders_of(top, DEPTH)]
-    entries = (entry for folder in folders for entry in os.scandir(folder))
-    texts = (entry.path for entry in entries if _TEXT_FILE.fullmatch(entry.name) or _OTHER_FILE.fullmatch(entry.name))
+    texts = (entry.path for folder in folders for entry in os.scandir(folder) if _DATA_FILE.fullmatch(entry.name))
     return sorted({*map(str, (source, *named, *folders)), *texts})
 
 
@@ -111,8 +112,7 @@ def other_files(root: Path, taken: Collection[Path]) -> list[Path]:
     found, read = [], set(taken)
     for folder in folders_of(root, DEPTH):
         names = (entry.name for entry in os.scandir(folder) if entry.is_file() and not entry.name.endswith(".zip"))
-        unread = [folder / name for name in names if _TEXT_FILE.fullmatch(name) or _OTHER_FILE.fullmatch(name)]
-        unread = sorted(set(unread) - read)
+        unread = sorted({folder / name for name in names if _DATA_FILE.fullmatch(name)} - read)
         found += unread if len(unread) <= _MOST_TEXT_FILES or folder == root else []
     return found
 
@@ -136,15 +136,15 @@ def _readings(
     classes = {part for folder in {path.rpartition("/")[0] for path in images.paths} for part in folder.split("/")}
     for folder in folders_of(root, DEPTH):
         next_to_images, texts, parts = texts_beside(folder), texts_in(folder), folder.relative_to(root).parts
-        if captioned := sum(map(bool, next_to_images.values())):
-            beside.append(_part(root, folder))
-            is_usual |= 2 * captioned > len(next_to_images)
-        elif not next_to_images and 2 * sum(name in images for name in texts) > len(texts):
+        if any(next_to_images.values()):
+            beside.append(folder)
+            is_usual |= most(bool, next_to_images.values())
+        elif not next_to_images and most(images.__contains__, texts):
             # Folders of one kind of text, as for each class, share no name. Those of two languages share all.
             named = {(*filter(classes.__contains__, parts), name) for name in texts}
             top = next((part for part in parts if not SPLIT_WORD.fullmatch(part)), "")
             kind = next(key for key in ((top, number) for number in count()) if not named & names[key])
-            apart[kind].append(_part(root, folder))
+            apart[kind].append(folder)
             names[kind] |= named
             continue
         files = _own_files(folder, next_to_images) if len(parts) <= _TEXT_DEPTH else []
@@ -153,18 +153,18 @@ def _readings(
             key = SPLIT_WORD.sub(lambda word: "*" + word[0].removeprefix(word[1]), str(file.relative_to(root)))
             siblings[re.sub(r"\d+-of-\d+", "", key)].append(file)
 
-    found = [Layout(read_texts_apart, _used(parts)) for parts in apart.values() if not plainly]
+    found = [_layout(read_texts, root, folders) for folders in apart.values() if not plainly]
     for archive in sorted(root.glob("annotations_trainval20??.zip")):
         members = [f"annotations/captions_{split}{archive.stem[-4:]}.json" for split in ("train", "val")]
         if not all((root / name).is_file() for name in members):
-            found.append(Layout(read_coco, [_part(archive, archive / name) for name in members]))
+            found.append(_layout(read_coco, archive, [archive / name for name in members]))
     if is_usual:
-        found.append(Layout(read_texts_beside, _used(beside)))
+        found.append(_layout(read_texts, root, beside))
     refusals: dict[Path, Exception] = {}
     for files in siblings.values():
         for file in files:
             try:  # One file tells the form of all, and the reader refuses any that lacks it.
-                found.append(Layout(form_of(file, options, plainly), _used([_part(root, member) for member in files])))
+                found.append(_layout(form_of(file, options, plainly), root, files))
                 break
             except (UserError, OSError) as refusal:
                 refusals[file] = refusal
@@ -174,8 +174,8 @@ def _readings(
 def _own_files(folder: Path, images: Collection[str]) -> list[Path]:
     """The text files that are not about a single image."""
     taken = {*images, *(name.rpartition(".")[0] for name in images)}
-    files = sorted(file for file in folder.iterdir() if _TEXT_FILE.fullmatch(file.name))
-    files = [file for file in files if file.stem not in taken or file.suffix.lower() in _TABLES]
+    texts = (file for file in folder.iterdir() if _TEXT_FILE.fullmatch(file.name))
+    files = sorted(file for file in texts if file.stem not in taken or file.suffix.lower() in _TABLES)
     for file in files:
         if not file.exists():  # or the files that are left would pass for the whole corpus
             raise BadSetting(f"corpus.path: {file} is a link that leads nowhere: mend it, or remove it")
@@ -201,10 +201,12 @@ def _part(root: Path, path: Path) -> Part:
     return Part(path, split, folder.as_posix() if path.is_dir() or word in folder.parts else word)
 
 
-def _used(parts: list[Part]) -> list[Part]:
+def _layout(form: Form, root: Path, paths: list[Path]) -> Layout:
     """Training first. A test file, which often has no captions, is left alone where there is a development one."""
+    parts = [_part(root, path) for path in paths]
     splits = {part.split for part in parts}
     if len(splits) == 1:
-        return [part._replace(split=None) for part in parts]
-    used = [part for part in parts if "dev" not in splits or not (part.split == "test" or "trainval" in part.path.stem)]
-    return sorted(used, key=lambda part: part.split != "train")
+        parts = [part._replace(split=None) for part in parts]
+    elif "dev" in splits:
+        parts = [part for part in parts if part.split != "test" and "trainval" not in part.path.stem]
+    return Layout(form, sorted(parts, key=lambda part: part.split != "train"))

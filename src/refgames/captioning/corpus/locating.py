@@ -3,13 +3,13 @@
 import os
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cache, partial
 from itertools import takewhile
 from operator import eq
 from pathlib import Path
 
-from refgames.captioning.corpus.forms import IMAGE_FILE
+from refgames.captioning.corpus.columns import IMAGE_FILE
 from refgames.runtime.errors import UserError
 from refgames.storage.delimited import SPLIT_WORD, split_in
 
@@ -37,7 +37,7 @@ class ImageFiles:
         self.paths: list[str] = []
         self._by_name: dict[str, list[str]] = defaultdict(list)
         for folder in folders_of(within, DEPTH):
-            prefix = "" if folder == root else f"{Path(os.path.relpath(folder, root)).as_posix()}/"
+            prefix = "" if folder == root else f"{os.path.relpath(folder, root)}/"
             for name in sorted(os.listdir(folder)):  # noqa: PTH208 (a Path for each of 100,000 images would be slow)
                 if found := IMAGE_FILE.fullmatch(name):
                     self.paths.append(prefix + name)
@@ -57,7 +57,7 @@ class ImageFiles:
             and not (self.root / archive).is_dir()
         ):
             return [f"{archive}.zip/{f'{archive}/' * bool(suggested)}{name}" for name in names]
-        found = [[*self._candidates(name)] for name in names]
+        found = [self._candidates(name) for name in names]
         if not (counts := Counter(prefix for matches in found for prefix in {prefix for prefix, _ in matches})):
             if all("/" in name for name in names):  # they may start with the folders of another machine
                 return self.locate([name.partition("/")[2] for name in names], split, suggested)
@@ -81,13 +81,11 @@ class ImageFiles:
             )
 
         # A folder that holds copies of other images, such as thumbnails, does not stand in for a missing one.
-        copies = {
-            matches
-            for place in found
-            if place[1:]
-            for matches, _ in place
-            if merit(matches) < max(merit(at) for at, _ in place)
-        }
+        copies = set()
+        for matches in found:
+            if matches[1:]:
+                best = max(merit(prefix) for prefix, _ in matches)
+                copies |= {prefix for prefix, _ in matches if merit(prefix) < best}
         usual, located = max(counts, key=lambda prefix: (prefix not in copies, counts[prefix])), []
         for name, matches in zip(names, found, strict=True):
             paths = [path for prefix, path in matches if prefix not in copies]
@@ -97,14 +95,14 @@ class ImageFiles:
             located.append(paths[0] if paths else usual + name)
         return located
 
-    def _candidates(self, name: str) -> Iterator[tuple[str, str]]:
+    def _candidates(self, name: str) -> list[tuple[str, str]]:
         """Each path that ends in the name, after its other folders."""
-        wanted, any_found = composed(name).removeprefix("./").split("/"), False
+        wanted, found = composed(name).removeprefix("./").split("/"), []
         for path in self._by_name.get(wanted[-1], ()):
             parts = path.split("/")
-            if len(wanted) == 1 or [*map(composed, parts[-len(wanted) : -1])] == wanted[:-1]:
-                any_found = True
-                yield "".join(f"{part}/" for part in parts[: -len(wanted)]), path
+            if [*map(composed, parts[-len(wanted) : -1])] == wanted[:-1]:
+                found.append(("".join(f"{part}/" for part in parts[: -len(wanted)]), path))
         # Unlike Path.is_file, this takes a name that is too long, as a caption in the wrong column is, for absent.
-        if not any_found and os.path.isfile(self.within / name):  # noqa: PTH113
-            yield "", Path(os.path.relpath(self.within / name, self.root)).as_posix()
+        if not found and os.path.isfile(self.within / name):  # noqa: PTH113
+            return [("", os.path.relpath(self.within / name, self.root))]
+        return found

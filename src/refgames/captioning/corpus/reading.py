@@ -55,15 +55,15 @@ def read(source: Path, options: CorpusOptions, wanted: Wanted, table: Any = None
         raise BadSetting(f"corpus.path: there is no folder {source}: put the corpus there, or name its folder")
     root = corpus_folder(source)
     images = ImageFiles(root, _named(root, options, "images") or root)
-    try:
-        in_memory = Layout(lambda _: records_of(table, "the table"), [Part(Path("the table"))])
-        layout = (
-            find_layout(_named(root, options, "table") or source, root, options, images) if table is None else in_memory
-        )
-    except NoCaptionsError:
-        if wanted.captions or not images.paths:
-            raise
-        layout = None
+    layout = None
+    if table is not None:
+        layout = Layout(lambda _: records_of(table, "the table"), [Part(Path("the table"))])
+    else:
+        try:
+            layout = find_layout(_named(root, options, "table") or source, root, options, images)
+        except NoCaptionsError:
+            if wanted.captions or not images.paths:
+                raise
     if layout:
         entries, columns = _entries(layout, images, options, wanted)
         files, parts = layout.files, [str(part.path) for part in layout.parts]
@@ -73,10 +73,10 @@ def read(source: Path, options: CorpusOptions, wanted: Wanted, table: Any = None
         entries, files = [Entry(path, None, []) for path in images.paths], []
         reading = [f"Read the images in {source}, which has no captions in a known form."]
         reading += [f"Not read: {other}." for other in other_files(root, ())[:3]]
+        if not wanted.trains:
+            wanted = wanted._replace(dev_share=1)
     unnamed = len(set(images.paths) - {entry.image for entry in entries})
-    entries, lists, how = _split(
-        entries, root, files, options, wanted if layout or wanted.trains else wanted._replace(dev_share=1)
-    )
+    entries, lists, how = _split(entries, root, files, options, wanted)
     counts = Counter(entry.split for entry in entries)
     used = {"dev" if counts["dev"] else "test": "dev"} | ({} if wanted.only_dev else {"train": "train"})
     entries = [entry._replace(split=used[entry.split]) for entry in entries if entry.split in used]
@@ -126,29 +126,27 @@ def _split(
         given = {split: file for split in ("train", "dev") if (file := _named(root, options, f"{split}_list"))}
         has_own, names = any(entry.split for entry in entries), splits.Names(entries)
         if has_own and not given:
-            for entry in (entry for entry in entries if not entry.split):
-                raise UserError(f"{entry.image} has no split, but other images have: give all one, or none")
+            for entry in entries:
+                if not entry.split:
+                    raise UserError(f"{entry.image} has no split, but other images have: give all one, or none")
             if len({entry.split for entry in entries}) > 1 or wanted.only_dev:
                 return entries, [], "that of the captions"
         if lists := given or splits.find_lists(other_files(root, taken), root, names):
-            return (
-                splits.by_lists(entries, lists, names),
-                [*lists.values()],
-                f"from {' and '.join(map(str, dict.fromkeys(lists.values())))}",
-            )
-        if found := entries if has_own else splits.by_paths(entries):
-            return found, [], "that of the captions" if has_own else "that of the images' paths"
+            files = list(lists.values())
+            return splits.by_lists(entries, lists, names), files, f"from {' and '.join(map(str, dict.fromkeys(files)))}"
+        if has_own:
+            return entries, [], "that of the captions"
+        if found := splits.by_paths(entries):
+            return found, [], "that of the images' paths"
     return splits.by_seed(entries, wanted.dev_share, wanted.split_seed), [], "drawn by seed"
 
 
 def _examples(entries: list[Entry]) -> Iterator[str]:
     for split, kind in (("train", "training"), ("dev", "development")):
         if first := min((entry for entry in entries if entry.split == split), default=None):
-            said = (
-                f", and the first of its {len(first.captions)} captions is"
-                if first.captions[1:]
-                else ", with the caption"
-            )
+            said = ", with the caption"
+            if first.captions[1:]:
+                said = f", and the first of its {len(first.captions)} captions is"
             caption = f"{said} {first.captions[0][:100]!r}" if first.captions else ""
             yield f"The first {kind} image is {first.image}{caption}."
 
@@ -192,10 +190,8 @@ def listing(source: Path, options: CorpusOptions, wanted: Wanted) -> Listing:
 
     def listed() -> list[Any]:
         corpus = read(source, options, wanted)
-        names = {
-            *(os.path.relpath(file, root) for file in corpus.files),
-            *holders(root, [entry.image for entry in corpus.entries]),
-        }
+        names = holders(root, (entry.image for entry in corpus.entries))
+        names.update(os.path.relpath(file, root) for file in corpus.files)
         dev_images = sum(entry.split == "dev" for entry in corpus.entries)
         return [len(corpus.entries), dev_images, sorted(names), corpus.reading, corpus.has_captions]
 

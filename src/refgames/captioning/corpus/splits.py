@@ -33,12 +33,12 @@ class Names:
         """The images that an item names. Among several, those whose path fits the item's, or else the split."""
         folder, _, name = composed(item).replace("\\", "/").removeprefix("./").rpartition("/")
         found = self._by_name.get(name, [])
-        if found[1:]:
-            in_folder = [
-                index for index in found if folder and self._paths[index].rpartition("/")[0].endswith(f"/{folder}")
-            ]
-            return in_folder or [index for index in found if split_in(self._paths[index]) == split] or found
-        return found
+        if len(found) < 2:
+            return found
+        in_folder = [
+            index for index in found if folder and self._paths[index].rpartition("/")[0].endswith(f"/{folder}")
+        ]
+        return in_folder or [index for index in found if split_in(self._paths[index]) == split] or found
 
 
 def find_lists(files: Collection[Path], root: Path, names: Names) -> dict[str, Path]:
@@ -133,7 +133,7 @@ def by_lists(entries: list[Entry], lists: dict[str, Path], names: Names) -> list
     for split in {"train", "dev"} - listed.keys():
         (other,) = listed.values()
         listed[split] = {at: entry._replace(split=split) for at, entry in enumerate(entries) if at not in other}
-    return [entry for split in ("train", "dev") for entry in listed[split].values()]
+    return [*listed["train"].values(), *listed["dev"].values()]
 
 
 def by_paths(entries: list[Entry]) -> list[Entry] | None:
