@@ -1,7 +1,6 @@
 """Our own speaker and listener, which also serves as the judge, and the image features that they read."""
 
 import math
-from abc import abstractmethod
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Self
@@ -17,13 +16,10 @@ from refgames.storage.tensors import read_tensors
 class ImageEncoder(nn.Module):
     """A linear map of standardised features."""
 
-    mean: Tensor
-    spread: Tensor
-
     def __init__(self, width: int, hidden: int, dropout: float) -> None:
         super().__init__()
-        self.register_buffer("mean", torch.zeros(width))
-        self.register_buffer("spread", torch.ones(()))
+        self.mean = nn.Buffer(torch.zeros(width))
+        self.spread = nn.Buffer(torch.ones(()))
         self.dropout = nn.Dropout(dropout)
         self.linear = nn.Linear(width, hidden)
 
@@ -36,12 +32,21 @@ class ImageEncoder(nn.Module):
 
 
 class Agent(nn.Module):
+    """The layers of both agents. Each has a `loss` on tokens[N, length], with their images' features and ids."""
+
+    speaks = False
+    """Whether its output is a score for each token, and not a vector to compare with images."""
+
     def __init__(self, width: int, vocabulary: int, hidden: int, dropout: float = 0) -> None:
         super().__init__()
         self.image = ImageEncoder(width, hidden, dropout)
         self.embedding = nn.Embedding(vocabulary, hidden)
         self.lstm = nn.LSTM(hidden, hidden, batch_first=True)
         self.dropout = nn.Dropout(dropout)
+        self.output = nn.Linear(hidden, vocabulary if self.speaks else hidden)
+        if self.speaks:
+            self.unspeakable = nn.Buffer(torch.zeros(vocabulary, dtype=torch.bool))
+            self.blank = nn.Buffer(torch.arange(vocabulary) == EOS)
 
     @classmethod
     def load(cls, path: Path, device: str) -> Self:
@@ -50,25 +55,11 @@ class Agent(nn.Module):
         agent.load_state_dict(weights)
         return agent.to(device).eval().requires_grad_(False)
 
-    def learn_vocabulary(self, captions: Mapping[str, Tensor]) -> None:
-        """Take what the agent needs to know of its tokens before training."""
-
-    @abstractmethod
-    def loss(self, features: Tensor, tokens: Tensor, images: Tensor) -> Tensor:
-        """On a batch of captions, tokens[N, length], with their images' features and ids."""
-
 
 class Speaker(Agent):
     """An LSTM that is shown the image at every step."""
 
-    unspeakable: Tensor
-    blank: Tensor
-
-    def __init__(self, width: int, vocabulary: int, hidden: int, dropout: float = 0) -> None:
-        super().__init__(width, vocabulary, hidden, dropout)
-        self.output = nn.Linear(hidden, vocabulary)
-        self.register_buffer("unspeakable", torch.zeros(vocabulary, dtype=torch.bool))
-        self.register_buffer("blank", torch.arange(vocabulary) == EOS)
+    speaks = True
 
     def learn_vocabulary(self, captions: Mapping[str, Tensor]) -> None:
         self.unspeakable.copy_(captions["unspeakable"])
@@ -100,10 +91,6 @@ class Speaker(Agent):
 class Listener(Agent):
     """Scores an image by the dot product of its encoding with an utterance's."""
 
-    def __init__(self, width: int, vocabulary: int, hidden: int, dropout: float = 0) -> None:
-        super().__init__(width, vocabulary, hidden, dropout)
-        self.output = nn.Linear(hidden, hidden)
-
     def encode(self, tokens: Tensor) -> Tensor:
         """The mean state over the words, so that an utterance that was cut short reads like a whole one."""
         states, _ = self.lstm(self.dropout(self.embedding(tokens)))
@@ -117,6 +104,6 @@ class Listener(Agent):
         return cross_entropy((self.encode(tokens) @ self.image(features).T).masked_fill(copies, -math.inf), rows)
 
 
-def read_features(shards: list[Path]) -> torch.Tensor:
+def read_features(shards: list[Path]) -> Tensor:
     """A row per image of the corpus, in its order."""
     return torch.cat([read_tensors(shard)["features"] for shard in shards])

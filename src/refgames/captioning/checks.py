@@ -32,7 +32,7 @@ _OPTIONS = {"samples": 4, "max_length": 5, "bos": BOS, "eos": EOS, "groups": 2, 
 def checks(device: str) -> Iterator[tuple[str, Callable[[], None]]]:
     for kind in (agents.Speaker, agents.Listener):
         yield f"Our {kind.__name__.lower()}'s gradients", partial(_compare, partial(_gradients, kind), device)
-    for name in (name for name in decoding.__all__ if name.islower()):
+    for name in filter(str.islower, decoding.__all__):
         yield f"The decoder {name}", partial(_decoder, getattr(decoding, name), device)
     yield "A ResNet", partial(_compare, _resnet, device)
     for name, work in {"captioner": _captioner, "dual encoder": _dual_encoder, "language model": _fluency}.items():
@@ -51,7 +51,7 @@ def _compare(work: Callable[..., Any], device: str, tolerance: float = 1e-3, **o
         raise AssertionError(f"it differs from the CPU's by {gap:.2g} of its size")
 
 
-def _gradients(kind: type[agents.Agent], device: str, _: Path) -> Tensor:
+def _gradients(kind: type[agents.Speaker | agents.Listener], device: str, _: Path) -> Tensor:
     agent, features, tokens = kind(8, 50, 16), torch.randn(6, 8), torch.randint(5, 50, (6, 4))
     agent.to(device).loss(features.to(device), tokens.to(device), torch.arange(6, device=device)).backward()
     return torch.cat([weight.grad.flatten() for weight in agent.parameters() if weight.grad is not None])

@@ -23,6 +23,8 @@ _TOLERANCE = 1e-3  # nats, on any one token
 
 Tokens = tuple[int, ...]
 Tree = tuple[dict[Tokens, int], list[Tokens]]
+Scores = dict[Tokens, Tensor]
+"""For each sequence, the log-probability of each token after the first."""
 
 
 def score_fluency(
@@ -67,53 +69,55 @@ def mean_surprisals(model: PreTrainedModel, sequences: list[Tokens]) -> np.ndarr
     parts = [[(whole[0], *whole[at : at + room]) for at in range(1, max(2, len(whole)), room)] for whole in sequences]
     trees = _trees([part for of_text in parts for part in of_text])
     # In bfloat16, rounding would hide a model's faults on a tree.
-    checked = _checked(model, trees) if trees and model.dtype != torch.bfloat16 else {}
+    found = _checked(model, trees) if trees and model.dtype != torch.bfloat16 else {}
+    takes_trees = bool(found)
     # A masked model, such as BERT, would see each token that it is asked to predict.
-    if trees and not checked:
-        first, second = _plainly(model, [(10, 11, 12, 13), (10, 11, 13, 13)])
+    if trees and not takes_trees:
+        first, second = _plainly(model, [(10, 11, 12, 13), (10, 11, 13, 13)]).values()
         if abs(first[0] - second[0]) > _TOLERANCE:
             raise UserError("the fluency model does not read from left to right: use one such as GPT-2")
-    found: list[Tensor] = []
-    for index, tree in enumerate(progress(trees, "batches of utterances")):
-        found += (checked.get(index) or _as_tree(model, tree)) if checked else _plainly(model, tree[1])
-    in_turn = iter(found)
-    return np.array([-float(torch.cat([next(in_turn) for _ in of_text]).mean()) for of_text in parts])
+    for nodes, members in progress(trees, "batches of utterances"):
+        if any(member not in found for member in members):
+            found |= _as_tree(model, nodes, members) if takes_trees else _plainly(model, members)
+    return np.array([-float(torch.cat([found[part] for part in of_text]).mean()) for of_text in parts])
 
 
-def _checked(model: PreTrainedModel, trees: list[Tree]) -> dict[int, list[Tensor]]:
-    """The largest, the bushiest and the deepest tree's results, by index, or none if they differ from a plain pass.
+def _checked(model: PreTrainedModel, trees: list[Tree]) -> Scores:
+    """The largest, the bushiest and the deepest tree's scores, or none if they differ from a plain pass.
 
     A model may ignore the mask or the positions, or attend within a window, which only long texts and late nodes leave.
     """
     sizes = [(len(nodes), len(members), max(map(len, members))) for nodes, members in trees]
+    found: Scores = {}
+    tried = []
     try:
-        checked = {index: _as_tree(model, trees[index]) for index in set(np.argmax(sizes, 0).tolist())}
-        found = {text: score for index in checked for text, score in zip(trees[index][1], checked[index], strict=True)}
-        tried = [max(found, key=len), *(text for index in checked for text in trees[index][1][-2:])]
-        gap = (torch.cat([found[text] for text in tried]) - torch.cat(_plainly(model, tried))).abs().max()
+        for index in set(np.argmax(sizes, 0).tolist()):
+            found |= _as_tree(model, *trees[index])
+            tried += trees[index][1][-2:]
+        plain = _plainly(model, [max(found, key=len), *tried])
+        gap = torch.cat([found[text] - plain[text] for text in plain]).abs().max()
         if not gap <= _TOLERANCE:
             raise ValueError(f"it is off by {gap:.2g} nats")
     except Exception as error:
         log.warning("reading each text on its own, which is slower, since the model fails on a tree of them: %s", error)
         return {}
-    return checked
+    return found
 
 
-def _plainly(model: PreTrainedModel, sequences: list[Tokens]) -> list[Tensor]:
-    """Each token's log-probability. Sequences of one length share a pass, so that there is no padding to mask."""
-    found: dict[Tokens, Tensor] = {}
+def _plainly(model: PreTrainedModel, sequences: list[Tokens]) -> Scores:
+    """Sequences of one length share a pass, so that there is no padding to mask."""
+    found: Scores = {}
     for length in set(map(len, sequences)):
         alike = [sequence for sequence in sequences if len(sequence) == length]
         tokens = torch.tensor(alike, device=model.device)
         logits = model(input_ids=tokens[:, : max(1, length - 1)], use_cache=False).logits
         log_probs = logits.log_softmax(2, torch.promote_types(logits.dtype, torch.float32))
         found.update(zip(alike, log_probs.gather(2, tokens[:, 1:, None])[..., 0], strict=True))
-    return [found[sequence] for sequence in sequences]
+    return found
 
 
-def _as_tree(model: PreTrainedModel, tree: Tree) -> list[Tensor]:
+def _as_tree(model: PreTrainedModel, nodes: dict[Tokens, int], members: list[Tokens]) -> Scores:
     """Candidates share most of their openings, so each prefix is read once, and attends to its ancestors alone."""
-    nodes, members = tree
     sees = torch.eye(len(nodes), dtype=torch.bool)
     for prefix, node in nodes.items():
         sees[node] |= sees[nodes.get(prefix[:-1], node)].clone()
@@ -124,10 +128,10 @@ def _as_tree(model: PreTrainedModel, tree: Tree) -> list[Tensor]:
         use_cache=False,
     ).logits[0]
     log_probs = logits.log_softmax(1)
-    return [
-        log_probs[[nodes[sequence[:end]] for end in range(1, len(sequence))], list(sequence[1:])]
+    return {
+        sequence: log_probs[[nodes[sequence[:end]] for end in range(1, len(sequence))], list(sequence[1:])]
         for sequence in members
-    ]
+    }
 
 
 def _trees(sequences: list[Tokens]) -> list[Tree]:

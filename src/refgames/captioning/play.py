@@ -12,7 +12,6 @@ import pandas as pd
 import torch
 from scipy.special import log_softmax
 
-from refgames.captioning.corpus.images import ImageFolder
 from refgames.captioning.reranking import CANDIDATE
 from refgames.captioning.seating import Seating, Spoken
 from refgames.captioning.seats import Candidates, Decode, Listener, Speaker, asks_for_distractors
@@ -98,17 +97,16 @@ def play_games(
     """Both outputs carry the `labels`, which say whose they are."""
     torch.set_flush_denormal(True)
     table = read_parquet(games)
-    with ImageFolder(root) as images:
-        seating = Seating(images, corpus, seat_files, device, bfloat16)
-        speaking = seating.player("speaker", speaker_seat)
-        if rows := getattr(speaking, "rows_at_once", None):
-            # Under RSA, each of a decoder's rows is one of the speaker's for every image.
-            offered = offered | {"chunk_rows": rows // (len(table["images"][0]) if rsa else 1)}
-        listening = seating.player("listener", listener_seat)
-        decode = bind_decoder(decoder, options, offered)
-        if rsa:
-            decode = partial(load_plug_in(rsa), search=decode, rationality=rationality)
-        played, seconds = play(speaking, listening, decode, table)
+    seating = Seating(root, corpus, seat_files, device, bfloat16)
+    speaker = seating.player("speaker", speaker_seat)
+    if rows := getattr(speaker, "rows_at_once", None):
+        # Under RSA, each of a decoder's rows is one of the speaker's for every image.
+        offered = offered | {"chunk_rows": rows // (len(table["images"][0]) if rsa else 1)}
+    listener = seating.player("listener", listener_seat)
+    decode = bind_decoder(decoder, options, offered)
+    if rsa:
+        decode = partial(load_plug_in(rsa), search=decode, rationality=rationality)
+    played, seconds = play(speaker, listener, decode, table)
     write_parquet(record, played.assign(**labels))
     write_json(timing, {**labels, "seconds": seconds})
 
@@ -130,33 +128,28 @@ def judge_games(
     """`on_captions` gets the verdict on one of each target's own captions, drawn at random, or NaN if it has none."""
     torch.set_flush_denormal(True)
     table, judged = read_parquet(games), []
-    with ImageFolder(root) as images:
-        seating = Seating(images, corpus, seat_files, device, bfloat16)
-        referee = seating.player("judge", judge_seat)
-        for record in map(read_parquet, progress(records, "decoder settings")):
-            texts = record["text"].tolist()
-            if judge_seat.kind == "lstm" and "tokens" in record:
-                texts = Spoken.of(torch.tensor(np.stack(record["tokens"].tolist())), seating.vocabulary)
-            choice = _choices(referee, record, texts, table)
-            position = record[["difficulty", "game"]].merge(table, "left")["position"].to_numpy()
-            judged.append(record[CANDIDATE].assign(won=choice == position, choice=choice))
-
-        written = read_parquet(corpus)["captions"].explode()
-        won = np.nan if written.isna().all() else _verdicts_on_captions(referee, written, table, seating, seed)
+    seating = Seating(root, corpus, seat_files, device, bfloat16)
+    judge = seating.player("judge", judge_seat)
+    for record in map(read_parquet, progress(records, "decoder settings")):
+        texts = record["text"].tolist()
+        if judge_seat.kind == "lstm" and "tokens" in record:
+            texts = Spoken.of(torch.tensor(np.stack(record["tokens"].tolist())), seating.vocabulary)
+        choice = _choices(judge, record, texts, table)
+        position = record[["difficulty", "game"]].merge(table, "left")["position"].to_numpy()
+        judged.append(record[CANDIDATE].assign(won=choice == position, choice=choice))
     write_parquet(verdicts, pd.concat(judged))
-    write_parquet(on_captions, table[["difficulty", "game"]].assign(won=won))
 
-
-def _verdicts_on_captions(judge: Listener, written: pd.Series, games: pd.DataFrame, seating: Seating, seed: int) -> Any:
-    targets = games.drop_duplicates("game")["target"].to_numpy()
-    first, last = (np.searchsorted(written.index, targets, side) for side in ("left", "right"))
-    drawn = np.random.default_rng(seed_from(seed, "captions")).integers(first, last)
-    texts = written.iloc[drawn].tolist()
-    if captions := seating.files.get("captions"):  # our judge hears them cut, as in training
-        texts = Spoken.of(read_tensors(captions)["tokens"][drawn], seating.vocabulary)
-    heard = [[text] for text in texts]
-    picked = [hear(judge, heard, rows)[1] for _, rows in games.groupby("difficulty", sort=False)]
-    return np.concatenate(picked) == games["position"].to_numpy()
+    written = read_parquet(corpus)["captions"].explode()
+    table["won"] = np.nan
+    if written.notna().any():
+        targets = table.drop_duplicates("game")["target"]
+        first, last = (np.searchsorted(written.index, targets, side) for side in ("left", "right"))
+        drawn = np.random.default_rng(seed_from(seed, "captions")).integers(first, last)[table["game"]]
+        texts = written.iloc[drawn].tolist()
+        if captions := seating.files.get("captions"):  # our judge hears them cut, as in training
+            texts = Spoken.of(read_tensors(captions)["tokens"][drawn], seating.vocabulary)
+        table["won"] = _choices(judge, table.assign(candidate=0), texts, table) == table["position"]
+    write_parquet(on_captions, table[["difficulty", "game", "won"]])
 
 
 def _choices(judge: Listener, record: pd.DataFrame, texts: list[str], games: pd.DataFrame) -> np.ndarray:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any, Self
 
@@ -22,16 +23,18 @@ _CHUNK = 512
 
 
 class Spoken(str):
-    """Text that remembers its tokens. Tokenized anew, two full stops would become one token that no agent knows."""
+    """Text that remembers its tokens. Tokenized anew, two full stops would become one token that no agent knows.
+
+    All our agents in a game share one vocabulary.
+    """
 
     tokens: tuple[int, ...]
-    vocabulary: Vocabulary
 
     @classmethod
     def of(cls, tokens: Tensor, vocabulary: Vocabulary) -> list[Self]:
         spoken = [cls(text) for text in vocabulary.decode(tokens)]
         for text, said in zip(spoken, tokens.tolist(), strict=True):
-            text.tokens, text.vocabulary = tuple(said), vocabulary
+            text.tokens = tuple(said)
         return spoken
 
 
@@ -59,7 +62,8 @@ class LstmListener:
 
     @torch.no_grad()
     def score(self, texts: Sequence[Sequence[str]], shown: np.ndarray) -> np.ndarray:
-        device, rows = self.agent.image.mean.device, [self._tokens(text) for game in texts for text in game]
+        device = self.agent.image.mean.device
+        rows = [text.tokens if isinstance(text, Spoken) else self.vocabulary.tokens(text) for text in chain(*texts)]
         # Equal utterances are read once, so that they score exactly alike.
         distinct = {row: index for index, row in enumerate(sorted(set(rows)))}
         longest = max(map(len, distinct))
@@ -69,15 +73,10 @@ class LstmListener:
         images = self.agent.image(self.features[torch.tensor(shown)].to(device))
         return (utterances.double() @ images.double().mT).cpu().numpy()
 
-    def _tokens(self, text: str) -> tuple[int, ...]:
-        if isinstance(text, Spoken) and text.vocabulary is self.vocabulary:
-            return text.tokens
-        return self.vocabulary.tokens(text)
-
 
 @dataclass(frozen=True)
 class Seating:
-    images: ImageFolder
+    root: Path
     corpus: Path
     files: Mapping[str, Any]
     """An LSTM has its weights under its role, and `features`, `tokenizer` and `captions`. A pretrained model has its
@@ -91,8 +90,8 @@ class Seating:
 
     def player(self, role: str, seat: Any) -> Any:
         if seat.kind == "plug-in":
-            names = read_parquet(self.corpus)["image"]
-            return load_plug_in(seat.model)(lambda image: self.images.load(names[image]), self.device)
+            folder, names = ImageFolder(self.root), read_parquet(self.corpus)["image"]
+            return load_plug_in(seat.model)(lambda image: folder.load(names[image]), self.device)
         source = self.files[role]
         if seat.kind == "lstm":
             features = agents.read_features(self.files["features"])

@@ -20,8 +20,18 @@ from refgames.study.declarations import Input, Setup, Source
 def _download(stage: str, name: str, path: str, settings: Any, disk_mb: float, setup: Setup) -> Output:
     """`stage` gives its name to the rule. It writes a `folder` if the path ends in a slash, and else a `file`."""
     output = "folder" if path.endswith("/") else "file"
-    options: Any = {"folder": setup.cache, "is_download": True, "is_local": True, "disk_mb": disk_mb}
-    return Job(stage.partition(":")[2], name, stage, {output: path}, settings, **options)[output]
+    rule = stage.partition(":")[2]
+    return Job(
+        rule,
+        name,
+        stage,
+        {output: path},
+        settings,
+        folder=setup.cache,
+        is_download=True,
+        is_local=True,
+        disk_mb=disk_mb,
+    )[output]
 
 
 def pretrained(model: str, setup: Setup) -> Input:
@@ -137,9 +147,9 @@ class Corpus(Source, CorpusOptions):
         if not self.synthetic:
             sizes = {Path(url).name: size for url, (_, size) in COCO_FILES.items()}
             stage, files = "refgames.captioning.corpus.coco:download_coco", []
-            for (url, (md5, size)), name in zip(COCO_FILES.items(), sizes, strict=True):
+            for url, (md5, size) in COCO_FILES.items():
                 settings = {"url": url, "md5": md5, "sizes": sizes}
-                files.append(_download(stage, name, "coco2017/{key}", settings, size / 1e6, setup))
+                files.append(_download(stage, Path(url).name, "coco2017/{key}", settings, size / 1e6, setup))
             return Input(files, setup.cache / "coco2017")
         count = self.train_scenes + self.dev_scenes
         drawing = Job(

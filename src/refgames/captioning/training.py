@@ -3,7 +3,7 @@
 import logging
 import math
 from collections import deque
-from dataclasses import dataclass
+from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal
@@ -41,10 +41,18 @@ def train_agent(
     kind = Speaker if role == "speaker" else Listener
     model = kind(pictures.shape[1], len(text["blank"]), agent.hidden, agent.dropout)
     model.image.standardise_like(pictures[text["image"][fitted].unique()])
-    model.learn_vocabulary(text)
-    examples = _Examples(model.to(device), pictures.to(device), text["tokens"].long(), text["image"], device)
+    if isinstance(model, Speaker):
+        model.learn_vocabulary(text)
+    model.to(device)
+    pictures = pictures.to(device)
+
+    def loss_on(rows: Tensor) -> Tensor:
+        tokens, images = text["tokens"][rows].long(), text["image"][rows].to(device)
+        longest = int((tokens != PAD).sum(1).max())
+        return model.loss(pictures[images], tokens[:, :longest].to(device), images)
+
     with checkpoints or Checkpoints() as saver:
-        best = _fit(examples, fitted, held_out, agent, seed_from(role, seed, "order"), saver)
+        best = _fit(model, loss_on, fitted, held_out, agent, seed_from(role, seed, "order"), device, saver)
     if not best:
         section = "speaker" if role == "speaker" else "listener"
         raise UserError(f"the {role} of seed {seed} diverged: lower {section}.learning_rate")
@@ -59,34 +67,19 @@ def _hold_out(image: Tensor, is_training: Tensor, share: float) -> tuple[Tensor,
     return (is_training & ~is_held).nonzero()[:, 0], held_out[torch.randperm(len(held_out))]
 
 
-@dataclass(frozen=True)
-class _Examples:
-    model: Speaker | Listener
-    features: Tensor
-    tokens: Tensor
-    image: Tensor
-    device: str
-
-    def loss(self, rows: Tensor) -> Tensor:
-        tokens, images = self.tokens[rows], self.image[rows].to(self.device)
-        longest = int((tokens != PAD).sum(1).max())
-        return self.model.loss(self.features[images], tokens[:, :longest].to(self.device), images)
-
-    @torch.no_grad()
-    def mean_loss(self, rows: Tensor, batch_size: int) -> float:
-        self.model.eval()
-        total = sum(float(self.loss(batch)) * len(batch) for batch in rows.split(batch_size))
-        self.model.train()
-        return total / len(rows)
-
-
 def _fit(
-    examples: _Examples, fitted: Tensor, held_out: Tensor, agent: Agent, seed: int, checkpoints: Checkpoints
+    model: torch.nn.Module,
+    loss_on: Callable[[Tensor], Tensor],
+    fitted: Tensor,
+    held_out: Tensor,
+    agent: Agent,
+    seed: int,
+    device: str,
+    checkpoints: Checkpoints,
 ) -> dict[str, Tensor]:
     """The weights of the epoch with the best held-out loss, or none if no loss was finite."""
-    model = examples.model
     optimiser = Adam(model.parameters(), agent.learning_rate)
-    random = torch if examples.device == "cpu" else torch.get_device_module(examples.device)
+    random = torch if device == "cpu" else torch.get_device_module(device)
     steps, steps_per_epoch = 0, math.ceil(len(fitted) / agent.batch_size)
     best: dict[str, Any] = {"loss": math.inf, "epoch": -1, "weights": {}}
     if resumed := checkpoints.resume(agent.epochs * steps_per_epoch):
@@ -97,8 +90,12 @@ def _fit(
         best = saved["best"]
 
     def state() -> dict[str, Any]:
-        parts = {"model": model.state_dict(), "optimiser": optimiser.state_dict()}
-        return {**parts, "random": random.get_rng_state(), "best": best}
+        return {
+            "model": model.state_dict(),
+            "optimiser": optimiser.state_dict(),
+            "random": random.get_rng_state(),
+            "best": best,
+        }
 
     @lru_cache(1)
     def batches(epoch: int) -> tuple[Tensor, ...]:
@@ -113,11 +110,16 @@ def _fit(
         if epoch - best["epoch"] > agent.patience:
             break
         checkpoints.offer(step, state)
-        optimiser.descend(latest := examples.loss(batches(epoch)[batch]))
+        optimiser.descend(latest := loss_on(batches(epoch)[batch]))
         recent.append(latest.detach())
         steps += 1
         if steps % steps_per_epoch == 0:
-            loss = examples.mean_loss(held_out, agent.batch_size)
+            model.eval()
+            with torch.no_grad():
+                loss = sum(float(loss_on(rows)) * len(rows) for rows in held_out.split(agent.batch_size)) / len(
+                    held_out
+                )
+            model.train()
             log.info("epoch %d: held-out loss %.3f", epoch + 1, loss)
             if loss < best["loss"]:
                 weights = {name: tensor.clone() for name, tensor in model.state_dict().items()}

@@ -30,16 +30,11 @@ class Vocabulary:
     def load(tokenizer: Path, captions: Path) -> "Vocabulary":
         return Vocabulary(load_tokenizer(tokenizer), read_tensors(captions)["known"])
 
-    def encode(self, texts: list[str], max_tokens: int) -> Tensor:
-        """[texts, max_tokens], padded. A text that is cut has no end token."""
-        rows = [[*self.tokens(text), *[PAD] * max_tokens][:max_tokens] for text in texts]
-        return torch.tensor(rows, dtype=torch.int32)
-
     def tokens(self, text: str) -> tuple[int, ...]:
-        return *(self._own.get(token, UNKNOWN) for token in token_ids(self.tokenizer, [text])[0]), EOS
+        return *(self._indices.get(token, UNKNOWN) for token in token_ids(self.tokenizer, text)), EOS
 
     @cached_property
-    def _own(self) -> dict[int, int]:
+    def _indices(self) -> dict[int, int]:
         return {token: index for index, token in enumerate(self.known.tolist(), SPECIAL_TOKENS)}
 
     def decode(self, tokens: Tensor) -> list[str]:
@@ -56,9 +51,9 @@ def load_tokenizer(file: Path) -> Tokenizer:
     return tokenizer
 
 
-def token_ids(tokenizer: Tokenizer, texts: list[str]) -> list[list[int]]:
+def token_ids(tokenizer: Tokenizer, text: str) -> list[int]:
     """In lower case and after a space, so that a word is the same token wherever it stands."""
-    return [tokenizer.encode(f" {text.lower()}", add_special_tokens=False).ids for text in texts]
+    return tokenizer.encode(f" {text.lower()}", add_special_tokens=False).ids
 
 
 def tokenize_captions(
@@ -78,25 +73,29 @@ def tokenize_captions(
     is_training = (table["split"] == "train").to_numpy()
     pieces = load_tokenizer(tokenizer / "tokenizer.json")
     write_text(tokenizer_copy, pieces.to_str())
-    special = {token: added.content for token, added in pieces.get_added_tokens_decoder().items() if added.special}
+    special = {token for token, added in pieces.get_added_tokens_decoder().items() if added.special}
     if trained_on:
         known = read_tensors(trained_on)["known"].tolist()
     elif whole_vocabulary:
         replaced = sorted(special)[:SPECIAL_TOKENS]
         known = sorted(set(range(pieces.get_vocab_size())) - set(replaced))
     else:
-        seen = token_ids(pieces, table["captions"][is_training].tolist())
-        known = sorted({token for ids in seen for token in ids[:max_tokens]})
+        seen = table["captions"][is_training]
+        known = sorted({token for text in seen for token in token_ids(pieces, text)[:max_tokens]})
     vocabulary = Vocabulary(pieces, torch.tensor(known))
 
     unspeakable = torch.tensor([False] * SPECIAL_TOKENS + [token in special for token in known])
     unspeakable[[BOS, PAD, UNKNOWN]] = True
     texts = vocabulary.decode(torch.arange(len(unspeakable))[:, None])
-    tokens = vocabulary.encode(table["captions"].tolist(), max_tokens)
+    # A caption that is cut has no end token.
+    rows = [[*vocabulary.tokens(text), *[PAD] * max_tokens][:max_tokens] for text in table["captions"]]
+    tokens = torch.tensor(rows, dtype=torch.int32)
     if (cut := _count_cut(tokens)) > _MANY_CUT * len(tokens):
         log.warning(
             "text.max_tokens cuts %d of %d captions to %d tokens: raise it if the agents are to learn whole captions",
-            *(cut, len(tokens), max_tokens),
+            cut,
+            len(tokens),
+            max_tokens,
         )
     tensors = {
         "tokens": tokens,

@@ -4,7 +4,8 @@ A view is what such a model has made of an image. It is stored, so that every ga
 A model plays on the images whose `views` it has been given.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections import UserDict
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -41,6 +42,7 @@ class Captioner:
     def __init__(self, folder: Path, seat: SpeakerSeat, device: str = "cpu", bfloat16: bool = False) -> None:
         self.model = load_model(AutoModelForImageTextToText, folder, device, bfloat16)
         self.seat, self.device = seat, device
+        self._plain_prompt = " ".join(filter(None, (seat.prompt, seat.opening)))
         config, self.tokenizer = self.model.config, AutoTokenizer.from_pretrained(folder)
         self._has_image_token = hasattr(config, "image_token_id")
         self.processor = (AutoProcessor if self._has_image_token else AutoImageProcessor).from_pretrained(folder)
@@ -80,10 +82,6 @@ class Captioner:
         else:
             inputs = self.processor(images=picture, text=self._plain_prompt, return_tensors="pt")
         return {name: _for(self.model, tensor) for name, tensor in inputs.items()}
-
-    @property
-    def _plain_prompt(self) -> str:
-        return " ".join(filter(None, (self.seat.prompt, self.seat.opening)))
 
     def _plain_tokens(self) -> Tensor:
         words = self.tokenizer(self._plain_prompt, add_special_tokens=False)["input_ids"]
@@ -168,7 +166,8 @@ class DualEncoder:
         """Each text is read once, however many games, difficulties and decoders say it."""
         new = sorted({text for game in texts for text in game} - self._read.keys(), key=lambda text: (len(text), text))
         size = 16 if self.device == "cpu" else 512
-        for batch in (new[start : start + size] for start in range(0, len(new), size)):
+        for start in range(0, len(new), size):
+            batch = new[start : start + size]
             self._read.update(zip(batch, self.read(batch).cpu(), strict=True))
         said = torch.stack([torch.stack([self._read[text] for text in game]) for game in texts])
         images = torch.stack([torch.cat([self.views[image][0] for image in game]) for game in shown.tolist()])
@@ -201,24 +200,18 @@ def encode_images(
     write_tensors(views, tensors)
 
 
-class Views(Mapping[int, State]):
+class Views(UserDict):
     """What a model saw of each image, by its row in the corpus. A speaker's are large, so each is read on demand."""
 
     def __init__(self, shards: list[Path]) -> None:
-        self._files, self._parts = {}, 0
+        self.data, self._parts = {}, 0
         for file in map(open_tensors, shards):
             for name in file.keys():  # noqa: SIM118 (not a dict)
                 image, place = map(int, name.split("."))
-                self._files[image], self._parts = file, max(self._parts, place + 1)
+                self.data[image], self._parts = file, max(self._parts, place + 1)
 
     def __getitem__(self, image: int) -> State:
-        return tuple(self._files[image].get_tensor(f"{image}.{place}") for place in range(self._parts))
-
-    def __iter__(self) -> Iterator[int]:
-        return iter(self._files)
-
-    def __len__(self) -> int:
-        return len(self._files)
+        return tuple(self.data[image].get_tensor(f"{image}.{place}") for place in range(self._parts))
 
 
 def try_captioner(name: str, folder: Path, seat: SpeakerSeat) -> None:
