@@ -22,7 +22,7 @@ from refgames.captioning.corpus.scenes import draw_scenes
 from refgames.captioning.features import extract_features
 from refgames.captioning.fluency import score_fluency
 from refgames.captioning.games import draw_games
-from refgames.captioning.play import judge_games, play_games
+from refgames.captioning.playing import judge_games, play_games
 from refgames.captioning.pretrained import loading
 from refgames.captioning.pretrained.tiny import gpt2, saved, saved_resnet
 from refgames.captioning.settings import Agent, Seat

@@ -112,8 +112,8 @@ def test_a_job_hosts_only_brief_ones_of_its_module_that_fit_its_cores_and_memory
     assert host.can_host(replace(host, step="tabulate", function="lab:tabulate", memory_mb=500))
     unfit = {"function": "other:draw", "is_tidy": False, "seconds": 60, "threads": 2, "memory_mb": 2000}
     assert [key for key, value in unfit.items() if host.can_host(replace(host, **{key: value}))] == []
-    on_a_card = replace(host, function="refgames.captioning.play:play_games")
-    assert not on_a_card.can_host(replace(host, function="refgames.captioning.play:hear"))
+    on_a_card = replace(host, function="refgames.captioning.playing:play_games")
+    assert not on_a_card.can_host(replace(host, function="refgames.captioning.playing:hear"))
 
 
 def test_a_job_whose_early_try_failed_does_not_run_on_imports_that_an_edit_has_outdated(jobs):

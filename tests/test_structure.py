@@ -99,6 +99,11 @@ def test_every_job_names_a_stage_that_takes_its_arguments(preset, tmp_path, monk
         signature.bind(**from_the_runner | {name: job.arguments[name] for name in taken})
 
 
+def test_no_module_hides_a_public_name_of_its_package():
+    for file in (file for file in FILES if len(file.parts) == 2):
+        assert file.name not in getattr(import_module(f"refgames.{file.parts[0]}"), "__all__", []), file
+
+
 def test_all_code_that_is_named_by_a_string_is_there():
     names = {
         name for file in PACKAGE.rglob("*.py") for name in re.findall(r'"(refgames\.[\w.]+:\w+)"', file.read_text())

@@ -19,7 +19,8 @@ GPT2 = "openai-community/gpt2"
 
 
 def test_the_presets_models_are_pinned_as_in_the_reference():
-    jobs = (job for name in get_args(Preset) for job in Plan(load_config([preset_file(name)])).jobs_of("pragmatic"))
+    configs = [load_config([preset_file(name)]) for name in get_args(Preset)]
+    jobs = (job for config in configs for study in ("pragmatic", "conventions") for job in Plan(config).jobs_of(study))
     assert set(REVISIONS) == {job.settings["model"] for job in jobs if job.step == "download_model"}
     used = read_json(ROOT / "results/reference/provenance.json")["models"]
     assert [REVISIONS[each["model"]] for each in used] == [each["revision"] for each in used]

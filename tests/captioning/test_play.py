@@ -8,7 +8,7 @@ from tokenizers import Tokenizer, models, pre_tokenizers
 
 from refgames.captioning.agents import Listener, Speaker
 from refgames.captioning.games import draw_images, draw_targets
-from refgames.captioning.play import hear, play
+from refgames.captioning.playing import hear, play
 from refgames.captioning.reranking import rerank
 from refgames.captioning.seating import LstmListener, LstmSpeaker, Spoken
 from refgames.captioning.seats import Candidates

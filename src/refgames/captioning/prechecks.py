@@ -9,7 +9,7 @@ import torch
 from PIL import Image
 
 from refgames.captioning.agents import Speaker
-from refgames.captioning.play import bind_decoder
+from refgames.captioning.playing import bind_decoder
 from refgames.captioning.seats import Candidates, asks_for_distractors
 from refgames.captioning.vocabulary import BOS, EOS
 from refgames.config.plugins import expect_shape, load_plug_in

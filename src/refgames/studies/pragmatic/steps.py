@@ -205,7 +205,7 @@ def _for_playing(settings: Pragmatic, setup: Setup, made: Any, seed: int, method
 
 
 play_games = step(
-    "refgames.captioning.play:play_games",
+    "refgames.captioning.playing:play_games",
     over=lambda settings, seeds: {"seed": seeds, "method": methods(settings)},
     key="{seed}/{method.name}",
     given=_for_playing,
@@ -216,7 +216,7 @@ play_games = step(
     gpu_speedup=5,
 )
 judge_games = step(
-    "refgames.captioning.play:judge_games",
+    "refgames.captioning.playing:judge_games",
     over="seeds",
     key="{seed}",
     given=lambda settings, setup, made, seed: (
