@@ -4,7 +4,7 @@ import pandas as pd
 import seaborn
 from matplotlib.figure import Figure
 
-from refgames import Results, Table, derived, figure, page, table
+from refgames import Results, Table, derived, figure, page, table, where
 from refgames.captioning import replay
 from refgames.report import legend, panels, plot
 from refgames.storage import read_json
@@ -70,9 +70,9 @@ def lengths(scored: pd.DataFrame) -> Figure:
 
 @figure
 def accuracies(scored: pd.DataFrame) -> Figure:
-    """The share of targets that a listener picks. Bands span a standard error over games either side of the mean."""
-    players = scored["speaker"] + " to " + scored["listener"] + ", " + scored["control"]
-    return _curves(scored, "correct", "Accuracy", players)
+    """The share of targets that a listener picks, from people's words if there are any. Bands span a standard error."""
+    rows = recorded if len(recorded := where(scored, speaker=PEOPLE)) else scored
+    return _curves(rows, "correct", "Accuracy", rows["speaker"] + " to " + rows["listener"] + ", " + rows["control"])
 
 
 @page(needs="games.json")
