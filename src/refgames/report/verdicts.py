@@ -15,9 +15,9 @@ import numpy as np
 import pandas as pd
 
 from refgames.report.cells import lacking_cells, spelt
-from refgames.report.rules import Finding, Holds, Quotes, Undecidable, all_of, within
+from refgames.report.rules import Finding, Quotes, Undecidable, all_of, within
 from refgames.runtime.errors import Mistake, UserError
-from refgames.stats.intervals import MIN_VALUES, Estimate, difference_of_means, limits_of, mean_of, share_of
+from refgames.stats.intervals import MIN_VALUES, UNLIMITED, Estimate, difference_of_means, limits_of, mean_of, share_of
 from refgames.study.rows import matches
 
 _PARTIAL = "the runs that are left cannot speak for the others"
@@ -29,11 +29,11 @@ class Measure:
     estimate: Estimate
     count: int
     """Of the seeds behind it."""
-    limits: tuple[float, float] = (-math.inf, math.inf)
+    limits: tuple[float, float]
     """What it cannot pass. Since they may be a guess, they cut the interval that is shown, and decide nothing."""
-    note: str = ""
+    note: str
     """Says which runs are not behind it."""
-    is_partial: bool = False
+    is_partial: bool
     """Whether those could have changed it at will."""
 
     def limited_to(self, low: float, high: float) -> "Measure":
@@ -66,27 +66,20 @@ class Verdict:
         raise Mistake("a verdict may be undecided, so it is neither true nor false: join two with &, not with `and`")
 
     def finding(self, quote: Quotes) -> Finding:
-        said, holds = [], list[Holds]()
+        said, holds = [], []
         for number, (measure, low, high) in enumerate(self.parts, 1):
             name = "value" if len(self.parts) == 1 else f"value {number}"
             value, *ends = measure.estimate
             shown = Estimate(value, *np.clip(ends, *measure.limits))
-            said.append(f"The {measure.label} is {quote.number(name, shown, '.3g')}{measure.note}")
-            if measure.is_partial:
-                holds.append(None)
-            elif math.isnan(measure.estimate.low):
-                too_few = f"needs {MIN_VALUES} seeds, and has {measure.count}"
-                lack = (
-                    too_few
-                    if measure.count < MIN_VALUES
-                    else "needs values that vary: for one at its ceiling, claim a share"
-                )
-                raise Undecidable(f"{said[-1].replace('The', 'the', 1)}, but an interval {lack}")
-            else:
-                holds.append(within(measure.estimate, low, high))
-        return Finding(
-            all_of(holds), ". ".join(said), _PARTIAL if any(part[0].is_partial for part in self.parts) else ""
-        )
+            found = f"{measure.label} is {quote.number(name, shown, '.3g')}{measure.note}"
+            if math.isnan(shown.low) and not measure.is_partial:
+                lack = "values that vary: for one at its ceiling, claim a share"
+                if measure.count < MIN_VALUES:
+                    lack = f"{MIN_VALUES} seeds, and has {measure.count}"
+                raise Undecidable(f"the {found}, but an interval needs {lack}")
+            said.append(f"The {found}")
+            holds.append(None if measure.is_partial else within(measure.estimate, low, high))
+        return Finding(all_of(holds), ". ".join(said), _PARTIAL if None in holds else "")
 
 
 def mean(table: pd.DataFrame, column: str, /, **where: Any) -> Measure:
@@ -98,7 +91,7 @@ def mean(table: pd.DataFrame, column: str, /, **where: Any) -> Measure:
     """
     runs = _Runs(table, column, where)
     means = runs.by_seed()
-    return runs.measure(f"mean of {column}{_at(where)}", mean_of(means), means.count(), runs.limits)
+    return runs.measure(f"mean of {column}", mean_of(means), means.count(), runs.limits)
 
 
 def share(table: pd.DataFrame, condition: str, /, **where: Any) -> Measure:
@@ -108,7 +101,7 @@ def share(table: pd.DataFrame, condition: str, /, **where: Any) -> Measure:
         raise UserError(f'{condition} is no condition: write one such as "{condition} > 0.9"')
     fewest, most = (runs.values.fillna(met).groupby(runs.rows["seed"]).mean() for met in (0, 1))
     low, high = share_of(fewest.mean(), len(fewest)).low, share_of(most.mean(), len(most)).high
-    measure = runs.measure(f"share with {condition}{_at(where)}", Estimate(runs.by_seed().mean(), low, high), len(most))
+    measure = runs.measure(f"share with {condition}", Estimate(runs.by_seed().mean(), low, high), len(most))
     return replace(measure, is_partial=bool(runs.lacking))
 
 
@@ -123,67 +116,68 @@ def difference(table: pd.DataFrame, column: str, /, **where: Any) -> Measure:
     runs = _Runs(table, column, where, {key: sides})
     first, second = (runs.by_seed(matches(runs.rows[key], side)) for side in sides)
     label = f"difference in {column} between {spelt({key: sides[0]})} and {getattr(sides[1], 'value', sides[1])}"
-    reach = runs.limits[1] - runs.limits[0]
-    if not len(first.index.intersection(second.index)):
-        count = min(first.count(), second.count())
-        return runs.measure(label + _at(where), difference_of_means(first, second), count, (-reach, reach))
-    if len(unpaired := first.index.symmetric_difference(second.index)) and not runs.lacking:
-        runs.lacking, runs.example = len(unpaired), f"the partner of seed = {unpaired[0]}"
-    return runs.measure(label + _at(where), mean_of(first - second), (first - second).count(), (-reach, reach))
+    if first.index.intersection(second.index).empty:
+        estimate, count = difference_of_means(first, second), min(first.count(), second.count())
+    else:
+        estimate, count = mean_of(gaps := first - second), gaps.count()
+        if len(unpaired := first.index.symmetric_difference(second.index)):
+            runs.note_lacking(len(unpaired), f"the partner of seed = {unpaired[0]}")
+    least, most = runs.limits
+    return runs.measure(label, estimate, count, (least - most, most - least))
 
 
 def trend(table: pd.DataFrame, column: str, along: str, /, **where: Any) -> Measure:
     """By how much a column rises for each unit of another: the mean, over seeds, of the slope of a fitted line."""
-    runs = _Runs(table, column, where, along=along)
+    runs = _Runs(table, column, where)
     points = pd.DataFrame({"x": _values(runs.rows, along), "y": runs.values}).dropna()
+    runs.values = points["y"].reindex(runs.rows.index)  # a row that lacks either has no value
     lines = (line for _, line in points.groupby(runs.rows["seed"]) if line["x"].nunique() > 1)
     if not (slopes := [np.polyfit(line["x"], line["y"], 1)[0] for line in lines]):
         raise Undecidable(f"no seed has two values of {along}")
-    if not runs.lacking and not runs.values.isna().any() and len(slopes) < runs.rows["seed"].nunique():
-        runs.lacking, runs.example = runs.rows["seed"].nunique() - len(slopes), f"a second value of {along}"
-    return runs.measure(f"slope of {column} along {along}{_at(where)}", mean_of(slopes), len(slopes))
+    if runs.values.notna().all():
+        runs.note_lacking(runs.rows["seed"].nunique() - len(slopes), f"a second value of {along}")
+    return runs.measure(f"slope of {column} along {along}", mean_of(slopes), len(slopes))
 
 
 class _Runs:
     """The rows that a measure is taken over, their values, and the runs that should be among them but are not."""
 
-    def __init__(
-        self, table: pd.DataFrame, formula: str, where: dict[str, Any], sides: Mapping[str, Any] = {}, along: str = ""
-    ) -> None:
+    def __init__(self, table: pd.DataFrame, formula: str, where: dict[str, Any], sides: Mapping[str, Any] = {}) -> None:
         if "seed" not in table:
             raise UserError("the rows have no column seed, which says which of them are independent: return one")
-        self.about = table.attrs
-        self.limits = limits_of(_values(table, formula)) if formula in table else (-math.inf, math.inf)
+        self.at = f" at {spelt(where)}" if where else ""
+        self.limits = limits_of(_values(table, formula)) if formula in table else UNLIMITED
         rows = _chosen(_with_rowless(table, [*where, *sides]), where)
         for key, values in sides.items():
             rows = pd.concat([_chosen(rows, {key: value}) for value in values], ignore_index=True)
         self.rows, self.values = rows, _values(rows, formula)
-        if along:
-            self.values = self.values.where(_values(rows, along).notna())
-        rows.attrs = self.about
-        self.lacking, self.example = lacking_cells(rows, ["seed", *sides], _columns_in(rows, formula))
+        rows.attrs = table.attrs
+        self.lacking = ""
+        self.note_lacking(*lacking_cells(rows, ["seed", *sides], _columns_in(rows, formula)))
         # Where a seed has rows besides the chosen ones, as a curve has, each seed should have reached them.
-        unreached = table.loc[~table["seed"].isin(rows["seed"]), "seed"].unique()
-        if len(unreached) and table["seed"].isin(rows["seed"]).sum() > len(rows) and not self.lacking:
-            self.lacking, self.example = len(unreached), spelt({"seed": unreached[0], **where})
+        is_reached = table["seed"].isin(rows["seed"])
+        if len(unreached := table["seed"][~is_reached].unique()) and is_reached.sum() > len(rows):
+            self.note_lacking(len(unreached), spelt({"seed": unreached[0], **where}))
+
+    def note_lacking(self, count: int, example: str) -> None:
+        """Notes that so many runs lack rows. Only the first such gap is told."""
+        if count and not self.lacking:
+            self.lacking = f", but the seeds' conditions are unlike: {count} lack rows, such as {example}"
 
     def by_seed(self, chosen: Any = slice(None)) -> pd.Series:
         return self.values[chosen].groupby(self.rows["seed"]).mean()
 
-    def measure(self, label: str, estimate: Estimate, count: int, limits: Any = (-math.inf, math.inf)) -> Measure:
-        notes, missing, seeds = [], int(self.values.isna().sum()), self.rows["seed"].nunique()
-        if missing:
-            is_a_run = not self.rows.duplicated(["seed", *self.rows.columns.intersection(self._coordinates)]).any()
-            notes.append(f", but {missing} of {len(self.rows)} {'runs' if is_a_run else 'rows'} have no value")
-        if self.lacking:
-            notes.append(f", but the seeds' conditions are unlike: {self.lacking} lack rows, such as {self.example}")
-        if not notes and seeds < self.about.get("seeds", 0):
-            notes.append(f", from {seeds} of the {self.about['seeds']} seeds")
-        return Measure(label, estimate, count, limits, "".join(notes), bool(missing or self.lacking))
-
-    @property
-    def _coordinates(self) -> list[str]:
-        return self.about.get("coordinates", [])
+    def measure(self, label: str, estimate: Estimate, count: int, limits: tuple[float, float] = UNLIMITED) -> Measure:
+        """Adds to an estimate which rows it is of, and which runs are not behind it."""
+        rows, note = self.rows, self.lacking
+        if missing := self.values.isna().sum():
+            coordinates = rows.columns.intersection(rows.attrs.get("coordinates", []))
+            unit = "rows" if rows.duplicated(["seed", *coordinates]).any() else "runs"
+            note = f", but {missing} of {len(rows)} {unit} have no value{note}"
+        is_partial = bool(note)
+        if not is_partial and (seeds := rows["seed"].nunique()) < rows.attrs.get("seeds", 0):
+            note = f", from {seeds} of the {rows.attrs['seeds']} seeds"
+        return Measure(label + self.at, estimate, count, limits, note, is_partial)
 
 
 def _with_rowless(table: pd.DataFrame, chosen_by: list[str]) -> pd.DataFrame:
@@ -220,8 +214,4 @@ def _values(rows: pd.DataFrame, formula: str) -> pd.Series:
 
 def _columns_in(rows: pd.DataFrame, formula: str) -> list[str]:
     names = [formula] if formula in rows else re.findall(r"(?<=`)[^`]+(?=`)|\w+", formula)
-    return [*rows.columns.intersection(names)]
-
-
-def _at(where: dict[str, Any]) -> str:
-    return f" at {spelt(where)}" if where else ""
+    return list(rows.columns.intersection(names))

@@ -15,6 +15,8 @@ from scipy.special import betaincinv, stdtrit
 
 MIN_VALUES = 5
 SHARE = (0, 1)
+UNLIMITED = (-math.inf, math.inf)
+_SIGNED = (-1, 1)
 _RESAMPLES = 2000
 _Z = 1.959963984540054
 
@@ -55,14 +57,14 @@ def share_of(share: float, trials: int) -> Estimate:
     return Estimate(share, float(low) if won else 0.0, float(high) if lost else 1.0)
 
 
-def mean_of(values: ArrayLike, limits: tuple[float, float] = (-math.inf, math.inf)) -> Estimate:
+def mean_of(values: ArrayLike, limits: tuple[float, float] = UNLIMITED) -> Estimate:
     """Student's interval. Values that do not vary have one only if they have `limits`, which none can pass."""
     mean = _mean(values)
     reach = _reach(mean)
     if mean.size >= MIN_VALUES and math.isnan(reach) and np.isfinite(limits).all():
         unseen = share_of(0, mean.size).high  # so large a share of the values could lie anywhere else
         return Estimate(mean.value, *(mean.value + unseen * (limit - mean.value) for limit in limits))
-    return Estimate(mean.value, *np.clip([mean.value - reach, mean.value + reach], *limits).tolist())
+    return _around(mean.value, reach, reach, limits)
 
 
 def limits_of(values: ArrayLike) -> tuple[float, float]:
@@ -72,7 +74,7 @@ def limits_of(values: ArrayLike) -> tuple[float, float]:
     ((0, 1), (-1, 1), (0, inf))
     """
     known = pd.Series(values, dtype=float).dropna()
-    usual = (SHARE, (-1, 1), (0, math.inf), (-math.inf, math.inf))
+    usual = (SHARE, _SIGNED, (0, math.inf), UNLIMITED)
     return next(limits for limits in usual if known.between(*limits).all())
 
 
@@ -85,8 +87,8 @@ def change_of_share(differences: ArrayLike, most: float = 1) -> Estimate:
 def difference_of_means(first: ArrayLike, second: ArrayLike) -> Estimate:
     """Welch's interval, for independent samples. For paired ones, take `mean_of` their differences."""
     a, b = _mean(first), _mean(second)
-    gap, reach = a.value - b.value, _reach(a, b)
-    return Estimate(gap, gap - reach, gap + reach)
+    reach = _reach(a, b)
+    return _around(a.value - b.value, reach, reach)
 
 
 def ratio_of_means(first: ArrayLike, second: ArrayLike) -> Estimate:
@@ -104,9 +106,9 @@ def ratio_of_means(first: ArrayLike, second: ArrayLike) -> Estimate:
 
 def difference_of_shares(first: Estimate, second: Estimate) -> Estimate:
     """Newcombe's way to join the intervals of two independent shares."""
-    gap = first.value - second.value
     down = math.hypot(first.value - first.low, second.high - second.value)
-    return Estimate(gap, gap - down, gap + math.hypot(first.high - first.value, second.value - second.low))
+    up = math.hypot(first.high - first.value, second.value - second.low)
+    return _around(first.value - second.value, down, up)
 
 
 def cliffs_delta(first: ArrayLike, second: ArrayLike) -> Estimate:
@@ -148,7 +150,7 @@ def crossed_share(won: ArrayLike, people: ArrayLike, items: ArrayLike, less: Arr
     reach = stdtrit(fewest - 1, 0.975) * math.sqrt(variance)
     if less is None:
         return share_of(value, max(MIN_VALUES, int(spread.item() * (_Z / reach) ** 2)))
-    return Estimate(value, max(value - reach, -1), min(value + reach, 1))
+    return _around(value, reach, reach, _SIGNED)
 
 
 def crossed_mean(scores: np.ndarray, over_games: Callable[[np.ndarray], Estimate] = mean_of) -> Estimate:
@@ -175,8 +177,7 @@ def crossed_correlation(statistic: Callable[[np.ndarray], np.ndarray], scores: n
         return Estimate(value, low, high)
     without_one = statistic(np.nanmean(scores.sum(0) - scores, 1) / (seeds - 1))
     by_seeds = np.nan_to_num(_reach(_mean((seeds - 1) * without_one)))
-    down, up = math.hypot(value - low, by_seeds), math.hypot(high - value, by_seeds)
-    return Estimate(value, max(value - down, -1), min(value + up, 1))
+    return _around(value, math.hypot(value - low, by_seeds), math.hypot(high - value, by_seeds), _SIGNED)
 
 
 def correlation_of(statistic: Callable[[np.ndarray], np.ndarray], rows: np.ndarray) -> Estimate:
@@ -192,7 +193,12 @@ def correlation_of(statistic: Callable[[np.ndarray], np.ndarray], rows: np.ndarr
     rng = np.random.default_rng(0)
     means = [np.tensordot(rng.multinomial(size, [1 / size] * size, 100), rows, 1) for _ in range(_RESAMPLES // 100)]
     reach = float(abs(np.percentile(statistic(np.concatenate(means) / size), [2.5, 97.5]) - value).max())
-    return Estimate(value, max(value - reach, -1), min(value + reach, 1)) if reach or value else Estimate(value)
+    return _around(value, reach, reach, _SIGNED) if reach or value else Estimate(value)
+
+
+def _around(value: float, down: float, up: float, limits: tuple[float, float] = UNLIMITED) -> Estimate:
+    """An interval that reaches so far down and up, but not beyond the limits."""
+    return Estimate(value, *np.clip([value - down, value + up], *limits).tolist())
 
 
 def _mean(sample: ArrayLike) -> _Mean:
@@ -202,14 +208,17 @@ def _mean(sample: ArrayLike) -> _Mean:
         for name, codes, level in zip(sample.index.names, sample.index.codes, sample.index.levels, strict=True):
             if name != "seed":  # by their codes, since pandas would build a tuple for each row
                 cells = pd.factorize(cells * (len(level) + 1) + codes)[0]
-    values, (_, cells, sizes) = values[present], np.unique(cells[present], return_inverse=True, return_counts=True)
-    if len(values) < MIN_VALUES:
-        return _Mean(float(values.mean()) if len(values) else math.nan, len(values), np.array([math.nan]), np.ones(1))
+    values = values[present]
+    size = len(values)
+    value = float(values.mean()) if size else math.nan
+    if size < MIN_VALUES:
+        return _Mean(value, size, np.array([math.nan]), np.ones(1))
+    _, cells, sizes = np.unique(cells[present], return_inverse=True, return_counts=True)
     if sizes.min() < 2:  # one run shows no spread, so count that between the cells too, which errs on the wide side
-        cells, sizes = np.zeros_like(cells), np.array([len(values)])
+        cells, sizes = np.zeros_like(cells), np.array([size])
     errors = (values - (np.bincount(cells, values) / sizes)[cells]).round(12)
-    variances = np.bincount(cells, errors**2) / (sizes - 1) * sizes / len(values) ** 2
-    return _Mean(float(values.mean()), len(values), variances, sizes - 1)
+    variances = np.bincount(cells, errors**2) / (sizes - 1) * sizes / size**2
+    return _Mean(value, size, variances, sizes - 1)
 
 
 def _critical(*means: _Mean) -> float:

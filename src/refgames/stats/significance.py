@@ -78,11 +78,11 @@ def kruskal(groups: Mapping[K, ArrayLike]) -> Outcome:
     usable = _usable(groups)
     if isinstance(usable, Outcome):
         return usable
-    (statistic, p), sizes = stats.kruskal(*usable.values()), np.array([*map(len, usable.values())])
+    (statistic, p), sizes = stats.kruskal(*usable.values()), np.array(list(map(len, usable.values())))
     if sizes.sum() <= FEW and len(sizes) == 2:
         p = by_splitting(usable.values())
     elif sizes.sum() <= FEW:
-        starts, ranks = sizes.cumsum() - sizes, stats.rankdata(np.concatenate([*usable.values()]))
+        starts, ranks = sizes.cumsum() - sizes, stats.rankdata(np.concatenate(list(usable.values())))
         p = _by_shuffling(lambda order: (np.add.reduceat(order, starts, -1) ** 2 / sizes).sum(-1), ranks)
     return Outcome(float(p), float(statistic / (sizes.sum() - 1)))
 
@@ -97,8 +97,8 @@ def conover(groups: Mapping[K, ArrayLike]) -> dict[tuple[K, K], Outcome]:
     }
     if not any(map(np.ptp, usable.values())):  # the library would give p ≈ 1e-95, or NaN
         return outcomes | dict.fromkeys(combinations(usable, 2), Outcome(obstacle="no variation within the groups"))
-    sizes = [*map(len, usable.values())]
-    table = pd.DataFrame({"value": np.concatenate([*usable.values()]), "group": np.repeat(range(len(sizes)), sizes)})
+    sizes = list(map(len, usable.values()))
+    table = pd.DataFrame({"value": np.concatenate(list(usable.values())), "group": np.repeat(range(len(sizes)), sizes)})
     rough = cache(lambda: scikit_posthocs.posthoc_conover(table, "value", "group").to_numpy())
     for (i, a), (j, b) in combinations(enumerate(usable), 2):
         is_small = sizes[i] + sizes[j] <= FEW
@@ -137,13 +137,11 @@ def mcnemar(won: pd.DataFrame) -> dict[tuple[str, str], Outcome]:
 
 def sign_test(differences: pd.Series) -> Outcome:
     """Exact and two-sided, without the pairs that are equal."""
-    present = differences.dropna().to_numpy(float).round(12)
-    if len(present) < 2:
-        return TOO_FEW_VALUES if len(present) else ALL_MISSING
-    gains, losses = (present > 0).sum(), (present < 0).sum()
-    if not gains + losses:
-        return NO_VARIATION
-    return Outcome(min(1.0, 2 * float(stats.binom.cdf(min(gains, losses), gains + losses, 0.5))))
+    moved = _moved(differences)
+    if isinstance(moved, Outcome):
+        return moved
+    rarer = min((moved > 0).sum(), (moved < 0).sum())
+    return Outcome(min(1.0, 2 * float(stats.binom.cdf(rarer, len(moved), 0.5))))
 
 
 def conover_paired(table: pd.DataFrame) -> dict[tuple[str, str], Outcome]:
@@ -153,8 +151,8 @@ def conover_paired(table: pd.DataFrame) -> dict[tuple[str, str], Outcome]:
         return dict.fromkeys(pairs, ranks)
     places, telling = combinations(range(ranks.shape[1]), 2), ranks[ranks.any(1)]
     if len(pairs) == 1:
-        return {pairs[0]: Outcome(friedman(table).p)}
-    if len(telling) <= FEW:
+        found = [friedman(table).p]
+    elif len(telling) <= FEW:
         found = [_by_flipping(telling[:, i] - telling[:, j]) for i, j in places]
     elif (ranks == ranks[0]).all():
         return dict.fromkeys(pairs, Outcome(obstacle="every game ranks them alike"))
@@ -166,13 +164,20 @@ def conover_paired(table: pd.DataFrame) -> dict[tuple[str, str], Outcome]:
 
 def wilcoxon(differences: pd.Series) -> Outcome:
     """Wilcoxon's signed-rank test, without the pairs that are equal."""
-    present = differences.dropna().round(12)
-    if len(present) < 2:
-        return TOO_FEW_VALUES if len(present) else ALL_MISSING
-    moved = present[present != 0].to_numpy(float)
+    moved = _moved(differences)
+    if isinstance(moved, Outcome):
+        return moved
     if len(moved) > _FEW_SIGNS:
         return Outcome(float(stats.wilcoxon(moved).pvalue))
-    return Outcome(_by_flipping(np.sign(moved) * stats.rankdata(abs(moved)))) if len(moved) else NO_VARIATION
+    return Outcome(_by_flipping(np.sign(moved) * stats.rankdata(abs(moved))))
+
+
+def _moved(differences: pd.Series) -> np.ndarray | Outcome:
+    """The differences that are not 0, or why they cannot be tested."""
+    present = _present(differences).round(12)
+    if len(present) < 2:
+        return TOO_FEW_VALUES if len(present) else ALL_MISSING
+    return present[present != 0] if present.any() else NO_VARIATION
 
 
 def _centred_ranks(table: pd.DataFrame) -> np.ndarray | Outcome:
@@ -198,7 +203,7 @@ def _usable(groups: Mapping[K, ArrayLike]) -> dict[K, np.ndarray] | Outcome:
     usable = {key: values for key, values in present.items() if len(values) >= 2}
     if len(usable) < 2:
         return TOO_FEW_VALUES if any(map(len, present.values())) else ALL_MISSING
-    return usable if np.ptp(np.concatenate([*usable.values()])) else NO_VARIATION
+    return usable if np.ptp(np.concatenate(list(usable.values()))) else NO_VARIATION
 
 
 def _by_shuffling(statistic: Callable[[np.ndarray], np.ndarray], ranks: np.ndarray) -> float:
