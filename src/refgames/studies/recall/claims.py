@@ -4,17 +4,18 @@ import pandas as pd
 
 from refgames import Results, claim, where
 from refgames.report import Finding, Holds, Quotes, Undecidable, above, all_of, any_of, below
-from refgames.stats import SHARE, difference_of_means, difference_of_shares, mean_of, ratio_of_means
+from refgames.stats import SHARE, Estimate, difference_of_means, difference_of_shares, mean_of, ratio_of_means
 
 from .results import share_of_runs
 from .settings import COORDINATES
 
 
-def _runs(results: Results, memory: str, lured: bool = True) -> pd.DataFrame:
-    runs = results.runs[(results.runs["memory"] == memory) & ((results.runs["lures"] > 0) == lured)]
+def _runs(results: Results, memory: str = "episodic", lured: bool = True) -> pd.DataFrame:
+    """The runs stand by their coordinates, from which an interval knows the cells."""
+    runs = where(results.runs, memory=memory).query("lures > 0" if lured else "lures == 0")
     if runs.empty:
         raise Undecidable(f"the grid has no run with the memory {memory}, {'with' if lured else 'without'} lures")
-    return runs
+    return runs.set_index(COORDINATES)
 
 
 def _most(quote: Quotes, met: pd.Series, what: str) -> Finding:
@@ -30,9 +31,9 @@ def _savings(results: Results, quote: Quotes, least: float) -> tuple[list[Holds]
         raise Undecidable("the grid has no cost for a symbol")
     holds, said = [], []
     for (length, cost), channel in runs.groupby(["message_length", "symbol_cost"]):
-        ours, theirs = (where(channel, memory=memory).set_index(COORDINATES) for memory in ("episodic", "none"))
+        ours, theirs = (channel.query(f"memory == {memory!r}") for memory in ("episodic", "none"))
         used = ratio_of_means(ours["length"], theirs["length"])
-        saved = used._replace(value=1 - used.value, low=1 - used.high, high=1 - used.low)
+        saved = Estimate(1 - used.value, 1 - used.high, 1 - used.low)
         gain = difference_of_means(ours["accuracy"], theirs["accuracy"])
         holds.append(all_of([above(saved, least), above(gain, -0.01)]))
         at = f"at {cost:g} of {length}"
@@ -53,14 +54,14 @@ def _savings(results: Results, quote: Quotes, least: float) -> tuple[list[Holds]
 )
 def invented(results: Results, quote: Quotes) -> Finding:
     """Of the runs with episodic memory and lures, with any channel, more than half pass every control."""
-    return _most(quote, _runs(results, "episodic")["passes_controls"], "pass")
+    return _most(quote, _runs(results)["passes_controls"], "pass")
 
 
 @claim("R2", "Those words work on objects never seen.", evidence="recall_controls", basis="restatement")
 def general(results: Results, quote: Quotes) -> Finding:
     """In the runs of R1 that win 90% of repeats and say a lag word on half, neither figure falls by 2 points or more on
     unseen objects."""
-    runs = _runs(results, "episodic").query("accuracy_repeats >= 0.9 and lag_word_share >= 0.5").set_index(COORDINATES)
+    runs = _runs(results).query("accuracy_repeats >= 0.9 and lag_word_share >= 0.5")
     accuracy = mean_of(runs["accuracy_unseen"] - runs["accuracy_repeats"], (-1, 1))
     share = mean_of(runs["lag_word_share_unseen"] - runs["lag_word_share"], (-1, 1))
     return Finding(
@@ -88,11 +89,10 @@ def shorter(results: Results, quote: Quotes) -> Finding:
 def familiar(results: Results, quote: Quotes) -> Finding:
     """More than half of the episodic runs without lures win 95% of repeats, say one word for “seen before” on at least
     half of them, and a lag word on less than a tenth."""
-    runs = _runs(results, "episodic", lured=False).set_index(COORDINATES)
+    runs = _runs(results, lured=False)
     met = runs.eval("accuracy_repeats >= 0.95 and familiar_word_share >= 0.5 and lag_word_share < 0.1")
     holds, measured, _ = _most(quote, met, "do")
-    said = {name: mean_of(runs[name], SHARE) for name in ("familiar_word_share", "lag_word_share")}
-    word, lags = (quote.percent(name, share) for name, share in said.items())
+    word, lags = (quote.percent(name, mean_of(runs[name], SHARE)) for name in ("familiar_word_share", "lag_word_share"))
     return Finding(holds, f"{measured}. The share of repeats with that word is {word}, and with a lag word {lags}")
 
 
@@ -119,7 +119,7 @@ def whole(results: Results, quote: Quotes) -> Finding:
     """More than half of the runs of R1 reach 90% on new objects and 98% on repeats,
     say a lag word on 90% of repeats, and pass every control."""
     reached = "accuracy_new >= 0.9 and accuracy_repeats >= 0.98 and lag_word_share >= 0.9 and passes_controls"
-    return _most(quote, _runs(results, "episodic").eval(reached), "do")
+    return _most(quote, _runs(results).eval(reached), "do")
 
 
 @claim("R7", "Episodic memory can save a quarter of the symbols.", evidence="economy cells", basis="restatement")
@@ -142,6 +142,6 @@ def learnt_matching(results: Results, quote: Quotes) -> Finding:
 @claim("R9", "Without lures, episodic pairs invent real words for “seen before”.", evidence="recall_controls")
 def without_a_lag(results: Results, quote: Quotes) -> Finding:
     """More than half of the episodic runs without lures pass the controls for words that need not name a lag."""
-    if (passes := _runs(results, "episodic", lured=False)["passes_any_lag"]).isna().any():
+    if (passes := _runs(results, lured=False)["passes_any_lag"]).isna().any():
         raise Undecidable("these results were measured without those controls")
     return _most(quote, passes, "pass")

@@ -22,7 +22,7 @@ def _panels(results: Results, rows: pd.DataFrame, x: str, y: str) -> tuple[Figur
     lures = results.lures
     drawn, grid = panels([counted(count, "lure") if count else "No lures" for count in lures], 2, 2.8, x, y)
     grid[0].yaxis.set_major_formatter(PercentFormatter(1))
-    rows = rows.assign(channel=[*map(_channel, rows["message_length"], rows["symbol_cost"])])
+    rows = rows.assign(channel=list(map(_channel, rows["message_length"], rows["symbol_cost"])))
     return drawn, zip(grid, (where(rows, lures=count) for count in lures), strict=True)
 
 
@@ -68,16 +68,17 @@ def economy(results: Results) -> Figure:
     """Each run's accuracy against the symbols that it needs. The dotted lines mark how many symbols it would take to
     name a target exactly: the left one with the help of the past, and the right one without."""
     drawn, parts = _panels(results, results.runs, "Symbols a round", "Accuracy")
-    settings, shapes = results.settings, {channel: marker(index) for index, channel in enumerate(_channels(results))}
-    bits = results.runs["entropy_bits"].mean(), settings.game.bits_of_an_object
+    memories = results.memory_names
+    shapes = {channel: marker(index) for index, channel in enumerate(_channels(results))}
+    bits = results.runs["entropy_bits"].mean(), results.game.bits_of_an_object
     for axes, runs in parts:
         look = {"style": "channel", "markers": shapes, "alpha": 0.7, "s": 22}
-        plot(seaborn.scatterplot, axes, runs, "memory", settings.memory_names, x="length", y="accuracy", **look)
-        for entropy in () if settings.world else bits:
-            axes.axvline(entropy / math.log2(settings.agents.vocabulary), color=GREY, linewidth=0.7, linestyle=":")
-    keys = [Line2D([], [], color=colour(hue), linewidth=5) for hue in range(len(settings.memory_names))]
+        plot(seaborn.scatterplot, axes, runs, "memory", memories, x="length", y="accuracy", **look)
+        for entropy in () if results.world else bits:
+            axes.axvline(entropy / math.log2(results.agents.vocabulary), color=GREY, linewidth=0.7, linestyle=":")
+    keys = [Line2D([], [], color=colour(hue), linewidth=5) for hue in range(len(memories))]
     keys += [Line2D([], [], color=GREY, marker=shape, linestyle="") for shape in shapes.values()]
-    drawn.legend(keys, [*settings.memory_names, *shapes], loc="outside upper center", ncols=4)
+    drawn.legend(keys, [*memories, *shapes], loc="outside upper center", ncols=4)
     return drawn
 
 

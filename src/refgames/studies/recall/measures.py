@@ -1,7 +1,8 @@
 """From the records of one point's runs to the rows that all else is drawn from."""
 
 import logging
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import asdict
 from itertools import groupby
 from pathlib import Path
@@ -38,27 +39,29 @@ _DIALOGUE = ["round", "target", "repeats", "message", "lag", "correct"]
 def measure(
     game: FeedbackGame, records: Path, training_curves: list[Path], metrics: list[str], world: str | None
 ) -> dict[str, pd.DataFrame]:
-    parts: dict[str, list[pd.DataFrame]] = {"curves": [*map(read_parquet, training_curves)]}
-    columns = {"runs": [*SCORES, *map(short_name, metrics), "diverged"], "lexicons": _LEXICON, "dialogues": _DIALOGUE}
+    rows: dict[str, list[dict[str, Any]]] = defaultdict(list)
     told: list[dict[str, Any]] = []
     for run, played in groupby(read_logs(records, FeedbackRun), lambda log: log.run):
-        if (logs := list(played))[0].trained:
-            found = measure_run(game, *logs)
-            if not told or run.seed == told[0]["seed"]:
-                told += [asdict(run) | transcript(log, game.horizon) for log in logs if log.trained]
-            extra = {short_name(metric): own_score(metric, logs[0].target, logs[0].message) for metric in metrics}
-            unknown = {"entropy_bits": np.nan} if world else {}
-            found["runs"] = found["runs"].assign(**extra, **unknown, diverged=False)
-        else:
+        usual, *others = played
+        if not usual.trained:
             logger.warning("run %s diverged: its scores are missing", run.name)
-            found = {"runs": pd.DataFrame([{"diverged": True}])}
-        for name, own_columns in columns.items():
-            rows = found.get(name, pd.DataFrame()).assign(**asdict(run))
-            parts.setdefault(name, []).append(rows.reindex(columns=[*asdict(run), *own_columns]))
-    joined = {name: stacked(frames) for name, frames in parts.items()}
-    joined["runs"] = joined["runs"].astype({name: "boolean" for name in SCORES if name.startswith("passes_")})
+            rows["runs"].append(asdict(run) | {"diverged": True})
+            continue
+        unseen, untrained = others
+        for name, table in measure_run(game, usual, unseen, untrained).items():
+            rows[name] += table.assign(**asdict(run)).to_dict("records")
+        scores = rows["runs"][-1]
+        scores |= {short_name(metric): own_score(metric, usual.target, usual.message) for metric in metrics}
+        scores["diverged"] = False
+        if world:  # whose objects have an entropy that we do not know
+            del scores["entropy_bits"]
+        if not told or run.seed == told[0]["seed"]:
+            told += [asdict(run) | transcript(log, game.horizon) for log in (usual, unseen)]
+    columns = {"runs": [*SCORES, *map(short_name, metrics), "diverged"], "lexicons": _LEXICON, "dialogues": _DIALOGUE}
+    found = {name: pd.DataFrame(rows[name], columns=COORDINATES + further) for name, further in columns.items()}
     transcripts = sampled(pd.DataFrame(told, columns=[*COORDINATES, "eval_env", "transcript"]))
-    return joined | {"transcripts": transcripts.reset_index(drop=True)}
+    curves = stacked(list(map(read_parquet, training_curves)))
+    return found | {"curves": curves, "transcripts": transcripts.reset_index(drop=True)}
 
 
 class _Talk(Talk):
@@ -74,7 +77,6 @@ class _Talk(Talk):
             meant = dict(zip(map(bytes, known.log.message), known.lags, strict=True))
             self.lags = np.array([meant.get(bytes(message), 0) for message in log.message])
         self.named = self.is_rightly_named(self.lags)
-        self.lengths = log.lengths
 
     def share(self, rounds: np.ndarray) -> float:
         """The share of the second half's repeats that are among these rounds."""
@@ -85,25 +87,25 @@ def measure_run(game: FeedbackGame, usual: Log, unseen: Log, untrained: Log) -> 
     """One run's rows of `runs`, `lexicons` and `dialogues`."""
     assert usual.correct_shuffled is not None
     talk, before = _Talk(usual, game.horizon), _Talk(untrained, game.horizon)
-    anew, repeats = _Talk(unseen, game.horizon, known=talk), talk.repeats
+    anew = _Talk(unseen, game.horizon, known=talk)
+    repeats = talk.repeats
     familiar = [talk.share(talk.words == word) for word in np.flatnonzero(talk.lexicon.familiar)]
     row = {
         "accuracy_new": _mean(usual.correct[~repeats]),
         "accuracy_repeats": _mean(usual.correct[repeats]),
-        "length_new": _mean(talk.lengths[~repeats]),
-        "length_repeats": _mean(talk.lengths[repeats]),
+        "length_new": _mean(usual.lengths[~repeats]),
+        "length_repeats": _mean(usual.lengths[repeats]),
         "lag_word_share": talk.share(talk.named),
         **{f"accuracy_{name}": _mean(usual.correct_under[name][repeats]) for name in MOST_KEPT},
-        "passes_controls": None,  # it is decided from the others
         "accuracy": _mean(usual.correct),
-        "length": _mean(talk.lengths),
+        "length": _mean(usual.lengths),
         "lags_named": len(np.unique(talk.lags[talk.named & talk.late])),
         "familiar_word_share": max(familiar, default=0.0),
         "accuracy_unseen": _mean(unseen.correct[anew.repeats]),
         "lag_word_share_unseen": anew.share(anew.named),
         "lag_word_share_untrained": before.share(before.named),
         "accuracy_untrained": _mean(untrained.correct[repeats]),
-        "passes_temporal_controls": bool(lag_controls(usual, game.horizon)["passes"].any()),
+        "passes_temporal_controls": lag_controls(usual, game.horizon)["passes"].any(),
         "passes_any_lag": talk.weigh_any_lag(game.horizon, usual.correct, usual.correct_shuffled).passes,
         "entropy_bits": _entropy(talk, game),
     }
@@ -111,11 +113,11 @@ def measure_run(game: FeedbackGame, usual: Log, unseen: Log, untrained: Log) -> 
     return {
         "runs": pd.DataFrame([row]),
         "lexicons": pd.DataFrame(_lexicon(talk), columns=_LEXICON),
-        "dialogues": pd.DataFrame(_dialogue(talk)),
+        "dialogues": pd.DataFrame(_dialogue(talk), columns=_DIALOGUE),
     }
 
 
-def _passes(scores: Mapping[str, Any], chance: float) -> bool:
+def _passes(scores: dict[str, Any], chance: float) -> bool:
     lead = scores["accuracy_repeats"] - chance
     return bool(
         scores["lags_named"]
@@ -136,21 +138,18 @@ def _lexicon(talk: _Talk) -> Iterator[list[Any]]:
     """The lag words, and with the lag 0 the words for "seen before", as they were used in the second half."""
     for word in np.flatnonzero(talk.lexicon.familiar | (talk.lexicon.lags > 0)):
         if (used := (talk.words == word) & talk.late).any():
-            lag, objects = int(talk.lexicon.lags[word]), len(np.unique(talk.objects[used]))
+            lag, objects = talk.lexicon.lags[word], len(np.unique(talk.objects[used]))
             true, right = (talk.named if lag else talk.repeats)[used].sum(), talk.log.correct[used].sum()
             yield [_spell(talk.log.message[used][0]), lag, used.sum(), objects, true, right]
 
 
-def _dialogue(talk: _Talk) -> Iterator[dict[str, Any]]:
+def _dialogue(talk: _Talk) -> Iterator[list[Any]]:
+    """The first rounds of the second half."""
+    log = talk.log
     for number in np.flatnonzero(talk.late)[:_DIALOGUE_ROUNDS]:
-        yield {
-            "round": number + 1,
-            "target": _spell(talk.log.target[number]),
-            "repeats": " ".join(map(str, np.flatnonzero(talk.by_lag[:, number]) + 1)),
-            "message": _spell(talk.log.message[number]),
-            "lag": talk.lags[number],
-            "correct": talk.log.correct[number],
-        }
+        target, message = _spell(log.target[number]), _spell(log.message[number])
+        repeats = _spell(np.flatnonzero(talk.by_lag[:, number]) + 1)
+        yield [number + 1, target, repeats, message, talk.lags[number], log.correct[number]]
 
 
 def _spell(values: np.ndarray) -> str:

@@ -117,11 +117,11 @@ class Recall(WithPlugIns):
 
     @property
     def memory_names(self) -> list[str]:
-        return [*map(short_name, self.memories)]
+        return list(map(short_name, self.memories))
 
     @property
     def metric_names(self) -> list[str]:
-        return [*map(short_name, self.metrics)]
+        return list(map(short_name, self.metrics))
 
     @property
     def grid(self) -> list[FeedbackRun]:
@@ -134,11 +134,11 @@ class Recall(WithPlugIns):
 
     def plug_ins_of(self, memory: str) -> dict[str, str]:
         """Those of a run with this memory, by their roles."""
-        roles = {
-            "world": self.world or "",
-            "memory": dict(zip(self.memory_names, self.memories, strict=True)).get(memory, ""),
-        }
-        return {role: name for role, name in roles.items() if is_plug_in(name)}
+        roles = {"world": self.world} if self.world else {}
+        for name in filter(is_plug_in, self.memories):
+            if short_name(name) == memory:
+                roles["memory"] = name
+        return roles
 
     def check_size(self, points: int) -> None:
         axes: list[list] = [self.memories, self.lures, self.message_lengths, self.symbol_costs, self.seeds]

@@ -16,7 +16,6 @@ from refgames.signalling import (
     Batch,
     Log,
     OnePair,
-    Pair,
     RememberingAgents,
     Rounds,
     World,
@@ -72,45 +71,57 @@ class RecallPair:
     ) -> None:
         objects = load_plug_in(plug_ins["world"])(game) if "world" in plug_ins else Objects(game)
         memory = load_plug_in(plug_ins["memory"]) if "memory" in plug_ins else run.memory
-        self.run, self.schedule, self.about = run, schedule, {"run": run, "game": game, "agents": agents}
+        self.run, self.schedule = run, schedule
         self.world = World(objects, game.distractors, game.horizon, game.repeat_chance, run.lures)
-        channel = (run.message_length, run.symbol_cost, agents, game.feedback)
         with seeded(run.stream("weights")):
-            self.pair: Pair = remembering_pair(self.world, memory, *channel, schedule.cost_starts, schedule.exploration)
+            self.pair = remembering_pair(
+                self.world,
+                memory,
+                run.message_length,
+                run.symbol_cost,
+                agents,
+                game.feedback,
+                schedule.cost_starts,
+                schedule.exploration,
+            ).eval()
         self.sender: Any = self.pair.sender
         self.receiver: Any = self.pair.receiver
-        self.pair.eval()
 
     @classmethod
     def load(cls, weights: Path, plug_ins: Mapping[str, str] = {}, trained: bool = True) -> "RecallPair":
-        kinds: Any = {"run": FeedbackRun, "game": FeedbackGame, "agents": RememberingAgents, "schedule": Schedule}
         about = read_about(weights)
-        loaded = cls(*(kind(**about[name]) for name, kind in kinds.items()), plug_ins=plug_ins)  # type: ignore[misc]
+        run, game = FeedbackRun(**about["run"]), FeedbackGame(**about["game"])
+        loaded = cls(run, game, RememberingAgents(**about["agents"]), Schedule(**about["schedule"]), plug_ins)
         try:
             if trained:
-                loaded.pair.load_state_dict({**dict(loaded.pair.named_buffers(recurse=False)), **read_tensors(weights)})
+                loaded.pair.load_state_dict(dict(loaded.pair.named_buffers(recurse=False)) | read_tensors(weights))
         except RuntimeError as error:
             raise UserError(f"{weights} does not fit today's agents: use the code that trained it") from error
         return loaded
 
     def fit(self, **options: Any) -> Any:
-        def rate(done: float) -> float:
-            return schedule.learning_rate * (1 - 0.9 * ramp(done, 0.7, 1))
-
         schedule = self.schedule
-        sizes: Any = {"batch_size": schedule.batch_size, "rounds": schedule.rounds}
         return fit(
-            self.pair, self.world, schedule.steps, learning_rate=rate, seed=astuple(self.run), **sizes, **options
+            self.pair,
+            self.world,
+            schedule.steps,
+            batch_size=schedule.batch_size,
+            learning_rate=lambda done: schedule.learning_rate * (1 - 0.9 * ramp(done, 0.7, 1)),
+            rounds=schedule.rounds,
+            seed=astuple(self.run),
+            **options,
         )
 
     def play(self, rounds: int, unseen: bool = False) -> Log:
-        options: Any = {
-            "controls": CONTROLS | {"deaf": _deaf},
-            "batch_size": _ROUNDS_AT_ONCE,
-            "seed": astuple(self.run),
-        }
-        log = play(self.pair, self.world, rounds, held_out=unseen, **options)
-        return log._replace(run=self.run)
+        return play(
+            self.pair,
+            self.world,
+            rounds,
+            held_out=unseen,
+            controls=CONTROLS | {"deaf": _deaf},
+            batch_size=_ROUNDS_AT_ONCE,
+            seed=astuple(self.run),
+        )._replace(run=self.run)
 
     def speak(self, target: np.ndarray, past: np.ndarray) -> np.ndarray:
         rounds = Rounds(np.asarray(target)[:, None], np.zeros(len(target), int), np.asarray(past))
@@ -166,7 +177,8 @@ def train(
     learning = RecallPair(run, game, agents, schedule, plug_ins)
     curve = learning.fit(checkpoints=checkpoints, device=device).drop(columns="accuracy")
     learnt = {name: weight for name, weight in learning.pair.state_dict().items() if "." in name}
-    write_tensors(weights, learnt, learning.about | {"schedule": schedule} | ({"world": world} if world else {}))
+    about = {"run": run, "game": game, "agents": agents, "schedule": schedule}
+    write_tensors(weights, learnt, about | ({"world": world} if world else {}))
     write_parquet(training_curves, curve.assign(**asdict(run))[[*asdict(run), *curve]])
 
 
@@ -184,7 +196,7 @@ def evaluate(
     """A run that diverged is recorded untrained only."""
 
     def logs() -> Iterator[Log]:
-        for file, code in progress([*zip(weights, plug_ins, strict=True)], "runs"):
+        for file, code in progress(list(zip(weights, plug_ins, strict=True)), "runs"):
             trained, untrained = (RecallPair.load(file, code, trained) for trained in (True, False))
             if not has_diverged(trained.pair):
                 trained.pair.to(device)
@@ -196,7 +208,7 @@ def evaluate(
 
 
 @precheck(
-    over=lambda world, memories, metrics: {"plug_in": [*filter(is_plug_in, [world or "", *memories, *metrics])]},
+    over=lambda world, memories, metrics: {"plug_in": list(filter(is_plug_in, [world or "", *memories, *metrics]))},
     given=lambda settings, plug_in: {
         "run": FeedbackRun("none", max(settings.lures), max(settings.message_lengths), 0, 0),
         "plug_ins": settings.plug_ins_of(short_name(plug_in)),
@@ -223,9 +235,12 @@ def try_plug_in(
     if (recall := first.sender.memory) is not None:
         expect_shape("the sender's memories", recall(batch.past, batch.targets), rounds=count, hidden=agents.hidden)
     if (pointing := first.receiver.memory) is not None:
-        read = batch.targets.new_zeros(count, run.message_length + 1, agents.hidden)
-        axes = {"rounds": count, "prefixes": run.message_length + 1, "candidates": game.distractors + 1}
-        expect_shape("the receiver's memories", pointing(batch.past, read, batch.candidates), **axes)
+        prefixes = run.message_length + 1
+        read = batch.targets.new_zeros(count, prefixes, agents.hidden)
+        scores = pointing(batch.past, read, batch.candidates)
+        expect_shape(
+            "the receiver's memories", scores, rounds=count, prefixes=prefixes, candidates=game.distractors + 1
+        )
     first.fit()
     log = first.play(5 * count, unseen=True)
     if plug_in in metrics:

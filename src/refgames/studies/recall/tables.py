@@ -1,6 +1,6 @@
 """The recall study's tables."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from itertools import combinations
 from typing import Any
 
@@ -20,7 +20,7 @@ def _groups(results: Results, keys: list[str]) -> Iterator[tuple[dict[str, Any],
         yield {TITLES[key]: value for key, value in zip(keys, values, strict=True)}, runs
 
 
-def _percents(runs: pd.DataFrame, titles: Mapping[str, str]) -> dict[str, float]:
+def _percents(runs: pd.DataFrame, titles: dict[str, str]) -> dict[str, float]:
     return {title: 100 * runs[column].mean() for column, title in titles.items()}
 
 
@@ -36,8 +36,8 @@ def cells(results: Results) -> Table:
             "Symbols, new": runs["length_new"].mean(),
             "Symbols, repeats": runs["length_repeats"].mean(),
             **_percents(runs, {"lag_word_share": "Lag words, %", "familiar_word_share": "“Seen before”, %"}),
-            "Pass": int(runs["passes_controls"].sum()),
-            **{metric: runs[metric].mean() for metric in results.metric_names},
+            "Pass": runs["passes_controls"].sum(),
+            **runs[results.metric_names].mean(),
         }
         for cell, runs in _groups(results, CELL)
     ]
@@ -70,7 +70,7 @@ def _shown(results: Results, name: str) -> tuple[list[Any], str]:
     if (runs := results.runs).empty:
         return [], "Every run diverged."
     means = runs.groupby(CELL)["lag_word_share"].transform("mean").fillna(0)
-    best = where(runs, **runs.loc[means.idxmax(), CELL].to_dict()).sort_values("lag_word_share", kind="stable")
+    best = where(runs, **runs.loc[means.idxmax(), CELL]).sort_values("lag_word_share", kind="stable")
     run = best[COORDINATES].to_dict("records")[(len(best) - 1) // 2]
     note = f"Run {FeedbackRun(**run).name}, the median of the cell with most lag words."
     return list(where(results.table(name), **run).itertuples()), note
@@ -125,8 +125,8 @@ def word_tests(results: Results) -> Table:
     """Tests of how many runs pass every control. A small p, from Fisher's exact test, says that two kinds of pair
     differ."""
     # Channels are pooled, as in the claims.
-    groups = {tuple(key.values()): runs["passes_controls"] for key, runs in _groups(results, ["memory", "lures"])}
-    pairs = [(a, b) for a, b in combinations(groups, 2) if a[0] == b[0] or a[1] == b[1]]
+    groups = dict(iter(results.runs.groupby(["memory", "lures"], sort=False)["passes_controls"]))
+    tests = {(a, b): fisher(groups[a], groups[b]) for a, b in combinations(groups, 2) if a[0] == b[0] or a[1] == b[1]}
     rows = [
         {
             "First": "{}, {} lures".format(*a),
@@ -135,7 +135,7 @@ def word_tests(results: Results) -> Table:
             "Second passes": f"{groups[b].sum()} of {len(groups[b])}",
             "p": outcome.shown,
         }
-        for (a, b), outcome in holm({(a, b): fisher(groups[a], groups[b]) for a, b in pairs}).items()
+        for (a, b), outcome in holm(tests).items()
     ]
     note = "The unit is a run, with any channel. Tests are two-sided, with Holm's correction."
     return Table(rows, {"p": p_value}, note, if_empty=str(TOO_FEW_GROUPS.shown))
