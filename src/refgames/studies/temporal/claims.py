@@ -5,7 +5,7 @@ of it does. Hard games are the walks, which made the published numbers.
 """
 
 import math
-from itertools import combinations, pairwise, product
+from itertools import combinations, pairwise
 from typing import Any
 
 import pandas as pd
@@ -17,9 +17,18 @@ from refgames.report.rules import Open, weakest
 from refgames.signalling.settings import COORDINATES
 from refgames.stats import SHARE, Estimate, difference_of_means, kruskal, mean_of, share_of
 
-from .published import ARCHITECTURES, AS_PLAYED, HEADLINE_LAG, IN_THE_MAIN_TEXT, REFERRING, REMEMBERING
-from .results import WORD_CHECKS, checks_by_run, emergence, if_measured
+from .published import (
+    ARCHITECTURES,
+    AS_PLAYED,
+    COMPOSITIONALITY,
+    HEADLINE_LAG,
+    IN_THE_MAIN_TEXT,
+    REFERRING,
+    REMEMBERING,
+)
+from .results import WORD_CHECKS, checks_by_run, emergence, if_measured, share_of_runs
 
+_WITH_A_MEMORY = {"architectures": {"the main text's": REFERRING, "all four": REMEMBERING}}
 _ARCHITECTURES = {"architectures": {"the main text's": IN_THE_MAIN_TEXT, "all four": ARCHITECTURES}}
 _RIVALS = {"rivals": {"all other runs": {}, "the regular loss on TRG": {"train_env": "trg"}}}
 _ALIKE: dict[str, Any] = {**_ARCHITECTURES, "test": ["significance", "margin"]}
@@ -28,18 +37,16 @@ Names = tuple[str, ...]
 
 
 def _runs(results: Results, **wanted: object) -> pd.DataFrame:
-    """The runs of the paper's architectures, since its claims are not about others."""
+    """The runs of the paper's architectures, since its claims are not about others.
+
+    They stand by their coordinates, from which an interval knows the cells.
+    """
     runs = where(where(results.runs, architecture=ARCHITECTURES), **wanted)
     if runs.empty:
         named = {key: " or ".join(value) if isinstance(value, tuple) else value for key, value in wanted.items()}
         lacking = [f"{key} {value}" for key, value in named.items() if key != "eval_env"]
         raise Undecidable(f"the grid has no run with {' and '.join(lacking) or 'an architecture of the paper'}")
-    return runs
-
-
-def _scores(results: Results, metric: str, **wanted: object) -> pd.Series:
-    """By their coordinates, from which an interval knows the cells."""
-    return _runs(results, **wanted).set_index(COORDINATES)[metric]
+    return runs.set_index(COORDINATES)
 
 
 def _lag(results: Results) -> int:
@@ -48,34 +55,21 @@ def _lag(results: Results) -> int:
     return HEADLINE_LAG
 
 
-def _emergence(results: Results, **wanted: object) -> Estimate:
+def _emergence(results: Results, eval_env: object = AS_PLAYED, **wanted: object) -> Estimate:
+    """The share of runs that have a 100% message at lag 4, averaged over some environments."""
     _runs(results, **wanted)
-    shares = emergence(results, _lag(results), AS_PLAYED, **wanted)
-    return share_of(shares.mean(), len(shares))
-
-
-def _with_a_memory(architectures: Names) -> Names:
-    return tuple(name for name in architectures if name in REMEMBERING)
+    return share_of_runs(emergence(results, _lag(results), eval_env, **wanted))
 
 
 def _effect_of_pressure(results: Results, metric: str, rivals: dict[str, str]) -> Estimate:
     """On RG: the runs with the temporal loss and TRG training, less the others among the `rivals`."""
-    pressed = _scores(results, metric, eval_env="rg", loss="temporal", train_env="trg")
-    return difference_of_means(pressed, _scores(results, metric, eval_env="rg", **rivals).drop(pressed.index))
-
-
-def _by_chance(results: Results, shares: pd.Series) -> dict[tuple[str, float, float], Estimate]:
-    """For each architecture, the rise from one repetition chance to the next."""
-    groups = dict(iter(shares.groupby(["architecture", "repeat_chance"])))
-    steps = product(shares.index.unique("architecture"), pairwise(sorted(results.repeat_chances)))
-    return {
-        (name, low, high): difference_of_means(groups.get((name, high), []), groups.get((name, low), []))
-        for name, (low, high) in steps
-    }
+    pressed = _runs(results, eval_env="rg", loss="temporal", train_env="trg")
+    others = _runs(results, eval_env="rg", **rivals).drop(pressed.index)
+    return difference_of_means(pressed[metric], others[metric])
 
 
 def _alike(results: Results, quote: Quotes, metric: str, architectures: Names, test: str) -> Finding:
-    scores = _scores(results, metric, eval_env="rg", architecture=architectures)
+    scores = _runs(results, eval_env="rg", architecture=architectures)[metric]
     margin, groups = 0.2 * scores.mean(), dict(iter(scores.groupby("architecture", sort=False)))
     if test == "significance":
         if math.isnan(p := kruskal(groups).p):
@@ -93,7 +87,7 @@ def _alike(results: Results, quote: Quotes, metric: str, architectures: Names, t
 )
 def accurate(results: Results, quote: Quotes, architectures: Names) -> Finding:
     """For each architecture, loss and training environment, mean accuracy on RG is above 95%."""
-    kinds = _scores(results, "accuracy", eval_env="rg", architecture=architectures).groupby(COORDINATES[:3])
+    kinds = _runs(results, eval_env="rg", architecture=architectures)["accuracy"].groupby(COORDINATES[:3])
     means = {kind: mean_of(accuracy, SHARE) for kind, accuracy in kinds}
     holds, lowest = weakest(means, lambda mean: above(mean, 0.95))
     architecture, loss, train_env = lowest
@@ -110,7 +104,7 @@ def accurate(results: Results, quote: Quotes, architectures: Names) -> Finding:
 def hard_is_harder(results: Results, quote: Quotes) -> Finding:
     """On each of the two walks, which made the published numbers, runs are less accurate than on RG, and their mean
     is within 5 points of the published one."""
-    accuracy = _runs(results).pivot(index=COORDINATES, columns="eval_env", values="accuracy")
+    accuracy = _runs(results).pivot(columns="eval_env", values="accuracy")
     parts, means = [], {name: mean_of(accuracy[name], SHARE) for name in accuracy}
     for name, expected in (("rg_hard_walk", 0.72), ("trg_hard_walk", 0.85)):
         parts += [
@@ -152,13 +146,13 @@ def base_never_emerges(results: Results, quote: Quotes) -> Finding:
     "Over 95% of the runs with a memory have a 100% message.",
     "97% to 100%",
     "table_2 table_7 snapshots",
-    readings=_ARCHITECTURES,
+    readings=_WITH_A_MEMORY,
     primary=True,
 )
 def references_emerge(results: Results, quote: Quotes, architectures: Names) -> Finding:
     """The share that has one at lag 4, averaged over Always Same, TRG and TRG Hard, is above 95%. Its interval counts
     each run once."""
-    share = _emergence(results, architecture=_with_a_memory(architectures))
+    share = _emergence(results, architecture=architectures)
     return Finding(above(share, 0.95), f"{quote.percent('share', share)} at lag 4")
 
 
@@ -212,17 +206,19 @@ def silent_without_repeats(results: Results, quote: Quotes) -> Finding:
     "Agents with a memory are no more accurate on TRG or TRG Hard.",
     "No increase",
     "table_52 table_53 figure_8",
-    readings=_ARCHITECTURES,
+    readings=_WITH_A_MEMORY,
 )
 def no_gain(results: Results, quote: Quotes, architectures: Names) -> Finding:
     """On both, their mean accuracy exceeds Base's by less than 1 point."""
-    gains, sides = {}, (_with_a_memory(architectures), "base")
-    for name in ("trg", "trg_hard_walk"):
-        scores = (_scores(results, "accuracy", eval_env=name, architecture=side) for side in sides)
-        gains[name] = difference_of_means(*scores)
-    trg, hard = quote.points("trg", gains["trg"]), quote.points("hard", gains["trg_hard_walk"])
-    measured = f"Against Base, they have {trg} on TRG, and {hard} on TRG Hard"
-    return Finding(all_of(below(gain, 0.01) for gain in gains.values()), measured)
+
+    def gain(name: str) -> Estimate:
+        sides = (_runs(results, eval_env=name, architecture=side)["accuracy"] for side in (architectures, "base"))
+        return difference_of_means(*sides)
+
+    trg, hard = gain("trg"), gain("trg_hard_walk")
+    on_trg, on_hard = quote.points("trg", trg), quote.points("hard", hard)
+    measured = f"Against Base, they have {on_trg} on TRG, and {on_hard} on TRG Hard"
+    return Finding(all_of([below(trg, 0.01), below(hard, 0.01)]), measured)
 
 
 @claim(
@@ -247,7 +243,7 @@ def pressure_costs_accuracy(results: Results, quote: Quotes, rivals: dict[str, s
 )
 def topsim_in_range(results: Results, quote: Quotes, architectures: Names) -> Finding:
     """Each architecture's mean topsim on RG is between 0.1 and 0.2."""
-    groups = _scores(results, "topsim", eval_env="rg", architecture=architectures).groupby("architecture", sort=False)
+    groups = _runs(results, eval_env="rg", architecture=architectures)["topsim"].groupby("architecture", sort=False)
     means = {name: mean_of(topsim) for name, topsim in groups}
     measured = "; ".join(
         f"{results.architecture_labels[name]} {quote.number(name, mean)}" for name, mean in means.items()
@@ -274,7 +270,13 @@ def m_rises(results: Results, quote: Quotes, measure: str) -> Finding:
     _runs(results)
     usage = where(results.usage_by_run, architecture=ARCHITECTURES, eval_env=AS_PLAYED[1:], lag=_lag(results))
     usage = usage.assign(m=usage["m"] * usage["messages"] / 100, marking=(usage["m"] > 0) * usage["messages"])
-    rises = _by_chance(results, usage.groupby(COORDINATES)[["m", "marking", "messages"]].sum().eval(measure))
+    shares = usage.groupby(COORDINATES)[["m", "marking", "messages"]].sum().eval(measure)
+    groups = dict(iter(shares.groupby(["architecture", "repeat_chance"])))
+    rises = {
+        (name, low, high): difference_of_means(groups.get((name, high), []), groups.get((name, low), []))
+        for name in shares.index.unique("architecture")
+        for low, high in pairwise(sorted(results.repeat_chances))
+    }
     holds, step = weakest(rises, lambda rise: above(rise, 0))
     name, low, high = step
     said = f"{results.architecture_labels[name]} from {low:g} to {high:g}: {quote.points('step', rises[step])}"
@@ -284,8 +286,7 @@ def m_rises(results: Results, quote: Quotes, measure: str) -> Finding:
 @claim("T11", "The 100% messages are mostly over 90% correct.", "Most above 90%", "figure_14 figure_15 figure_16")
 def references_are_understood(results: Results, quote: Quotes) -> Finding:
     """Of a run's 100% messages at lag 4 on Always Same, TRG and TRG Hard, on average over half are over 90% correct."""
-    counts = results.correctness
-    counts = where(counts, architecture=REMEMBERING, lag=_lag(results), eval_env=AS_PLAYED)
+    counts = where(results.correctness, architecture=REMEMBERING, lag=_lag(results), eval_env=AS_PLAYED)
     counts = counts.assign(understood=counts["messages"] * (10 * counts["right"] > 9 * counts["uses"]))
 
     def share(rows: pd.DataFrame) -> Estimate:
@@ -346,12 +347,12 @@ def pressure_lowers_topsim(results: Results, quote: Quotes, rivals: dict[str, st
 def references_are_real(results: Results, quote: Quotes) -> Finding:
     """Over half of the Temporal and TemporalR runs have a word for the past, by any of our controls, on Always Same,
     TRG or TRG Hard. Attention is left out, since its released receiver has no past to refer to."""
-    runs = {"architecture": REFERRING}
-    _runs(results, **runs)
-    met = checks_by_run(results, **runs)
-    passing = share_of(met[WORD_CHECKS].any(axis=1).mean(), len(met))
+    _runs(results, architecture=REFERRING)
+    met = checks_by_run(results, architecture=REFERRING)
+    passing = share_of_runs(met[WORD_CHECKS].any(axis=1))
     untrained, trained = (
-        where(results.table(name), lag=_lag(results), **runs)["messages"].mean() for name in ("untrained", "controls")
+        where(results.table(name), lag=_lag(results), architecture=REFERRING)["messages"].mean()
+        for name in ("untrained", "controls")
     )
     measured = (
         f"{quote.percent('passes', passing)} pass. {quote.percent('untrained', met['Untrained'].mean())} meet the "
@@ -395,7 +396,7 @@ def base_follows_chance(results: Results, quote: Quotes) -> Finding:
     of few objects, the repeats that luck gives are added to that."""
     game, rounds = results.game, results.eval_rounds
     objects, holds, said = game.values**game.attributes, [], []
-    repeats = _scores(results, "repeated_targets", architecture="base", eval_env="trg")
+    repeats = _runs(results, architecture="base", eval_env="trg")["repeated_targets"]
     for chance, shares in repeats.groupby("repeat_chance"):
         distinct = -objects * math.expm1(-(1 - chance) * rounds / objects)
         share, expected = mean_of(shares, SHARE), 1 - distinct / rounds
@@ -408,10 +409,10 @@ def base_follows_chance(results: Results, quote: Quotes) -> Finding:
 def references_hide_structure(results: Results, quote: Quotes) -> Finding:
     """On TRG, the topsim of the agents with a memory rises by over 0.01 without the rounds whose message has M = 100%
     at some lag."""
-    every = _runs(results, architecture=REMEMBERING, eval_env="trg").set_index(COORDINATES)
+    every = _runs(results, architecture=REMEMBERING, eval_env="trg")
     if (left := where(if_measured(results, "descriptions"), architecture=REMEMBERING).set_index(COORDINATES)).empty:
         raise Undecidable("these results have no scores without those messages")
-    rises = {name: mean_of(left[name] - every[name]) for name in ("topsim", "posdis", "bosdis")}
+    rises = {name: mean_of(left[name] - every[name]) for name in COMPOSITIONALITY}
     said = (f"{name} by {quote.number(name, rise, '+.4f')}" for name, rise in rises.items())
     measured = f"Leaving out their {quote.percent('share', 1 - left['share'].mean())} of rounds moves {', '.join(said)}"
     return Finding(above(rises["topsim"], 0.01), measured)
@@ -447,8 +448,7 @@ def references_save_bits(results: Results, quote: Quotes) -> Finding:
 )
 def references_on_hard(results: Results, quote: Quotes) -> Finding:
     """T4's share is above half on TRG Hard alone."""
-    largest = _scores(results, f"max_m_{_lag(results)}", architecture=REMEMBERING, eval_env="trg_hard_walk")
-    share = share_of((largest == 100).mean(), len(largest))
+    share = _emergence(results, "trg_hard_walk", architecture=REMEMBERING)
     return Finding(above(share, 0.5), f"{quote.percent('trg_hard_walk', share)} of runs do")
 
 
@@ -463,8 +463,8 @@ def hard_gain_is_not_from_references(results: Results, quote: Quotes) -> Finding
     within 2 points of Base's."""
 
     def gain(architecture: object, walk: str = "_walk") -> pd.Series:
-        hard = (f"{name}_hard{walk}" for name in ("trg", "rg"))
-        repeating, plain = (_scores(results, "accuracy", architecture=architecture, eval_env=name) for name in hard)
+        hard = (f"trg_hard{walk}", f"rg_hard{walk}")
+        repeating, plain = (_runs(results, architecture=architecture, eval_env=name)["accuracy"] for name in hard)
         return repeating - plain
 
     base, gap = mean_of(gain("base"), (-1, 1)), difference_of_means(gain(REMEMBERING), gain("base"))
@@ -494,11 +494,8 @@ def training_is_irrelevant(results: Results, quote: Quotes) -> Finding:
 def loss_does_not_help(results: Results, quote: Quotes) -> Finding:
     """On RG, the runs with that loss lead the others by less than T7's 1 point of accuracy, and by less than T18's 0.01
     of topsim."""
-
-    def lead(metric: str) -> Estimate:
-        sides = (_scores(results, metric, eval_env="rg", loss=loss) for loss in ("temporal", "regular"))
-        return difference_of_means(*sides)
-
-    said = (f"{name} by {quote.number(name, lead(name), '+.4f')}" for name in ("topsim", "posdis", "bosdis"))
-    measured = f"It moves accuracy by {quote.points('accuracy', lead('accuracy'))}, {', '.join(said)}"
-    return Finding(all_of(below(lead(metric), 0.01) for metric in ("accuracy", "topsim")), measured)
+    temporal, regular = (_runs(results, eval_env="rg", loss=loss) for loss in ("temporal", "regular"))
+    leads = {name: difference_of_means(temporal[name], regular[name]) for name in ("accuracy", *COMPOSITIONALITY)}
+    said = (f"{name} by {quote.number(name, leads[name], '+.4f')}" for name in COMPOSITIONALITY)
+    measured = f"It moves accuracy by {quote.points('accuracy', leads['accuracy'])}, {', '.join(said)}"
+    return Finding(all_of(below(leads[name], 0.01) for name in ("accuracy", "topsim")), measured)

@@ -1,6 +1,7 @@
 """What Lipinski et al. call things, and the values in their tables and text."""
 
 import csv
+from collections import defaultdict
 from functools import cache
 from pathlib import Path
 
@@ -21,6 +22,7 @@ REPEATING_ENVS = ("always_same", "trg", "trg_hard")
 """The three on which it looks for temporal references."""
 AS_PLAYED = ("always_same", "trg", "trg_hard_walk")
 """The same three as they made its numbers."""
+COMPOSITIONALITY = ("topsim", "posdis", "bosdis")
 HEADLINE_LAG = 4
 """The lag of the paper's main tables."""
 
@@ -54,17 +56,17 @@ def architecture_label(name: str) -> str:
     return name.title().replace("_", "") if name in BUILT_IN else name
 
 
-def value(table: int | None, row: str, column: object) -> float | None:
+def published_value(table: int | None, row: str, column: object) -> float | None:
     """A row is its coordinates, joined by spaces. In a table of pairs, row and column are the two, in sorted order."""
     return _values().get((str(table), row, str(column)))
 
 
 def largest_m(architecture: str) -> dict[str, list[float]]:
     """By environment, the values in Table 1 for any loss and training environment."""
-    found: dict[str, set[float]] = {}
+    found = defaultdict(set)
     for (table, row, environment), number in _values().items():
         if table == "1" and row.split()[0] == architecture:
-            found.setdefault(environment, set()).add(number)
+            found[environment].add(number)
     return {environment: sorted(values) for environment, values in found.items()}
 
 

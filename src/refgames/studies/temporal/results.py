@@ -7,12 +7,12 @@ import pandas as pd
 
 from refgames import Compared, Results, Scores, counted, derived, where
 from refgames.metrics.repetition import ALPHA
-from refgames.signalling.settings import COORDINATES, Run
+from refgames.signalling.settings import COORDINATES
 from refgames.stats import Estimate, mean_of, share_of
 from refgames.stats.intervals import change_of_share
 
-from . import published
-from .measures import KEYS, TABLES
+from .measures import KEYS, TABLES, runs_in
+from .published import ENVIRONMENTS, REFERRING, REPEATING_ENVS
 from .settings import CONTROLS, Temporal
 
 # By then, the paper's agents have all but stopped improving.
@@ -33,25 +33,25 @@ WORD_CHECKS = ["Passes", "Any lag", "Any part"]
 
 
 def with_regimes(table: pd.DataFrame) -> pd.DataFrame:
+    """Adds the column `regime`, which says how a run was trained."""
     return table.assign(regime=table["loss"] + " " + table["train_env"])
 
 
 def if_measured(results: Results, name: str) -> pd.DataFrame:
     """A table, which is empty in results that were measured without it."""
-    columns = [*KEYS, *TABLES[name.removeprefix("snapshot_")]]
-    return results.table(name) if results.has(name) else pd.DataFrame(columns=columns)
+    return results.table(name) if results.has(name) else pd.DataFrame(columns=KEYS + TABLES[name])
 
 
 @derived
 def runs(runs: pd.DataFrame) -> pd.DataFrame:
     """The runs that did not diverge."""
-    return runs[~runs["diverged"]]
+    return with_regimes(runs[~runs["diverged"]])
 
 
 @derived
 def diverged(results: Results) -> list[str]:
-    failed = results.table("runs").query("diverged")[COORDINATES].drop_duplicates()
-    return [Run(*coordinates).name for coordinates in failed.itertuples(index=False)]
+    """The names of the others."""
+    return [run.name for run in runs_in(results.table("runs").query("diverged"))]
 
 
 @derived
@@ -69,7 +69,7 @@ def pooled_usage(usage_by_run: pd.DataFrame) -> pd.DataFrame:
 @derived
 def for_claims(results: Results) -> Results:
     """Without a user's own environments, which the paper's claims are not about."""
-    return results.only(train_env=[*published.ENVIRONMENTS], eval_env=[*published.ENVIRONMENTS])
+    return results.only(train_env=list(ENVIRONMENTS), eval_env=list(ENVIRONMENTS))
 
 
 @derived
@@ -100,7 +100,7 @@ def extent(runs: pd.DataFrame, diverged: list[str], epochs: int) -> str:
 
 @derived
 def answer(results: Results) -> str:
-    met = checks_by_run(results, architecture=published.REFERRING)
+    met = checks_by_run(results, architecture=REFERRING)
     if met.empty:
         return "This run has no Temporal or TemporalR pair, whose sender and receiver both have a memory."
     return (
@@ -133,32 +133,34 @@ def caveats(epochs: int, diverged: list[str]) -> list[str]:
     return found
 
 
-def emergence(results: Results, lag: int, eval_env: object = published.REPEATING_ENVS, **wanted: object) -> pd.Series:
+def emergence(results: Results, lag: int, eval_env: object = REPEATING_ENVS, **wanted: object) -> pd.Series:
     """For each run, the share of these environments in which it has a message with M = 100%."""
     runs = where(results.runs, eval_env=eval_env, **wanted)
     return (runs[f"max_m_{lag}"] == 100).groupby([runs[name] for name in COORDINATES]).mean()
 
 
+@derived
 def checks(results: Results) -> pd.DataFrame:
     """By run and repeating environment: 1 where a check is met at some lag, 0 where not, and NaN if unmeasured."""
-    untrained = results.untrained.rename(columns={"messages": "untrained"})
-    rows = results.controls
-    if rows.empty:
+    controls, any_lag, any_part, untrained = (
+        if_measured(results, name).groupby(KEYS) for name in (*CONTROLS, "untrained")
+    )
+    if not controls.ngroups:
         return pd.DataFrame(columns=[*KEYS, *CHECKS])
-    rows = rows.merge(untrained, on=[*KEYS, "lag"])
-    for name in ("any_lag", "any_part"):
-        passing = if_measured(results, name).rename(columns={"passes": name})[[*KEYS, name]]
-        rows = rows.merge(passing.astype(rows[KEYS].dtypes), "left", KEYS)
-    level = ALPHA / len(results.lags)
-    met = [rows[name] > 0 for name in ("messages", "untrained", "supported")]
-    met += [rows["held_out_p"] < level, rows["ablation_p"] < level, rows["passes"], rows["any_lag"], rows["any_part"]]
-    named = {name: column.astype(float) for name, column in zip(CHECKS, met, strict=True)}
-    return rows[KEYS].assign(**named).groupby(KEYS, as_index=False).max()
+    most, least, level = controls.max(), controls.min(), ALPHA / len(results.lags)
+    met = [most["messages"] > 0, untrained["messages"].max() > 0, most["supported"] > 0]
+    met += [least["held_out_p"] < level, least["ablation_p"] < level]
+    met += [table["passes"].any() for table in (controls, any_lag, any_part)]
+    return pd.DataFrame(dict(zip(CHECKS, met, strict=True)), most.index, dtype=float).reset_index()
 
 
 def checks_by_run(results: Results, **wanted: object) -> pd.DataFrame:
     """A run meets a check if it does in any of its environments."""
-    return where(checks(results), **wanted).groupby(COORDINATES)[list(CHECKS)].max().astype(float)
+    return where(results.checks, **wanted).groupby(COORDINATES)[list(CHECKS)].max().astype(float)
+
+
+def share_of_runs(met: pd.Series) -> Estimate:
+    return share_of(met.mean(), len(met))
 
 
 class Measure(NamedTuple):
@@ -168,7 +170,7 @@ class Measure(NamedTuple):
 
 
 def _percent_of_runs(percents: pd.Series) -> Estimate:
-    return Estimate(*(100 * share for share in share_of(percents.mean() / 100, len(percents))))
+    return Estimate(*(100 * share for share in share_of_runs(percents / 100)))
 
 
 def _points_of_runs(changes: pd.Series) -> Estimate:
@@ -185,7 +187,7 @@ MEASURES = {
 
 def over_training(results: Results) -> pd.DataFrame:
     """A row for each run and epoch, with a column for each of `MEASURES`."""
-    last, keys = results.settings.epochs, [*COORDINATES, "epoch"]
+    last, keys = results.epochs, [*COORDINATES, "epoch"]
 
     def at_every_epoch(before: pd.DataFrame, after: pd.DataFrame) -> pd.DataFrame:
         return pd.concat([before[before["epoch"] != last], after.assign(epoch=last)]).set_index(keys)
@@ -193,7 +195,7 @@ def over_training(results: Results) -> pd.DataFrame:
     runs = at_every_epoch(results.table("snapshots").query("not diverged"), results.runs)
     names = (name for name in CONTROLS if results.has(f"snapshot_{name}"))
     controls = pd.concat(at_every_epoch(results.table(f"snapshot_{name}"), results.table(name)) for name in names)
-    on_rg, repeating = where(runs, eval_env="rg"), where(runs, eval_env=published.REPEATING_ENVS)
+    on_rg, repeating = where(runs, eval_env="rg"), where(runs, eval_env=REPEATING_ENVS)
     columns = {
         "accuracy": 100 * on_rg["accuracy"],
         "topsim": on_rg["topsim"],

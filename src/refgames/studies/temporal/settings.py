@@ -1,6 +1,7 @@
 """The `temporal` section of a configuration. Its defaults are the `paper` preset."""
 
 import math
+from collections import defaultdict
 from itertools import product
 from typing import Annotated, Any, Self
 
@@ -100,11 +101,11 @@ class Temporal(WithPlugIns):
 
     @property
     def trained_on(self) -> list[str]:
-        return [*map(short_name, self.train_envs)]
+        return list(map(short_name, self.train_envs))
 
     @property
     def metric_names(self) -> list[str]:
-        return [*map(short_name, self.metrics)]
+        return list(map(short_name, self.metrics))
 
     @property
     def regimes(self) -> dict[str, str]:
@@ -115,11 +116,11 @@ class Temporal(WithPlugIns):
     @property
     def packs(self) -> list[list[Run]]:
         """Coordinates decide which runs share one, so growing the grid leaves the old ones as they are."""
-        found: dict[tuple[str, float, int], list[Run]] = {}
+        found = defaultdict(list)
         for at in product(self.architecture_labels, self.losses, self.trained_on, self.repeat_chances, self.seeds):
             run = Run(*at)
-            found.setdefault((run.architecture, run.repeat_chance, run.seed // self.seeds_per_pack), []).append(run)
-        return [*map(sorted, found.values())]
+            found[run.architecture, run.repeat_chance, run.seed // self.seeds_per_pack].append(run)
+        return list(map(sorted, found.values()))
 
     @property
     def lengths(self) -> list[int]:

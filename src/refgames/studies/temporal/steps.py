@@ -104,7 +104,7 @@ aggregate_runs = step(
     "refgames.studies.temporal.measures:aggregate_runs",
     by=[],
     given=lambda settings, made: {
-        "environments": [*settings.environment_labels],
+        "environments": list(settings.environment_labels),
         "columns": score_columns(settings.game.horizon) + settings.metric_names,
         "training_curves": made("training_curves", epochs=settings.epochs),
     },
@@ -131,13 +131,13 @@ def _batches(settings: Temporal) -> dict[str, Any]:
 
 try_architecture = precheck(
     "refgames.signalling.prechecks:try_architecture",
-    over=lambda architectures: {"plug_in": [*filter(is_plug_in, architectures)]},
+    over=lambda architectures: {"plug_in": list(filter(is_plug_in, architectures))},
     given=_batches,
 )
 try_environment = precheck(
     "refgames.signalling.prechecks:try_environment",
     over=lambda train_envs, repeat_chances: {
-        "plug_in": [*filter(is_plug_in, train_envs)],
+        "plug_in": list(filter(is_plug_in, train_envs)),
         "repeat_chance": repeat_chances,
     },
 )

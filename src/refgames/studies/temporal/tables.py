@@ -8,11 +8,12 @@ import pandas as pd
 
 from refgames import Results, Table, p_value, table, where
 from refgames.config import short_name
-from refgames.signalling.settings import COORDINATES, Run
+from refgames.signalling.settings import COORDINATES
 from refgames.stats.significance import wilcoxon
-from refgames.storage.files import read_json
+from refgames.storage import read_json
 
-from . import published
+from .measures import Row, runs_in
+from .published import ENVIRONMENTS, HEADLINE_LAG, LOSSES, REMEMBERING, REPEATING_ENVS, SETTINGS, published_value
 from .results import MEASURES, checks_by_run, emergence, over_training
 
 _PAIRS = "Each run counts once on each of Always Same, TRG and TRG Hard."
@@ -21,14 +22,12 @@ _WITH_A_MEMORY = "All with a memory"
 _OURS_ALONE = {"seeds", "seeds_per_pack", "tf32", "metrics", "snapshots", "plug_ins"}
 _OF_OTHER_ESTIMATORS = ("agents.estimator", "agents.entropy_bonus")
 
-Row = dict[str, Any]
-
 
 def kinds(results: Results, by_training: bool = True) -> Iterator[tuple[str, Row, Row]]:
     """For each architecture, loss and maybe training environment: its published key, first cells and filter."""
     for architecture, loss in product(results.architecture_labels, results.losses):
         key, wanted = f"{architecture} {loss}", {"architecture": architecture, "loss": loss}
-        cells = {"Architecture": results.architecture_labels[architecture], "Loss": published.LOSSES[loss]}
+        cells = {"Architecture": results.architecture_labels[architecture], "Loss": LOSSES[loss]}
         if by_training:
             for name in results.trained_on:
                 yield (
@@ -45,10 +44,10 @@ def largest_m(results: Results) -> Table:
     """The largest M of any message, at lag {headline_lag}. At 100%, the paper speaks of a temporal reference."""
     lag, rows = results.headline_lag, []
     for key, row, wanted in kinds(results):
-        for name in published.REPEATING_ENVS:
-            label = results.environment_labels[name]
+        for name in REPEATING_ENVS:
+            label = ENVIRONMENTS[name]
             row[label] = where(results.runs, eval_env=name, **wanted)[f"max_m_{lag}"].max()
-            row[f"{label}, published"] = published.value(1, key, name) if lag == published.HEADLINE_LAG else None
+            row[f"{label}, published"] = published_value(1, key, name) if lag == HEADLINE_LAG else None
         rows.append(row)
     return Table(rows, {"*": ".1f"})
 
@@ -59,7 +58,7 @@ def at_headline_lag(results: Results) -> Table:
     message has M = 100%."""
     lag, rows = results.headline_lag, []
     for key, cells, wanted in kinds(results, by_training=False):
-        theirs = {"Published": published.value(2, key, lag), "Published in Table 7": published.value(7, key, lag)}
+        theirs = {"Published": published_value(2, key, lag), "Published in Table 7": published_value(7, key, lag)}
         rows.append({**cells, "Percent": 100 * emergence(results, lag, **wanted).mean(), **theirs})
     return Table(rows, {"*": ".2f"}, f"{_PAIRS} The paper's Tables 2 and 7 do not quite agree.")
 
@@ -75,7 +74,7 @@ def settings(results: Results) -> Table:
         {
             "Setting": key,
             "Value": ", ".join(short_name(str(part)) for part in value) if isinstance(value, list) else str(value),
-            "Published": published.SETTINGS.get(key),
+            "Published": SETTINGS.get(key),
         }
         for key, value in (values | nested | derived | {"optimiser": "Adam"}).items()
         if key not in _OF_OTHER_ESTIMATORS or used.agents.estimator != "gumbel"
@@ -116,11 +115,7 @@ _SAMPLES = [
 ]
 
 
-@table(
-    name="table_{number}",
-    over=lambda: _SAMPLES,
-    prominence="example",
-)
+@table(name="table_{number}", over=lambda: _SAMPLES, prominence="example")
 def sample_rounds(results: Results, environment: str) -> Table:
     """Sample rounds of {label}. A row shows the target's attributes, the symbols that the sender said, and whether the
     receiver picked the target. {point}"""
@@ -146,7 +141,7 @@ def by_lag(results: Results) -> Table:
     rows = []
     for key, cells, wanted in kinds(results, by_training=False):
         ours = {f"Lag {lag}": 100 * emergence(results, lag, **wanted).mean() for lag in results.lags}
-        theirs = {f"Lag {lag}": published.value(7, key, lag) for lag in results.lags}
+        theirs = {f"Lag {lag}": published_value(7, key, lag) for lag in results.lags}
         rows += [{**cells, "Source": "measured", **ours}, {**cells, "Source": "published", **theirs}]
     return Table(rows, {"*": ".2f"}, _PAIRS)
 
@@ -158,12 +153,11 @@ def by_lag(results: Results) -> Table:
 )
 def means(results: Results, metric: str) -> Table:
     """Mean {metric} in each environment."""
-    rows, scale = [], 100 if metric == "accuracy" else 1
+    labels, rows = results.environment_labels, []
+    scale = 100 if metric == "accuracy" else 1
     for _, row, wanted in kinds(results):
-        found = where(results.runs, **wanted).groupby("eval_env")[metric].mean().reindex(results.environment_labels)
-        rows.append(
-            row | {label: scale * found[environment] for environment, label in results.environment_labels.items()}
-        )
+        found = scale * where(results.runs, **wanted).groupby("eval_env")[metric].mean()
+        rows.append(row | dict(found.reindex(labels).rename(labels)))
     note = "In percent. The paper reports over 95 on RG, and about 72 and 85 on its Hard environments, the walks."
     return Table(rows, {"*": ".1f"}, note) if metric == "accuracy" else Table(rows, {"*": ".4g"})
 
@@ -172,15 +166,15 @@ def means(results: Results, metric: str) -> Table:
 def controls(results: Results) -> Table:
     """How many runs pass each control. The controls check that a message with M = 100% really means “as before”. All
     numbers are percentages."""
-    counts, rows = results.controls, []
-    groups: list[tuple[str, str, Row]] = [(_WITH_A_MEMORY, "Any", {"architecture": published.REMEMBERING})]
-    for (architecture, label), name in product(results.architecture_labels.items(), published.REPEATING_ENVS):
-        groups.append((label, results.environment_labels[name], {"architecture": architecture, "eval_env": name}))
+    counts, rows = where(results.controls, lag=results.headline_lag), []
+    groups: list[tuple[str, str, Row]] = [(_WITH_A_MEMORY, "Any", {"architecture": REMEMBERING})]
+    for (architecture, label), name in product(results.architecture_labels.items(), REPEATING_ENVS):
+        groups.append((label, ENVIRONMENTS[name], {"architecture": architecture, "eval_env": name}))
     for architecture, environment, wanted in groups:
         if (runs := checks_by_run(results, **wanted)).empty:
             continue
-        sums = where(counts, lag=results.headline_lag, **wanted).sum(numeric_only=True)
-        row = {"Architecture": architecture, "Environment": environment, **(100 * runs.mean()).to_dict()}
+        sums = where(counts, **wanted).sum(numeric_only=True)
+        row = {"Architecture": architecture, "Environment": environment, **(100 * runs.mean())}
         for name, part, whole in (
             ("Used once", "used_once", "messages"),
             ("Right", "right", "rounds"),
@@ -209,7 +203,7 @@ def temporal_messages(results: Results) -> Table:
     rows = [
         {
             "Architecture": results.architecture_labels[row.architecture],
-            "Environment": results.environment_labels[row.eval_env],
+            "Environment": ENVIRONMENTS[row.eval_env],
             "Message": row.message,
             "Lag": row.lag,
             "Uses": row.uses,
@@ -224,10 +218,10 @@ def temporal_messages(results: Results) -> Table:
 
 def _of_first_runs(results: Results, rows: pd.DataFrame) -> tuple[list[Any], str]:
     """The rows of one run of each architecture, and a note that names those. As in the paper, TRG is preferred."""
-    runs = [Run(*coordinates) for coordinates in results.runs[COORDINATES].drop_duplicates().itertuples(index=False)]
-    runs.sort(key=lambda run: (run.train_env != "trg", abs(run.repeat_chance - 0.5), run))
     firsts = [
-        alike[0] for name in results.architecture_labels if (alike := [run for run in runs if run.architecture == name])
+        min(runs, key=lambda run: (run.train_env != "trg", abs(run.repeat_chance - 0.5), run))
+        for name in results.architecture_labels
+        if (runs := runs_in(where(results.runs, architecture=name)))
     ]
     chosen = [row for run in firsts for row in where(rows, **vars(run)).itertuples()]
     return chosen, f"Runs: {', '.join(run.name for run in firsts) or 'none'}."
@@ -237,9 +231,7 @@ def _of_first_runs(results: Results, rows: pd.DataFrame) -> tuple[list[Any], str
 def snapshots(results: Results) -> Table:
     """What further training changes. These are the measures of T1, T9, T4 and T15, at several epochs."""
     measures, last, rows = over_training(results), results.epochs, []
-    groups = {_WITH_A_MEMORY: published.REMEMBERING} | {
-        label: name for name, label in results.architecture_labels.items()
-    }
+    groups = {_WITH_A_MEMORY: REMEMBERING} | {label: name for name, label in results.architecture_labels.items()}
     for (column, measure), (label, names) in product(MEASURES.items(), groups.items()):
         runs = where(measures, architecture=names).pivot(index=COORDINATES, columns="epoch", values=column)
         for epoch in runs:

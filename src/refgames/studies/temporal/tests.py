@@ -1,6 +1,6 @@
 """The temporal study's significance tests. Unless a table says otherwise, their unit is a run."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Mapping
 from itertools import product
 from typing import Any
 
@@ -11,15 +11,21 @@ from refgames.signalling.settings import COORDINATES
 from refgames.stats import FEW, TOO_FEW_GROUPS, cliffs_delta, conover, kruskal
 from refgames.stats.significance import normality
 
-from . import published
-from .results import with_regimes
+from .measures import Row
+from .published import ARCHITECTURES, COMPOSITIONALITY, ENVIRONMENTS, REPEATING_ENVS, TEXT_ENVS, published_value
 from .settings import Temporal
 from .tables import kinds
 
-_PUBLISHED_LAGS = 8
-_COMPOSITIONALITY = ("topsim", "posdis", "bosdis")
 _TEST_FORMATS: dict[str, Any] = {"*": p_value, **dict.fromkeys(["Cliff's δ", "δ from", "δ to", "ε²"], ".2f")}
-Row = dict[str, Any]
+_SCORES = [*product(["accuracy"], TEXT_ENVS), *product(COMPOSITIONALITY, ["rg"])]
+"""The metrics and environments that the paper tests, but for M."""
+_IN_ORDER = [
+    *product(["accuracy"], ARCHITECTURES, TEXT_ENVS),
+    *product(COMPOSITIONALITY, ARCHITECTURES, ["rg"]),
+    *_SCORES,
+    *((f"mean_m_{lag}", name) for name in REPEATING_ENVS for lag in range(1, 9)),
+]
+"""The paper's tests from its Table 12 on. Those that name no architecture are between architectures."""
 
 
 def _samples(headline_lag: int) -> list[Row]:
@@ -39,11 +45,11 @@ def normality_tests(results: Results, number: int) -> Table:
             return _pooled(results, lag=results.headline_lag, eval_env=column, **wanted)
         return where(results.runs, eval_env="rg", **wanted)[column]
 
-    names = _COMPOSITIONALITY if number == 10 else published.TEXT_ENVS
-    columns, rows = {name: name if number == 10 else results.environment_labels[name] for name in names}, []
+    columns = {name: ENVIRONMENTS.get(name, name) for name in (COMPOSITIONALITY if number == 10 else TEXT_ENVS)}
+    rows = []
     for key, cells, wanted in kinds(results):
         ours = {label: normality(sample(column, wanted)).shown for column, label in columns.items()}
-        theirs = {label: published.value(number, key, column) for column, label in columns.items()}
+        theirs = {label: published_value(number, key, column) for column, label in columns.items()}
         rows += [{**cells, "Source": "measured", **ours}, {**cells, "Source": "published", **theirs}]
     return Table(rows, {"*": p_value}, "The test needs 8 values. The paper gives two decimals.")
 
@@ -52,33 +58,40 @@ def normality_tests(results: Results, number: int) -> Table:
 def within_overall(results: Results) -> Table:
     """Whether the way to train sways accuracy. A small p, from the Kruskal–Wallis test, says that it does."""
     rows = []
-    for (architecture, label), name in product(results.architecture_labels.items(), published.TEXT_ENVS):
-        runs = with_regimes(where(results.runs, architecture=architecture, eval_env=name))
+    for (architecture, label), name in product(results.architecture_labels.items(), TEXT_ENVS):
+        runs = where(results.runs, architecture=architecture, eval_env=name)
         outcome = kruskal(_groups(runs, "regime", results.regimes, "accuracy"))
-        tests = {"p": outcome.shown, "Published p": published.value(11, architecture, name), "ε²": outcome.effect}
-        rows.append({"Architecture": label, "Environment": results.environment_labels[name], **tests})
+        tests = {"p": outcome.shown, "Published p": published_value(11, architecture, name), "ε²": outcome.effect}
+        rows.append({"Architecture": label, "Environment": ENVIRONMENTS[name], **tests})
     return Table(rows, _TEST_FORMATS, "The groups are loss × training environment, and the unit is a run.")
 
 
-def _tested(settings: Temporal) -> Iterator[Row]:
-    """The paper's nine, with their places. Then a user's metrics on RG, and accuracy too on their environments."""
-    theirs = [*product(["accuracy"], published.TEXT_ENVS), *product(_COMPOSITIONALITY, ["rg"])]
-    users = [name for name in settings.trained_on if name not in published.ENVIRONMENTS]
-    tested = [*theirs, *product(settings.metric_names, ["rg", *users]), *product(["accuracy"], users)]
-    for place, (metric, name) in enumerate(tested):
-        label = settings.environment_labels[name]
-        yield {"metric": metric, "environment": name, "on": label, "place": place if place < len(theirs) else None}
+def _tested(settings: Temporal) -> list[tuple[str, str]]:
+    """The paper's `_SCORES`. Then a user's metrics on RG, and accuracy too on their environments."""
+    users = [name for name in settings.trained_on if name not in ENVIRONMENTS]
+    return [*_SCORES, *product(settings.metric_names, ["rg", *users]), *product(["accuracy"], users)]
+
+
+def _member(settings: Temporal, test: tuple[str, ...], **further: object) -> Row:
+    """The coordinates of a test's table. The test is spelt as in `_IN_ORDER`."""
+    metric, *_, environment = test
+    number = 12 + _IN_ORDER.index(test) if test in _IN_ORDER else None
+    label = settings.environment_labels[environment]
+    return {"metric": metric, "environment": environment, "on": label, "number": number} | further
+
+
+def _by_number(members: list[Row]) -> list[Row]:
+    return sorted(members, key=lambda member: member["number"] or 100)
 
 
 def _within(settings: Temporal) -> list[Row]:
-    found = []
-    for tested, (name, label) in product(_tested(settings), settings.architecture_labels.items()):
-        place, number = tested["place"], None
-        if place is not None and name in published.ARCHITECTURES:
-            index = published.ARCHITECTURES.index(name)
-            number = 12 + 6 * index + place if place < 6 else 12 + 4 * place + index
-        found.append(tested | {"architecture": name, "label": label, "number": number})
-    return sorted(found, key=lambda member: member["number"] or 100)
+    return _by_number(
+        [
+            _member(settings, (metric, name, environment), architecture=name, label=label)
+            for metric, environment in _tested(settings)
+            for name, label in settings.architecture_labels.items()
+        ]
+    )
 
 
 @table(
@@ -91,22 +104,16 @@ def _within(settings: Temporal) -> list[Row]:
 def within(results: Results, architecture: str, metric: str, environment: str, number: int | None) -> Table:
     """Tests of {metric} on {on}, within {label}. Conover's tests compare every two ways to train it. A small p says
     that they differ."""
-    runs = with_regimes(where(results.runs, architecture=architecture, eval_env=environment))
+    runs = where(results.runs, architecture=architecture, eval_env=environment)
     return _pairs(_groups(runs, "regime", results.regimes, metric), results.regimes, number)
 
 
 def _between(settings: Temporal) -> list[Row]:
     """With a `lag`, the metric is the mean M there, and messages are tested too."""
-    found = [
-        tested
-        | {"what": tested["metric"], "lag": None, "number": None if tested["place"] is None else 48 + tested["place"]}
-        for tested in _tested(settings)
-    ]
-    for (place, name), lag in product(enumerate(published.REPEATING_ENVS), settings.lags):
-        tested = {"metric": f"mean_m_{lag}", "environment": name, "on": published.ENVIRONMENTS[name], "place": place}
-        number = 56 + _PUBLISHED_LAGS * place + lag if lag <= _PUBLISHED_LAGS else None
-        found.append(tested | {"what": f"M at lag {lag}", "lag": lag, "number": number})
-    return sorted(found, key=lambda member: member["number"] or 100)
+    found = [_member(settings, test, what=test[0], lag=None) for test in _tested(settings)]
+    for name, lag in product(REPEATING_ENVS, settings.lags):
+        found.append(_member(settings, (f"mean_m_{lag}", name), what=f"M at lag {lag}", lag=lag))
+    return _by_number(found)
 
 
 @table(
@@ -124,9 +131,10 @@ def between(results: Results, metric: str, environment: str, number: int | None,
     return _pairs(_groups(runs, "architecture", names, metric), names, number, pooled)
 
 
-def _groups(runs: pd.DataFrame, column: str, names: Iterable[str], metric: str) -> dict[str, pd.Series]:
-    values = runs.set_index(COORDINATES)[metric]
-    return {name: values[(runs[column] == name).to_numpy()] for name in names}
+def _groups(runs: pd.DataFrame, column: str, names: Mapping, metric: str) -> dict[str, pd.Series]:
+    """A metric in the runs with each of the names, by their coordinates, from which an interval knows the cells."""
+    runs = runs.set_index(COORDINATES, drop=False)
+    return {name: runs.loc[runs[column] == name, metric] for name in names}
 
 
 def _pooled(results: Results, **wanted: object) -> pd.Series:
@@ -140,7 +148,7 @@ def _pairs(groups: dict[str, pd.Series], labels: dict[str, str], number: int | N
     over_messages = conover(pooled)
     rows = []
     for (first, second), outcome in conover(groups).items():
-        theirs = {"Published p": published.value(number, *sorted([first, second]))}
+        theirs = {"Published p": published_value(number, *sorted([first, second]))}
         tests: Row = {"p": outcome.shown, **theirs}
         if pooled:
             tests = {"p, over messages": over_messages[first, second].shown, **theirs, "p, over runs": outcome.shown}
