@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,11 +18,10 @@ from refgames.signalling.settings import COORDINATES, Run
 from refgames.storage import read_json, read_parquet, stacked, write_json, write_parquet
 
 from .published import COMPOSITIONALITY
-from .settings import CONTROLS
+from .settings import CONTROLS, Row
 
 logger = logging.getLogger(__name__)
 
-Row = dict[str, Any]
 _SAMPLE_ROUNDS = 20
 _TOP_MESSAGES = 3
 KEYS = [*COORDINATES, "eval_env"]

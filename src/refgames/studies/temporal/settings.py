@@ -31,6 +31,7 @@ MAX_RUNS = 20_000
 CONTROLS = ("controls", "any_lag", "any_part")
 """The tables that say whether a run `passes` with a word for some lag, for none, or within a message."""
 
+Row = dict[str, Any]
 ArchitectureName = Annotated[str, OneOf("architecture", tuple(BUILT_IN), plug_ins=True)]
 Loss = Annotated[str, OneOf("loss", tuple(LOSSES))]
 Environment = Annotated[str, OneOf("environment", tuple(ENVIRONMENTS), plug_ins=True)]

@@ -12,9 +12,10 @@ from refgames.signalling.settings import COORDINATES
 from refgames.stats.significance import wilcoxon
 from refgames.storage import read_json
 
-from .measures import Row, runs_in
+from .measures import runs_in
 from .published import ENVIRONMENTS, HEADLINE_LAG, LOSSES, REMEMBERING, REPEATING_ENVS, SETTINGS, published_value
 from .results import MEASURES, checks_by_run, emergence, over_training
+from .settings import Row
 
 _PAIRS = "Each run counts once on each of Always Same, TRG and TRG Hard."
 _WITH_A_MEMORY = "All with a memory"

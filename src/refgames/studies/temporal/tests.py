@@ -11,9 +11,8 @@ from refgames.signalling.settings import COORDINATES
 from refgames.stats import FEW, TOO_FEW_GROUPS, cliffs_delta, conover, kruskal
 from refgames.stats.significance import normality
 
-from .measures import Row
 from .published import ARCHITECTURES, COMPOSITIONALITY, ENVIRONMENTS, REPEATING_ENVS, TEXT_ENVS, published_value
-from .settings import Temporal
+from .settings import Row, Temporal
 from .tables import kinds
 
 _TEST_FORMATS: dict[str, Any] = {"*": p_value, **dict.fromkeys(["Cliff's δ", "δ from", "δ to", "ε²"], ".2f")}
