@@ -147,8 +147,8 @@ class Temporal(WithPlugIns):
         self.check_size(points=1)
         check_short_names("architectures", self.architectures)
         check_short_names("train_envs", self.train_envs)
-        columns = (*COORDINATES, "eval_env", *score_columns(64), "diverged", "point", "epoch", "format_version")
-        check_short_names("metrics", self.metrics, columns)
+        added = ("eval_env", "regime", "diverged", "point", "epoch", "format_version")
+        check_short_names("metrics", self.metrics, (*COORDINATES, *added, *score_columns(64)))
         if self.agents.is_continuous:
             raise Conflict("agents.estimator", "this study counts messages, so they must be of symbols: use another")
         if (last := max(self.snapshots, default=0)) > self.epochs:
