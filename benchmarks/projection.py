@@ -1,4 +1,15 @@
-"""What the `paper` grid should cost on an H100, from a step's launches and a cautious model of the card."""
+"""What the `paper` grid should cost on an H100, from a step's launches and a cautious model of the card.
+
+- `python benchmarks/launches.py` counts the launches, by running a step on tensors that have a shape and no data. It
+  counts one for each Triton kernel and each of torch's operators, and two for an operator that copies or clears before
+  it computes.
+- `benchmarks/projection.py` gives each launch 2 µs, plus the time to move all its tensors at 1.5 TB/s, plus its matrix
+  product at 20 TFLOP/s. A sequential cell gets 3 µs more for each round. These rates are assumptions, at half or less
+  of the card's peak. Evaluation and each pack's set-up are left out.
+- `benchmarks/registers.py` compiles the kernels for an A100 and an H100. It shows whether their numbers fit in
+  registers, a GPU's fastest memory. The two for sequential cells take 128 registers a thread, and need up to 208 bytes
+  more, which slows them. The others fit.
+"""
 
 import statistics
 

@@ -1,6 +1,21 @@
 """Which ways of training give the recall study's words: ten trials of each memory, on a seed that no result uses.
 
 The episodic memory has words with the defaults, so its trials take things away. The others' try what might help.
+
+Each line below is one run of seed 100, with episodic memory, four lures and a cost of 0.05, and with one thing changed.
+Seeds differ by a point or two on new objects, so only larger gaps mean anything. The figures are the accuracy on new
+objects and on repeats in percent, the symbols for each, the percentage of lag words, and whether the run passes.
+
+- None: 92.0, 100.0, 3.01, 2.00, 99.9, yes
+- No cost: 96.7, 100.0, 5.00, 5.00, 79.5, yes
+- A cost of 0.01: 97.4, 100.0, 5.00, 2.01, 99.0, yes
+- A cost of 0.15: 88.0, 100.0, 2.59, 2.00, 99.7, yes
+- `training.cost_starts: 0`: 93.2, 100.0, 3.04, 2.00, 99.6, yes
+- `training.exploration: 0`: 97.5, 100.0, 5.00, 2.07, 99.6, yes
+- `training.steps: 8000`: 93.9, 100.0, 3.01, 2.00, 100.0, yes
+- `agents.estimator: straight_through`: 86.7, 99.5, 4.30, 2.63, 80.1, yes
+- `agents.memory_gain: 1`: 91.8, 94.7, 3.00, 2.85, 15.9, no
+- `game.feedback: false`: 93.4, 93.0, 3.01, 3.01, 0.0, no
 """
 
 import sys

@@ -296,6 +296,25 @@ def test_the_manual_quotes_the_recall_runs():
     )
 
 
+def test_the_manual_quotes_the_conventions_study():
+    folder = REFERENCE / "repeated"
+    shown = dict(re.findall(r"^\| (C\d) (\|.*)", (ROOT / "docs/conventions.md").read_text(encoding="utf-8"), re.M))
+    for claim in read_json(folder / "conventions/claims.json")["claims"]:
+        assert f"**{claim['verdict']}**" in shown[claim["id"]]
+        assert {*re.findall(NUMBER, shown[claim["id"]].split("|")[-2])} <= {*re.findall(NUMBER, claim["measured"])}
+    late = pd.read_csv(folder / "conventions/tables/last_half.csv")
+    tangrams, by_vlm = late.query("set == 'tangrams' and control != 'other'"), late.query("speaker == 'vlm'")
+    assert not lacking("docs/conventions.md", *map("{:.1%}".format, [*tangrams["correct"], *by_vlm["correct"]]))
+    assert not lacking("README.md", *map("{:.1%}".format, tangrams.query("control == 'own'")["correct"]))
+
+
+def test_the_conventions_study_ships_no_text_or_picture_of_its_games():
+    files = [*(REFERENCE / "repeated/conventions").rglob("*.*")]
+    assert not [file for file in files if "games" in file.name or file.suffix in (".html", ".jpg")]
+    columns = {name for file in files if file.suffix == ".parquet" for name in read_parquet(file).select_dtypes("str")}
+    assert columns <= {"point", "set", "dataset", "speaker", "listener", "control"}
+
+
 def test_the_manual_quotes_the_costs():
     jobs = pd.concat(pd.DataFrame(run["jobs"].values(), run["jobs"]) for run in runs_of(REFERENCE))
     hours = jobs["cpu_seconds"] / 3600

@@ -1,5 +1,6 @@
 """Games that people played, as tables and in the layout of refbank."""
 
+import pandas as pd
 import pytest
 from PIL import Image
 from projects import ROOT
@@ -75,4 +76,6 @@ def test_the_published_games_give_their_known_figures(real_data, name, games, wo
     means = rows.assign(words=rows["message"].str.split().str.len()).groupby("repetition")[["words", "correct"]].mean()
     assert (len(recording.games), means["words"].round(2).tolist()) == (games, words)
     assert means["correct"].iloc[[0, -1]].round(3).tolist() == accuracies
+    stored = pd.read_csv(ROOT / "results/reference/repeated/conventions/people.csv").query("dataset == @name")
+    assert means.to_numpy() == pytest.approx(stored[["words", "accuracy"]].to_numpy())
     assert len(next(iter(recording.pictures.values())).open().getcolors(10**6)) > 1

@@ -1,4 +1,7 @@
-"""Our own speaker and listener, which also serves as the judge, and the image features that they read."""
+"""Our own speaker and listener, which also serves as the judge, and the image features that they read.
+
+The speaker cannot write the special tokens that mark padding, the start or an unknown word.
+"""
 
 import math
 from collections.abc import Mapping

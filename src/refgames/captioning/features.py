@@ -1,4 +1,9 @@
-"""Pooled features of a frozen ResNet."""
+"""Pooled features of a frozen ResNet.
+
+An image is scaled until its shorter side has `images.size` / `images.crop_pct` pixels, rounded down, and the ResNet
+sees the central square of `images.size` pixels. The default `crop_pct` of 1 keeps the whole shorter side, as in our
+reference results. Set it to 0.95 to prepare images as timm, the library of these ResNets, does.
+"""
 
 import json
 from collections.abc import Callable, Sequence

@@ -1,4 +1,10 @@
-"""Perplexity of utterances under a pretrained language model."""
+"""Perplexity of utterances under a pretrained language model.
+
+Candidates often start alike, so they are merged into a tree in which each shared start is read once. Not every model
+can read such a tree. A job therefore compares its largest trees with a plain pass over single texts. If they differ, it
+reads every text on its own, which is slower, and its log says so. A text that is longer than the model's positions is
+scored in parts, each without the parts before it.
+"""
 
 import logging
 from pathlib import Path

@@ -18,7 +18,15 @@ from refgames.study.running import RETURNED
 
 
 class Photographs(Source, CorpusOptions):
-    """Its images become `Vectors`, or with `pixels`, `Images`. The development images are held out."""
+    """Its images become `Vectors`, or with `pixels`, `Images`. The development images are held out.
+
+    In a corpus without a split, the development images are the share `dev_share`, by default a fifth. `encoder` names
+    the ResNet, by default `timm/resnet18.a1_in1k`, and `size` is the side of its images, by default 224 pixels. Each
+    feature is scaled to the mean 0 and the standard deviation 1 over the training images. `images.names` has the
+    objects' file names.
+
+    With `pixels`, the scaled images stay on the disk, at 3 × size² bytes each.
+    """
 
     path: Location | None = None
     """A corpus's folder, or its file of captions. Without one, scenes of coloured shapes are drawn."""

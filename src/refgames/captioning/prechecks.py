@@ -1,4 +1,11 @@
-"""A user's decoder, speaker or listener, tried on a tiny game. A fault is a `UserError` that names the mend."""
+"""A user's decoder, speaker or listener, tried on a tiny game. A fault is a `UserError` that names the mend.
+
+A model that cannot take its seat is refused when the run is planned, if its folder is already there. In any case it is
+tried on one picture as soon as it is fetched, before any long job. The decoders feed a speaker one token at a time, so
+its scores must then be the same as when it reads the whole text at once. That rules out a model that needs the image
+again at every step, and one that gives the image's tokens positions in a grid of rows and columns, and not in one
+sequence.
+"""
 
 import inspect
 from functools import partial

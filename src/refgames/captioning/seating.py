@@ -1,4 +1,13 @@
-"""Who takes a seat: one of our LSTMs, a pretrained model, or a plug-in."""
+"""Who takes a seat: one of our LSTMs, a pretrained model, or a plug-in.
+
+Each image that the games show is encoded once for each model, and stored in `work/views/`. A speaker needs only the
+targets, unless the grid holds RSA or a decoder of your own, which may ask for the distractors. Other games, or another
+prompt, encode the images anew.
+
+A speaker that reads the image in its prompt keeps that prompt's keys and values. They take disk space for every image,
+which `refgames status` estimates. `split_images` lets SmolVLM read an image as up to 17 tiles, each of which must be
+encoded and kept. A dual encoder reads each distinct text once in a job.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

@@ -1,6 +1,8 @@
 """The seats of a game, in which a judge is a second listener. They exchange text, so any model can take one.
 
 An image is a row number of the corpus. Each model keeps for itself what it has made of the images.
+
+Our speaker's texts also carry their tokens, so our listener need not tokenise them again.
 """
 
 import inspect

@@ -1,4 +1,25 @@
-"""`refgames check`: whether this node's GPU gives the CPU's numbers, and how long its trainings take there."""
+"""`refgames check`: whether this node's GPU gives the CPU's numbers, and how long its trainings take there.
+
+It needs no data and no network. It prints a line for each check, and exits with 1 if any fails.
+
+- It compares the GPU's numbers with the CPU's, for packs, plain agents, the recall study's agents, a population, our
+  speaker and listener, and every decoder that searches. A decoder that samples draws other tokens on a GPU, so only
+  their probabilities are compared. It does so too for tiny models with random weights: a ResNet, a captioner, a dual
+  encoder and a language model. The last three also run in bfloat16.
+- It runs a small study in one file, which trains on the GPU and beside it, and breaks off and resumes each training.
+- It times a step of each kind of pack in the `paper` preset, beside plain modules. If you have a configuration of your
+  own, add `--configfile mine.yaml`, so that it times your packs and uses your `cache` and `device`. With `device: cpu`
+  there, it checks no GPU. It starts no timing after six minutes.
+- It writes `check-cuda.json` in the cache. From then on, `refgames status` takes the GPU-hours of those packs from that
+  file, on any node. Those of other jobs remain a guess, and so do the times that jobs ask of Slurm.
+
+A pack that "would train on the torch path" cannot use our own GPU code. It still gives right results, but far more
+slowly. If only a check in bfloat16 fails, leave that setting off. After any other failure, run the study that uses that
+part with `device: cpu`: packs and plain agents are the temporal study's, and speakers, listeners, decoders and
+pretrained models the pragmatic study's. Look at the first failure first, since it may cause the later ones. Without a
+GPU the command runs the same checks with smaller packs, and times the demo's packs. That shows that the installation
+works, and nothing about a GPU.
+"""
 
 import pkgutil
 import tempfile

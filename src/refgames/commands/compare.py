@@ -1,4 +1,14 @@
-"""Whether two results folders agree on what they share. Numbers and verdicts count, and wording does not."""
+"""Whether two results folders agree on what they share. Numbers and verdicts count, and wording does not.
+
+- A table is compared by the cells of its CSV. A table that one side lacks is a difference, unless it was not among
+  those redrawn, or needs photographs that are not there.
+- A figure that both sides have is compared by the numbers that it draws, of which its PNG holds a checksum. Fonts and
+  colours do not count.
+- A claim is compared by its verdict, and the numbers that it quotes.
+
+Against the results of an earlier release, `compare` sets aside the tables, figures and claims whose rules have changed
+since, and says so. To compare those too, first draw the older results again with `refgames redraw`.
+"""
 
 import csv
 import math

@@ -1,4 +1,21 @@
-"""Joins results that differ in their seeds alone, from their aggregates, and draws everything again."""
+"""Joins results that differ in their seeds alone, from their aggregates, and draws everything again.
+
+Each study comes from the folders that hold it, and a seed that several hold counts once, from the first of them. Sample
+games, transcripts and people's answers come from the first folder.
+
+It refuses:
+
+- Folders whose settings differ in more than `seeds`: They are different experiments. To compare settings, use a sweep.
+- Folders that were made by different code, or from different data: Each study's `aggregates/settings.json` holds a hash
+  of both. Another processor or library version is allowed, since it only rounds differently.
+- Pragmatic folders that share only some of their seeds: `cells.csv` is a mean over seeds, from which one cannot be
+  taken out.
+- A study of your own in which a step takes `seeds`, or reads the jobs of all seeds: That step would have given other
+  rows for the whole.
+
+With `temporal.seeds_per_pack: 1`, or halves that split none of its blocks of seeds, the merged numbers are those of one
+run of all seeds.
+"""
 
 import pkgutil
 import shutil

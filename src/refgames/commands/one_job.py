@@ -20,6 +20,9 @@ def run_job(configfile: str | PathLike[str], study: str, step: str, /, device: s
     """Calls the step with the seed, settings and inputs that the workflow would give it, and returns its result.
 
     The results stay as they are. A step with `files` writes to a new temporary folder, and their paths are returned.
+
+    A block of seeds gives a value for each. If a job that it reads is not up to date, the error gives the command that
+    runs that one. Only the order of a set of words can differ, unless Python was started with `PYTHONHASHSEED=0`.
     """
     import torch
 

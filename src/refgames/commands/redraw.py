@@ -1,4 +1,9 @@
-"""Tables, figures and the ledger from a results folder's aggregates, without Snakemake. Nothing here can train."""
+"""Tables, figures and the ledger from a results folder's aggregates, without Snakemake. Nothing here can train.
+
+It refuses an aggregate that no longer has the checksum in `provenance.json`, and an `--out` inside the results. You can
+redraw into one folder several times. If you then redraw other results into it, the earlier files, which `redrawn.json`
+lists, are removed first.
+"""
 
 import re
 import shutil

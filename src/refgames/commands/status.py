@@ -1,4 +1,10 @@
-"""`refgames status`: what is done, running, failed, stale and to do, and what the rest will cost."""
+"""`refgames status`: what is done, running, failed, stale and to do, and what the rest will cost.
+
+The cost is first estimated from each job's size. Once some jobs of a kind have finished on a CPU, their times correct
+the estimate for the others. A corpus of images that is not on disk yet is taken to be as large as COCO, the default
+one. GPU-hours are a guess, until `refgames check` has timed the packs. `--json` gives the whole answer in a form for
+programs.
+"""
 
 import shutil
 import time

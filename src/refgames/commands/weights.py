@@ -1,4 +1,7 @@
-"""Looking after weights between runs: removing those that are unused, and shelving those that are not on the shelf."""
+"""Looking after weights between runs: removing those that are unused, and shelving those that are not on the shelf.
+
+Under `keep_weights`, what an earlier release's steps made for a training is kept along with its weights.
+"""
 
 import shutil
 from collections.abc import Iterator, Sequence

@@ -57,8 +57,12 @@ def diverse_beam_search(
 ) -> Found:
     """Werkhoven's (2024) search, in which a *smaller* gamma is more diverse.
 
-    Groups choose in turn among the extensions of all beams. Each choice multiplies its parent's probability by
-    gamma squared for the later groups of that step.
+    1. The first step is the same as in `beam`, and its results are dealt to the groups in order.
+    2. At later steps the groups choose in turn, each among the extensions of all beams.
+    3. Each time a group chooses an unfinished extension, the beam that it extends loses 2·ln(1/γ) of its score for the
+       later groups of that step. An extension that is chosen with a lowered score keeps it.
+    4. Each group returns its own best candidates, and skips finished ones that an earlier group returned. Unfinished
+       ones can repeat.
     """
     choose = partial(_choose_lowering_parents, cost=_cost(gamma))
     search = _Search(_split(samples, groups), max_length, bos, alpha, top_k, logits, choose, shares_beams=True)

@@ -16,7 +16,16 @@ NEVER = -math.inf
 
 
 class Found(NamedTuple):
-    """A decoder's candidates. Where the model has too few utterances to offer, a slot has length 0."""
+    """A decoder's candidates. Where the model has too few utterances to offer, a slot has length 0.
+
+    - `tokens`: games × samples × max_length. The sequences, without `bos`, and padded with `eos`.
+    - `lengths`: games × samples. Their lengths, counting the end token if there is one. 0 marks an empty place,
+      where the model has fewer than `samples` sequences to offer.
+    - `log_prob`: games × samples. The model's own log-probability, free of any penalty or temperature. Under
+      `incremental_rsa`, it is the one adjusted for the listener.
+    - `entropy`: games × samples. The model's next-token entropy in nats (by the natural logarithm), averaged
+      along the sequence.
+    """
 
     tokens: Tensor
     """[games, samples, max_length], without the start token, and padded with the end token."""

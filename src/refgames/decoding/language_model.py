@@ -18,6 +18,12 @@ class LanguageModel:
 
     A state is the logits after the prompt, until the first step has used them; the attention mask; the encoder's
     states, if any; and each layer's keys and values, first for the tokens and then for those states.
+
+    Prompts of several lengths must be padded on the left. Every beam that a step works on holds a copy of its prompt's
+    keys and values, so give the decoder a lower `chunk_rows` if a large model runs out of memory. Some models, such as
+    BLIP, have a text decoder that attends to a separate encoder. For those, pass the text decoder as the model, and
+    give `start` the `encoder_hidden_states`. `LanguageModel` does not suit a model that gives an image's tokens
+    positions in two dimensions, such as Qwen2-VL.
     """
 
     def __init__(self, model: Any) -> None:

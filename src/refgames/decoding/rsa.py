@@ -26,6 +26,16 @@ def incremental_rsa(
     """Run `search`, which takes the `options`, on the pragmatic speaker. The result has that speaker's probabilities.
 
     `distractors` is like `state`, with a second axis over each game's distractors. A step gets a row for each image.
+
+    The method keeps a belief about which image is meant. At first all the game's images are equally likely. Each token
+    then takes three steps:
+
+    1. A literal listener multiplies the belief in each image by the plain speaker's probability of the token for that
+       image, and normalises.
+    2. The pragmatic speaker multiplies each token's probability by the literal listener's belief in the target, raised
+       to the power `rationality`, and normalises. At 0 this is the plain speaker.
+    3. Once a token is chosen, a pragmatic listener does as in step 1, but with the pragmatic speaker's probabilities.
+       Its belief is the one with which the next token starts.
     """
     if rationality < 0:
         raise ValueError(f"rationality must not be negative, but is {rationality}")

@@ -1,4 +1,9 @@
-"""A hash of the source that a job runs, since Snakemake does not follow imports."""
+"""A hash of the source that a job runs, since Snakemake does not follow imports.
+
+Code is compared by a hash, for each module, of the definitions that the stage can reach. A job checks those hashes
+again when it starts, and then runs the source that it has checked. A compute node takes its orders from the login node,
+so an edit to the configuration cannot reach it either.
+"""
 
 import re
 import sys

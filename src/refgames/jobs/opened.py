@@ -1,6 +1,31 @@
 """The files that a job with a user's code has used. No plan can know them, so they are noted while it runs.
 
 `opened.c` reports them, whatever library or worker is at work. Where it is not loaded, Python's audit events do.
+
+Python reports neither what compiled code opens nor what another process does. So a job with a user's code is started
+again with opened.c in `LD_PRELOAD`, which logs each path that is handed to the C library. This module turns that log
+into what is watched. In a rehearsal, the same library sends every change of a file to a scratch folder.
+
+Files are noted while a job with your code runs, whichever library, worker process or other program uses them. For each
+use, the job goes stale on this change:
+
+- Reads a file: The contents change.
+- Lists a folder: An entry comes or goes, other than a hidden one or a `.py` file.
+- Asks whether a file is there, or fails to open it: The file appears, goes or changes its size.
+
+Some files are left out:
+
+- Those that the job itself changes, and those in its own results folder.
+- Those of the system and of libraries: all under `/usr`, `/etc` and the like, installed packages, `.git`, and tokens,
+  settings and caches, as in the hidden folders of your home. Other files in `~/.cache` count, and so do models from a
+  hub.
+- A file outside the working folder that is gone, since the project may be on another machine by now.
+- The list of the working folder itself, unless your own code asks for it.
+
+The noting is done by a small library in C, which a job builds and loads when it starts. It does not see a program that
+is linked statically, or is started without the job's environment variables. Without a C compiler the run warns you, and
+notes only what Python opens and lists, SQLite databases, the files whose paths your code spells out, the weights beside
+a model's `config.json`, and the files and folders that a setting names.
 """
 
 import ast

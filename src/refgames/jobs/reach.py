@@ -2,6 +2,18 @@
 
 A module may hold an agent, a metric and a figure side by side. So only those statements count that the named function
 can reach, and any that act when the module is imported. In doubt, a statement counts.
+
+Code counts without its comments, docstrings and layout. Every other edit counts, even one to the words of a message.
+Suppose that `my_lab.py` holds two of your own functions, or plug-ins: a pair of agents and a metric. Editing the metric
+retrains nothing, since only the code that a job can reach counts for it:
+
+- The definitions that it uses count, in your modules and in ours, and so do the classes of its settings.
+- So does any statement that may act when the module is imported, such as an `if` at the top level, or a call that may
+  draw random numbers. A function with a decorator that you wrote is such a statement, so keep a metric like that in a
+  module that the agents do not import.
+- An installed package that it imports counts by its files, as do the packages which that one requires and which you
+  installed from a path. The libraries that refgames computes with, such as torch and numpy, do not count, so upgrading
+  them reruns nothing.
 """
 
 import ast

@@ -1,4 +1,10 @@
-"""The record that each finished job leaves with the results: what made its outputs, where, and how long it took."""
+"""The record that each finished job leaves with the results: what made its outputs, where, and how long it took.
+
+To know what changed, each job leaves a receipt in `work/receipts/`. It holds the job's settings, a hash of its code,
+and a digest of each file that it read or wrote: a short text that changes whenever the file's contents do. A run
+compares each receipt with today's settings, code and files, and prints the first difference, as in `train_pack is out
+of date: …`. An output that was damaged or edited is made again, and a receipt that cannot be read stops the run.
+"""
 
 import os
 import platform

@@ -1,4 +1,8 @@
-"""Runs one job in a process of its own: calls its stage, keeps its log, and writes its receipt."""
+"""Runs one job in a process of its own: calls its stage, keeps its log, and writes its receipt.
+
+An order holds the arguments as a pickle, since JSON loses types and would be validated twice. A step stores what it
+returns, and the job that joins a study's rows makes them from that.
+"""
 
 import ctypes
 import gc

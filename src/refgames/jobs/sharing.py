@@ -3,6 +3,11 @@
 Snakemake starts a job, and names others like it that are ready. The job imports their libraries once, and runs
 itself and then those, each in a fork, so that none sees another's work. Their files wait in a scratch folder until
 Snakemake starts their own jobs, which only move them into place. One that failed early runs again, in its own name.
+
+Jobs of one kind share a start-up on one Linux machine, or in one submission. All tables, figures and claims are one
+kind, for example. A job is brief if it should take at most 30 s, and can write its files anywhere. For a minute, the
+first begins others that fit its threads and memory. One that takes over a minute is stopped, and runs again from its
+beginning. Each keeps its own log and receipt, and can be asked for alone.
 """
 
 import fcntl

@@ -1,6 +1,10 @@
 """Every training, finished or not, kept by what produced it.
 
 Snakemake deletes a job's outputs before it runs the job, so those are only copies of what is here.
+
+The launcher first looks on the shelf for a finished training of the same step with the same settings, code and inputs.
+Failing that, it hands the stage the `checkpoints` of all trainings that differ only in length. A snapshot is simply a
+shorter training, from which the next goes on.
 """
 
 import hashlib

@@ -2,6 +2,24 @@
 
 Snakemake's plugin waits for ever on several endings, so this replaces its status check.
 Only the queue says whether a job may still run: sacct lags, and calls a requeued job PREEMPTED or NODE_FAIL.
+
+In a profile without `gpu_jobs`, a job that can use a GPU asks as the first rule that is given one does.
+
+Short jobs of one step share a submission, which holds at least five minutes of expected work. It holds up to an hour if
+the step still gets ten submissions, and at most 200 jobs. So 1,000 trainings of a minute make 17 submissions. A
+submission asks for the GPU, cores and memory of its largest job, and for the sum of their times.
+
+Every 40 seconds, the workflow asks `squeue` about its submissions:
+
+- The submission is waiting, held or running: It waits.
+- Slurm has requeued it, or put it back in the queue, after a preemption or a node's failure: It waits, and uses up no
+  retry.
+- It completed: It checks that the outputs exist, and goes on.
+- It failed, ran out of time or memory, or was cancelled: It retries.
+- It was preempted or its node failed, and Slurm did not requeue it: It retries.
+- `squeue` no longer lists it: It goes on if `sacct` or the submission's log shows a success. If neither does within
+  `latency-wait` seconds, it retries.
+- `squeue` does not answer: It warns and waits until `squeue` answers, since the submission may still be running.
 """
 
 import math

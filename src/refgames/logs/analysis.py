@@ -32,6 +32,15 @@ def analyse(log: Any, page: str | PathLike[str] | None = None, **options: Any) -
     What `refgames analyse --json` prints, for a path, a DataFrame or a dict of arrays. What is undefined is None.
 
     It first shows how the log was read. `page` is a file to write the explorer to.
+
+    A target or a message may be a list, also as Python, NumPy or torch print one. Items are numbers or words, and `3`
+    is `3.0`. Write `['dark red', 'big']` for items that hold spaces, and `[]` for a message without symbols. A target
+    with a gap, such as `n/a`, is refused. Where messages differ in length, posdis takes "no symbol" as one more value
+    of a position. Attributes that are measurements, such as 0.414, get no posdis or bosdis.
+
+    `--json` prints `rounds`, `games`, `attributes`, `messages`, `symbols`, `mean_length`, `accuracy`, `topsim`,
+    `topsim_distinct`, `posdis` and `bosdis`; by lag, `max_m`, `mean_m`, `messages_at_100` and `controls`; `any_part`;
+    `temporal_messages`; `by_repetition`; and `notes`. What is undefined is `null`.
     """
     chosen = LogOptions.given(options)
     rounds = read_log(log, chosen)

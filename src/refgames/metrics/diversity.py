@@ -1,4 +1,8 @@
-"""The words of a text in any script, and how varied they are."""
+"""The words of a text in any script, and how varied they are.
+
+Words are found with Unicode's classes of letters, so a vowel sign stays with its word, and "well-fed" is one word.
+Chinese and Thai put no spaces between words, and only a dictionary could find them. There each letter counts as a word.
+"""
 
 import math
 from collections.abc import Hashable, Iterable, Sequence

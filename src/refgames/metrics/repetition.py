@@ -1,4 +1,10 @@
-"""M, the temporality of a message (Lipinski et al., Eq. 3–5), its controls, and words for the past."""
+"""M, the temporality of a message (Lipinski et al., Eq. 3–5), its controls, and words for the past.
+
+On the first half of the rounds, the control "any lag" takes the messages that are used at least 5 times, for at least 3
+objects, and at least 95% of the time on a repeat within the horizon. On the second half, they must pass the held-out
+test and the ablation, each at the level 0.05. Scripted pairs with such a word pass, even if they use it for only an
+eighth of the objects. Pairs that only describe fail, and so do pairs whose receiver ignores the word.
+"""
 
 from functools import cached_property
 from typing import NamedTuple

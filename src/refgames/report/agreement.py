@@ -1,4 +1,20 @@
-"""How far the runs of two results agree: whether they are identical, or differ by more than their seeds explain."""
+"""How far the runs of two results agree: whether they are identical, or differ by more than their seeds explain.
+
+These tests can find a difference:
+
+- Temporal, for each architecture, environment and metric: One side's runs rank higher within their cells (van Elteren's
+  test). With up to 40 runs in a cell, an exact test must agree, since most runs may tie.
+- Temporal, for each cell's accuracy, topsim, posdis and bosdis: The means differ by over 8 standard errors. The bound
+  is so wide because a run now and then ends far from the others. The standard error comes from how much seeds differ,
+  pooled over the architecture's cells, or from the cell's own seeds if they differ more. It is taken from the side with
+  more seeds, and the test is left out if that has fewer than five.
+- Any other study, for each cell: The means are further apart than Student's t allows. It needs three runs between the
+  two sides. The pragmatic study adds the spread of its games, and tests accuracy, entropy, distinct n-grams and log
+  perplexity. The recall study tests accuracies, length and the share of lag words, and yours every number.
+
+No lone cell counts as different unless its means are over 0.02 apart. Each of the three allows a 1% chance of a false
+alarm, which is shared among its tests.
+"""
 
 import math
 from collections.abc import Iterator, Sequence

@@ -1,4 +1,13 @@
-"""A page on which to read what pairs say, from a table with a row for each log's transcript."""
+"""A page on which to read what pairs say, from a table with a row for each log's transcript.
+
+The picture at the bottom shows which symbol goes with which attribute. Suppose that attribute 3 has the value 7 in 20%
+of all rounds, and in 60% of those whose message starts with the symbol 4. That is half of the way from 20% to 100%. So
+under position 1, the row of the symbol 4 shows a 7 in column 3, at half the full darkness.
+
+A page holds about 3 MB, however large the grid is, and says when it shows a sample. It keeps the first rounds of each
+log, and the runs of the first seed. If those are too many, it takes those that differ most. Its counts are always over
+the whole log.
+"""
 
 import pandas as pd
 from markupsafe import Markup

@@ -1,4 +1,18 @@
-"""What produced a results folder."""
+"""What produced a results folder.
+
+The keys of provenance.json:
+
+- `config`, `studies`: Every setting, with the defaults filled in, and the studies that were built.
+- `code`, `snakemake`: The version, commit and checksum of refgames, and Snakemake's version.
+- `jobs`, `environments`: Each job's fingerprint, which is a checksum of its code and settings, with its times, peak
+  memory, packages and hardware. A training job also has the kernels that it used, and the version that it was
+  `trained_by`.
+- `kept_weights`: The training jobs whose weights other code trained.
+- `models`, `corpus`: The revisions of downloaded models, and a checksum of the corpus's pixels and captions.
+- `sha256`: A checksum of each aggregate and table, and of the ledger.
+- `first_run`, `later_runs`, `drawn_by`: In the reference and in merged results: the first run's own configuration, the
+  provenance of each further run, and the code that drew the tables and figures.
+"""
 
 from collections.abc import Iterable
 from pathlib import Path

@@ -1,4 +1,10 @@
-"""The three-valued logic that decides a claim, and the numbers that it quotes."""
+"""The three-valued logic that decides a claim, and the numbers that it quotes.
+
+An inconclusive verdict says how many seeds would decide it. Suppose that the estimate is 1 point from the bound, and
+that the interval reaches 2 points that way. An interval narrows with the square root of the sample, so it would take
+four times the seeds. That holds only if the estimate stays where it is. If it would take over 30 times as many, the
+verdict says that no practical number would do.
+"""
 
 import math
 from collections.abc import Callable, Iterable, Mapping

@@ -1,4 +1,9 @@
-"""One look for every figure, which a user's matplotlib style can change, and a figure's files."""
+"""One look for every figure, which a user's matplotlib style can change, and a figure's files.
+
+Only the width of `figure.figsize` counts, since each figure has its own height. Labels stay plain text, so
+`text.usetex` is not taken. A `matplotlibrc` in the working folder or your home is ignored unless you name it as the
+style, so that everyone who redraws a figure gets the same one.
+"""
 
 import hashlib
 import logging

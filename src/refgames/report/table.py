@@ -1,4 +1,7 @@
-"""A table, and how it is written as CSV, Markdown and LaTeX. Whatever a cell holds stays text in each."""
+"""A table, and how it is written as CSV, Markdown and LaTeX. Whatever a cell holds stays text in each.
+
+The columns of a long table line up on LaTeX's second pass. A character that pdfLaTeX lacks is printed as its code.
+"""
 
 import csv
 import io

@@ -3,6 +3,14 @@
 Each seed counts once, with the mean of its rows. Rows of one run, and runs that
 share a seed, are not independent, and counting them all would make an interval too narrow.
 A run without a value is never passed over, since those that fail are seldom like the rest.
+
+A run has no value if that is NaN or infinite, or if its job returned no rows. A share is decided only if it would hold,
+or fail, whichever way those runs are counted. Nor is a claim decided if some seeds lack conditions that others have, or
+one side of a difference does.
+
+An interval is shown within what its measure can be. That is guessed from the column's values: 0 to 1, or else −1 to 1,
+or else 0 and above. `mean(runs, "percent").limited_to(0, 100)` says it outright. The verdict always goes by the uncut
+interval.
 """
 
 import math

@@ -1,4 +1,12 @@
-"""Optional C kernels for the CPU. Each has a torch version, so nothing needs a compiler."""
+"""Optional C kernels for the CPU. Each has a torch version, so nothing needs a compiler.
+
+A job builds its C code with the compiler that the variable `CC` names, or else with `cc`. It asks for strict
+arithmetic, which overrides options such as `-ffast-math` and the defaults of Intel's `icx`. It then compares every C
+function with torch on a small example. A library that passes is kept in `~/.cache/refgames`, or under `XDG_CACHE_HOME`,
+for later jobs with the same source, compiler and kind of processor. Those jobs compare it again, and you may delete it
+at any time. If C and torch differ, or there is no compiler, everything runs in torch, more slowly, and the job's log
+says why.
+"""
 
 import ctypes
 import hashlib

@@ -2,6 +2,18 @@
 
 A batch is consecutive rounds, and rounds come first in every tensor. A memory maps [rounds, inputs] to
 [rounds, hidden], and may look at earlier rounds but never at later ones.
+
+- `Sender(agents, meaning)`: A sender. The module `meaning` turns the targets into the first state of the recurrent cell
+  that writes the message.
+- `Receiver(game, agents, summary)`: A receiver. The module `summary`, if given, turns what it read into the vector that
+  scores the candidates.
+- `OneStepCell(agents, inputs)`, `SequentialCell(agents, inputs)`: An LSTM or GRU. The first reads each round alone, and
+  the second reads all rounds in order.
+- `CausalAttention(agents)`: Attention to this round and the earlier ones.
+- `Product(first, second)`, `gated_by(layer)`: The first multiplies two layers' outputs. The second multiplies a layer's
+  output by its input.
+- `Channel(agents)`: Turns unnormalised scores, `logits[rounds, ..., vocabulary]`, into symbols, by the estimator that
+  is set.
 """
 
 from collections.abc import Callable

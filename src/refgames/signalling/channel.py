@@ -17,6 +17,13 @@ class Channel(nn.Module):
     """The module through which a sender's scores become symbols.
 
     From logits[rounds, ..., vocabulary] to symbols of that shape. In evaluation they are the one-hot argmax.
+
+    Under `gumbel`, symbols are soft in training and one-hot in `play`, so `fit` warns you if the agents do far worse
+    with one-hot ones.
+
+    A sender without a `Channel` should return, at each position, shares that sum to 1 over the vocabulary, as a
+    Gumbel-softmax does. The estimator `straight_through` then takes the largest share, and `reinforce` samples from
+    them. So does `gumbel`, unless the sender has drawn them at random itself.
     """
 
     def __init__(self, agents: Agents) -> None:

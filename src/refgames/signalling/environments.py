@@ -36,7 +36,10 @@ ENVIRONMENTS = {
 
 
 class Environment(World):
-    """An environment of the temporal study, as a world for `fit` and `play`."""
+    """An environment of the temporal study, as a world for `fit` and `play`.
+
+    For example, `Environment("trg_hard", Game())`.
+    """
 
     def __init__(self, name: str, game: Game, repeat_chance: float = 0.5) -> None:
         objects = Attributes(*[game.values] * game.attributes, one_hot=False)

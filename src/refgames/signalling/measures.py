@@ -25,6 +25,8 @@ def scores(log: Log, every_round: bool = False) -> dict[str, float]:
 
     topsim is over the different pairs of an object and a message. Over `every_round`, as the temporal paper takes it,
     a target that comes up again makes a pair at the distance 0, and so even a random language scores above 0.
+
+    To stop `topsim` or `bosdis` at the end symbol when you call it yourself, give it `padding=0`.
     """
     padding = END if log.end_symbol else None
     messages = log.message.reshape(len(log.message), -1)

@@ -153,6 +153,11 @@ def play(
 
     Unless `controls` names others, the receiver plays them again under each of `CONTROLS` that the world allows.
     If a weight or a score is NaN, the agents have made no choices, and each round's outcome is NaN.
+
+    Give it a `seed` to have several pairs play the same rounds.
+
+    `controls={"name": function}` runs your controls in the place of ours. Such a function takes the `Rounds`, with
+    their `messages`, and a numpy generator, and returns changed rounds.
     """
     name = held_out if isinstance(held_out, str) else "unseen" if held_out else "usual"
     coordinates = as_coordinates(seed)

@@ -275,6 +275,10 @@ def replacing(
     """Returns a `between` for `fit`. After `lifetime` steps, each agent gives way to one that `new` builds.
 
     They do so in turn, at even gaps, unless it is `together`. With a lifetime of 0, none ever does.
+
+    With `together=True`, `replacing` replaces all its agents at once. It counts the steps of one `fit`. A function of
+    your own may also assign a new agent to `population.senders[0]` or `pair.receiver`. A newcomer starts with a fresh
+    optimiser, and a new sender with a fresh baseline.
     """
     if not isinstance(agents, nn.ModuleList):
         raise UserError("`replacing` changes a population: give it `population.senders` or `population.receivers`")
@@ -288,7 +292,11 @@ def replacing(
 
 
 def frozen(agent: nn.Module) -> nn.Module:
-    """A copy that `fit` leaves as it is. A frozen sender always says its likeliest symbols."""
+    """A copy that `fit` leaves as it is. A frozen sender always says its likeliest symbols.
+
+    A part of an agent can be frozen too, such as a pretrained encoder. It then keeps its batch statistics, and has no
+    dropout.
+    """
     take_draws(channels_of(agent))  # which cannot be copied
     copy: Any = deepcopy(agent).requires_grad_(False)
     copy.is_frozen = True  # for one that has no weights to tell by

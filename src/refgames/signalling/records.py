@@ -22,7 +22,16 @@ _ARRAYS = ("target", "message", "correct", "correct_shuffled", "candidates", "po
 
 
 class Log(NamedTuple):
-    """The rounds that one pair played in one environment. Format versions 1 and 2 end with `correct_under`."""
+    """The rounds that one pair played in one environment. Format versions 1 and 2 end with `correct_under`.
+
+    - `target`, `candidates`, `position`: The objects, and where the target stood.
+    - `message`, `lengths`: What was said.
+    - `choice`, `correct`: The position that the receiver picked, or the object that it named, and whether that was
+      right.
+    - `correct_shuffled`, `correct_under`: Whether it was right under each control.
+
+    A log also says which `sender` and `receiver` played, and `run` is for your own coordinates.
+    """
 
     run: Any
     """Its coordinates, as a dataclass or a dict."""

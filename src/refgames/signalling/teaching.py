@@ -1,4 +1,9 @@
-"""A new agent learns from the record of another's rounds."""
+"""A new agent learns from the record of another's rounds.
+
+`teach_sender` and `teach_receiver` take the options of `fit`, and `teach_receiver` also takes an `objective`. A sender
+must choose its end like any other symbol, which those of `remembering_pair` do not. Both sample rounds from the log, so
+they do not suit agents whose memory is the earlier rounds of a batch.
+"""
 
 from typing import Any
 

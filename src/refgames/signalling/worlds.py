@@ -58,6 +58,13 @@ class Attributes:
     With a `power`, the n-th object is a target in proportion to n ** -power.
     `held_out` keeps objects from training: one in so many, or those that a function of the objects marks.
     `validation` keeps further ones, by which a training can be stopped or chosen.
+
+    `held_out` may also be a function that marks objects, such as `lambda objects: objects[:, 0] == objects[:, 1]`, or a
+    truth value for each object. With `Attributes`, a held-out target's distractors are any objects, since among the few
+    held-out ones a single attribute could give it away. With `Vectors` and `Images`, they are held out too.
+
+    `validation` marks objects as `held_out` does, but a number takes those whose values add up to one more than a
+    multiple of it.
     """
 
     is_tested_apart = False
@@ -180,6 +187,8 @@ class Images(Attributes):
     """Each item of an array or a data set is an object, which is read only when a batch shows it.
 
     So a memory map, or a `Dataset` that loads files, may hold more than fits in memory. Bytes are scaled to 0 to 1.
+
+    Of a tuple, the first part is the image. Its axes stay as they are.
     """
 
     is_tested_apart = True

@@ -2,6 +2,26 @@
 
 A Series whose index has the level `seed` holds the runs of a grid, and its other levels name their cells. The grid is
 fixed and only the seeds are random, so the variance is taken within the cells.
+
+Each kind of estimate has its method:
+
+- A mean, or a mean difference within runs or games: Student's t.
+- A difference between two groups of runs: Welch's t.
+- A ratio of two means: Fieller's.
+- A share of runs, or an accuracy that is averaged over cells: Clopper and Pearson's exact one. Newcombe's method joins
+  two for their difference.
+- The accuracy of one cell's games: Wilson's.
+- A change in a share, on the same games or runs: Student's t after adding one gain and one loss, as Bonett and Price
+  do.
+- Cliff's δ: Cliff's asymmetric one.
+- A pragmatic claim's mean or change: Student's t, with the variance that seeds and games give as two random factors. It
+  is widened to include the interval over games alone.
+- P8's rank correlation: A bootstrap, which draws the games again at random 2,000 times. Its longer arm is used on both
+  sides, and a jackknife, which leaves out each seed in turn, widens it.
+
+An interval needs 5 values. Values that are all the same do not show how far the next may lie. If a claim's score has
+limits, as a share has, the interval allows for as many values at those limits as the sample could have missed.
+Otherwise there is no interval.
 """
 
 import math

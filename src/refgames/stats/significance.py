@@ -1,4 +1,10 @@
-"""Significance tests, on independent groups and on paired values, and the correction for running several."""
+"""Significance tests, on independent groups and on paired values, and the correction for running several.
+
+The usual p-value of a rank test is an approximation that can be too small for few values. Up to 40 runs or games (200
+for Wilcoxon's test), we therefore count how many rearrangements of the values give as large a difference. For two
+groups we count them all, so three runs against three never give less than p = 0.10. For more groups we count among
+9,999 shuffles with a fixed seed. The tests do not use the cells, so one can miss a difference that an interval shows.
+"""
 
 import math
 import warnings

@@ -1,4 +1,11 @@
-"""Training state that outlives a killed job."""
+"""Training state that outlives a killed job.
+
+- If the latest checkpoint is damaged, the one before it is used.
+- A checkpoint is used only with the settings, code, inputs and kind of device that wrote it. It also records which
+  version of the inner loops ran, such as C or torch. A job that resumes with another says so.
+- If the same job is started twice, the second process waits for the first. The file system must support POSIX locks.
+- An output gets its final name only once it is wholly on disk, so a full disk leaves no half-written file.
+"""
 
 import io
 import logging

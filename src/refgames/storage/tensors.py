@@ -48,7 +48,12 @@ def open_tensors(path: Path) -> Any:
 
 
 def read_about(path: Path) -> dict[str, Any]:
-    """What the tensors are. Files of format version 1 do not say."""
+    """What the tensors are. Files of format version 1 do not say.
+
+    A file of weights says what it holds in its safetensors metadata, as JSON. A file of the temporal study holds a pack
+    of many pairs: `settings` gives their settings, and `runs` gives each pair's coordinates, in the order of the
+    weights. The file of a speaker or listener has `role`, `seed` and `settings`.
+    """
     with reading(path, SafetensorError), safe_open(path, framework="pt") as file:
         metadata = file.metadata() or {}
     check_version(path, metadata.pop("format_version", None))

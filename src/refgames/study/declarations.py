@@ -59,8 +59,49 @@ def step(
 
     Makes a job for each combination of the lists `over`, and of the jobs that it reads.
 
-    `train = step("module:function", ...)` makes a step of a function that stands elsewhere. docs/steps.md describes
-    every option.
+    Each of the `tables` is kept as CSV and as Parquet, or only in the format that its name ends in, as
+    `"curves.parquet"` does. In a sweep, such a table has the column `point`, but none for each swept setting.
+
+    - `over`: The grid. Besides the names of lists, it may be a function that returns a dict of lists, such as `{"seed":
+      seeds}`, for every combination, or a list of dicts, with one for each run.
+    - `only`: Which runs to keep, as in `only=lambda size, rate: size * rate < 1`. It also serves to leave a table or a
+      figure out.
+    - `minutes`, `memory_mb`, `disk_mb`, `gpu_speedup`: What one job needs, for `refgames status` and for a cluster. A
+      job of 0 minutes runs on the login node.
+    - `key`: The name of a job's files, such as `"{seed}/{role}"`. By default it spells all coordinates.
+    - `given`: Further arguments, as a dict.
+    - `steps`, `trial`: How many steps a training takes, so that `status` can tell how far it is, and how `refgames
+      check` times one.
+
+    A coordinate may be a tuple or a section. A tuple stands in the results as text, such as `(4, 8)`, and a family of
+    tables gets that text. A section `size` has a column for each of its settings, such as `size_width`. If `longer`
+    names a coordinate, the trainings of all lengths start alike, and each goes on from the next shorter one.
+
+    Where names do not do, `given` works out an argument. It may take `made`, which finds what an earlier step gave:
+    `given=lambda made: {"teacher": made("weights", seed=0)}`. An `Input` stands for a file of yours, or for a value
+    that is not compared. A step with `lazy=True` runs only the jobs that others read. `train = step("module:function",
+    …)` makes a step of a function that stands elsewhere, and `@precheck` marks one that is run like a step, but before
+    any long job.
+
+    `rounded` lists inputs that `keep_weights` accepts although newer code has rounded them otherwise. `refgames merge`
+    refuses a step that sees all seeds at once, unless it has `merge={}`, which says that its rows can be joined by
+    their `seed`. For a table that sums seeds up, the dict gives `None` to keep the first folder's, or a function such
+    as that of studies/pragmatic/pooling.py.
+
+    In `files`, a name that ends in a slash is a folder, and one that holds `{key}` starts from `work/<study>/`. With
+    `-> None`, nothing but the files is stored. `keeps={"name": "path"}` puts files in the study's own folder, where a
+    table that takes `results` finds them under `results.folder`. Such a step has no coordinates, and runs only at the
+    main point of a sweep.
+
+    The rows of all its jobs are joined in `<step>.csv`, after their coordinates, if a table, a figure or a claim names
+    the step, or if it is no training and no other step reads it. The file's last column is its format version. An enum
+    stands there as its value. A DataFrame's index becomes a column, unless it is just 0, 1, 2 and so on. Two columns of
+    one name stop the run, and so does a column that has a coordinate's name but other values.
+
+    The setting that `longer` names may lie in a section, as `"training.steps"` does. If the step uses the setting for
+    anything else before its loop ends, such as a schedule for the learning rate, each length is trained from the start.
+    So it is if `fit` is given a function as its learning rate or its temperature, or an objective that reads
+    `progress`.
     """
     return _marking("step", **locals())
 
@@ -147,6 +188,9 @@ def claim(
 
     `readings` lists the fair values of each parameter that the claim leaves open, or gives them by their labels. The
     claim is decided for every combination. A `primary` claim leads the page.
+
+    `readings` lists the values of each open choice. A dict, such as `{"strict": 0.99, "lenient": 0.9}`, gives them
+    labels.
     """
     if basis not in get_args(Basis):
         raise UserError(f"the claim {id} has the basis {basis!r}: use one of {', '.join(get_args(Basis))}")

@@ -2,6 +2,8 @@
 
 The file may import torch at its top, and Snakemake's environment need not have that. So only the statements that the
 declarations need are run, and never the body of a marked function.
+
+So planning never waits for torch, unless a setting's default needs it.
 """
 
 import ast

@@ -1,4 +1,14 @@
-"""What runs before any long job: the prechecks, and among those all of a study in small."""
+"""What runs before any long job: the prechecks, and among those all of a study in small.
+
+A sure mistake, such as a misspelt name or column, stops the run at once with one line that says where it is, even if it
+lies in the last figure. Any other failure is shown as a warning and the run goes on, since agents that have learnt
+nothing can make a right study fail. The files that a rehearsal writes go to a scratch folder, so yours stay as they
+are. What it sends over a network is really sent. The job is called `try_plug_ins`, and it rehearses only where there is
+a C compiler.
+
+The rehearsal checks that a resumed training returns the same weights, and lists of the same lengths. It cannot notice
+what shows only after its three steps.
+"""
 
 import difflib
 import logging

@@ -1,4 +1,23 @@
-"""The forms in which captions are kept: how each is told from the others, and a reader of its rows."""
+"""The forms in which captions are kept: how each is told from the others, and a reader of its rows.
+
+Captions are recognised by their form, in any file with a usual suffix:
+
+- A table, as text or Parquet: A column for the image and one for the caption. Names such as `file_name`, `text` or
+  `title` serve too, and so does a table without a header. Give an image a row for each caption, or a list of them in a
+  cell, or number the columns `caption_1`, `caption_2`. As in: Flickr30k's `results.csv`; a Hugging Face image folder's
+  `metadata.csv`; open_clip; ROCO.
+- JSON objects: `{"file_name": "dog.jpg", "text": "A dog."}`, one a line or in a list; or `{"dog.jpg": ["A dog."]}`. As
+  in: A Hugging Face image folder's `metadata.jsonl`.
+- Token lines: `dog.jpg#0` or `dog.jpg#zhc#0`, a tab, and the caption. As in: `Flickr8k.token.txt`.
+- COCO's: JSON with `images` and `annotations`. COCO's own three zip files need no unpacking. As in: COCO 2014 and 2017;
+  VizWiz.
+- Karpathy's: JSON with `images`, each with its `sentences` and `split`. `restval` is training data. As in:
+  `dataset_coco.json`.
+- A text file for each image: `dog.txt` beside `dog.jpg`, or in a folder of its own. Each line is one caption. As in:
+  Tools for fine-tuning; CUB.
+- No captions: Images alone. That will do if every seat is pretrained or a plug-in. Without a split, all are played on,
+  and they are near each other by their features alone.
+"""
 
 import json
 import re

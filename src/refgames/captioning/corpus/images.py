@@ -1,4 +1,10 @@
-"""Images as the models take them: upright, and in 8-bit RGB."""
+"""Images as the models take them: upright, and in 8-bit RGB.
+
+An image is turned upright by its EXIF tag, and what is transparent becomes white. Faulty metadata is passed over. A
+grey image with more than 8 bits, or with fractions, does not say which level is white. We take 1, 255 or 65,535 where
+that fits, and else its brightest level, less any few stray pixels. A colour image with fractions, or with 12 bits that
+are stored as 16, is left out by name: convert it to 8 bits.
+"""
 
 import io
 import struct

@@ -1,4 +1,10 @@
-"""Which of a corpus's files hold its captions. Light, since planning asks."""
+"""Which of a corpus's files hold its captions. Light, since planning asks.
+
+Tables are looked for in the folder and up to two levels below it, and images up to four. An image's name may lack its
+folders or its suffix, and its accents match however a Mac has stored them. A folder may allow several readings. A
+published corpus under its own file names then goes first, and next a `.csv` or `.tsv` table at the top. Two readings of
+equal standing are refused.
+"""
 
 import os
 import re

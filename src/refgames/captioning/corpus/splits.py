@@ -1,4 +1,14 @@
-"""A corpus's split, where its captions give none: from lists of images, from their paths, or else by seed."""
+"""A corpus's split, where its captions give none: from lists of images, from their paths, or else by seed.
+
+The split comes from the first of these that there is:
+
+1. A column or key of any name that holds `train`, `val` or `test`; or files of captions whose paths differ only in a
+   split's name, such as `train/metadata.jsonl` and `validation/metadata.jsonl`.
+2. Two lists of images, such as `splits/train.txt` and `splits/val.txt`, or `Flickr_8k.trainImages.txt` and
+   `Flickr_8k.devImages.txt`; or one table or JSON file that gives each image's name its split.
+3. The images' own paths, if each has a split's name, as `val/0.png` has. In `val/train/0.png`, the outer one counts.
+4. A seed, which keeps a fifth of the images for the games.
+"""
 
 import math
 import re

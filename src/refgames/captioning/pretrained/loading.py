@@ -1,4 +1,8 @@
-"""A pretrained model, whole and ready to run."""
+"""A pretrained model, whole and ready to run.
+
+Under `bfloat16`, probabilities are still summed in 32 bits, and the fluency model reads each text on its own. A CPU
+ignores the setting, and so do the ResNets and the `caption_encoder`.
+"""
 
 import sys
 from pathlib import Path

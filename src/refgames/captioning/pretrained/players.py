@@ -2,6 +2,9 @@
 
 A view is what such a model has made of an image. It is stored, so that every game and decoder shares it.
 A model plays on the images whose `views` it has been given.
+
+A dual encoder or a `caption_encoder` reads as much of a long text as it has positions for. SigLIP and SigLIP 2 get the
+text in lower case, as they did in training.
 """
 
 from collections import UserDict

@@ -49,7 +49,43 @@ def fit(
 ) -> Any:
     """Trains the players, and returns their learning curve, which has a row for `every` so many steps.
 
-    A list of players trains as one compiled pack, and gives a list of curves. docs/games.md describes every option.
+    A list of players trains as one compiled pack, and gives a list of curves.
+
+    - `batch_size`: Rounds in a step. They are new and consecutive. The default is 128.
+    - `rounds`: Draw so many rounds once, and sample each batch from those.
+    - `learning_rate`: A number, or a function of the share of the steps that is done. A dict gives each part its own,
+      as in `{"sender": 0.001, "receiver": 0.01}`. A population's parts are `senders` and `receivers`. The longest name
+      that fits a weight counts, and `""` fits all. The default is 0.001.
+    - `optimiser`: A class of `torch.optim`, or a `partial` of one with its other arguments. LBFGS, which repeats a
+      step, does not serve. The default is Adam.
+    - `temperature`: A function of the share of the steps that is done, for the two Gumbel estimators. `lambda done: 2 -
+      1.5 * done` anneals it.
+    - `every`: Steps for each row of the curve. The default is 100.
+    - `watch`: A function that returns a dict of numbers, which become columns of the curve. A name that is taken gains
+      `_watched`. In a study, the log and `refgames status` show the latest.
+    - `writer`: TensorBoard's `SummaryWriter`, which gets each row as it is made. It needs the package `tensorboard`.
+    - `between`: A function that is called before each step, with its number.
+    - `seed`: Fixes the rounds and the noise. Without it, torch's own seed does, which also fixes the first weights.
+    - `checkpoints`, `device`: In a step of a study, pass on what it is given.
+
+    `validation` is any rounds, which add `validation_loss` and `validation_accuracy` to the curve. After `patience`
+    rows without a higher accuracy, or a lower loss at the same accuracy, training stops. The agents get their best
+    weights back, and the curve stays whole, with that row marked `is_kept`.
+
+    For a pack, `seed`, `learning_rate`, `rounds` and `validation` may be lists with a value for each run, and
+    `between`, `watch` and `writer` must be.
+
+    The runs of a pack take turns until they have made `compile_after` steps between them. Then the pack's gradients are
+    compared with those of your modules. These prevent compiling:
+
+    - `Categorical` or `multinomial`: Use a `Channel`, or take the largest of `logits + gumbel_like(logits)`.
+    - An `if` on a tensor, on the step or on `progress`; `.item()`; numpy: Compute with tensors, as in `torch.where`.
+    - A count or a running mean in a plain attribute: Keep it in a buffer.
+    - Runs with different settings, or a pairing that keeps changing, such as `at_random`: Put only like runs in one
+      pack.
+
+    The comparison is repeated for one run every 250 steps, and at the end. If your agents read a value that has changed
+    since they were compiled, such as a global variable, it stops the training.
     """
     checkpoints = checkpoints or Checkpoints()
     options = dict(locals())

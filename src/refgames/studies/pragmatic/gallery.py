@@ -1,4 +1,8 @@
-"""The page of image games, with the decoders side by side."""
+"""The page of image games, with the decoders side by side.
+
+It shows the first `people.games` games, up to 300 pictures, with the agents of the first seed. Each decoder has its
+fewest candidates, in its most diverse setting.
+"""
 
 from refgames import Results, page
 from refgames.report.page import render

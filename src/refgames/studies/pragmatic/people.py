@@ -1,4 +1,17 @@
-"""Human listeners: who is shown what, the page on which they play, and the job that reads the files that they save."""
+"""Human listeners: who is shown what, the page on which they play, and the job that reads the files that they save.
+
+A pick within 0.3 s is taken for a bounced key, and ignored. The page is:
+
+- Blind: It holds captions and pictures, but neither the targets nor the names of the decoders.
+- Balanced: A person's number decides whose caption they read in each game. Everyone hears each decoder about equally
+  often, exactly so if `people.trials` is a multiple of their number, and plays no game twice.
+- Checked: Four rounds only ask for a certain picture. Whoever misses more than one of them is left out, and the tables
+  say how many were.
+
+A saved file holds the person's number, and for each round the caption, the pick and the seconds that it took. A file
+that was sent twice counts once. The run stops and names a file that is damaged, that has another file's number, or that
+answers a page with other captions, as after retraining.
+"""
 
 import base64
 import logging

@@ -1,4 +1,28 @@
-"""From the records of one point's runs to the rows that all else is drawn from."""
+"""From the records of one point's runs to the rows that all else is drawn from.
+
+A scripted pair with real lag words passes the controls, and one whose receiver only picks the familiar candidate fails.
+The bounds are on all repeats. Suppose that a pair has true words for lags 1 to 4, and on older repeats describes the
+object. Those descriptions still work without the past, so the pair fails. The column `lags_named` of `runs.csv` shows
+such a pair's words. The bounds suit the default game. With a much shorter horizon, or with nearly all targets
+repeating, even a perfect pair keeps too much of its lead.
+
+The columns of runs.csv:
+
+- `memory, lures, message_length, symbol_cost, seed`: The coordinates.
+- `accuracy_new`, `accuracy_repeats`, `accuracy`: On new objects, on repeats, and on all rounds.
+- `length_new`, `length_repeats`, `length`: Symbols a round, likewise.
+- `lag_word_share`, `familiar_word_share`: The share of repeats that are said with a true lag word, and with the
+  commonest word for "seen before".
+- `lags_named`: How many lags have a word.
+- `accuracy_other_history`, `accuracy_scrambled`, `accuracy_deaf`, `accuracy_unseen`: On repeats, under each control.
+- `lag_word_share_unseen`: With the same words, on unseen objects.
+- `accuracy_untrained`, `lag_word_share_untrained`: On repeats, before training.
+- `passes_temporal_controls`, `passes_controls`, `passes_any_lag`: Whether it passes the temporal study's at some lag,
+  all the controls of lag words, and the control of words that need name no lag.
+- `diverged`: Whether its weights ceased to be finite numbers. Its other columns are then empty.
+- `entropy_bits`: The entropy of a target, given its past. Naming a target takes that much, but picking it from 11
+  candidates takes less.
+"""
 
 import logging
 from collections import defaultdict
