@@ -270,6 +270,9 @@ def test_the_manual_quotes_the_decoders():
     searches = where(results.cells.loc["easy"], decoder=("beam", "diverse_beam"))
     perplexities = np.exp(np.log(searches["candidate_perplexity"]).groupby(searches["penalty"].fillna(0)).mean())
     assert not lacking("docs/findings.md", f"{len(results.cells)} cells", *rows, *map("{:.0f}".format, perplexities))
+    pretrained = pd.read_csv(REFERENCE / "pretrained/pragmatic/cells.csv").query("`speaker.model` != 'lstm'")
+    beam, diverse = pretrained.groupby("method")["candidate_perplexity"].mean()[["beam-b5", "diverse_beam-b5-g5-0.01"]]
+    assert not lacking("docs/findings.md", f"beam's have {beam:.0f}", f"0.01 have {diverse:.0f}")
 
 
 def test_the_manual_quotes_the_future_work():

@@ -45,7 +45,7 @@ def as_published(settings):
         "controls": keys[repeating].assign(messages=3, supported=1, held_out_p=0.0, ablation_p=0.0, passes=True),
         "any_lag": keys[repeating].assign(passes=False),
         "any_part": keys[repeating].assign(passes=False),
-        "descriptions": runs.assign(share=0.9, topsim=0.2 + 2 * noise, posdis=0.1, bosdis=0.1).query(
+        "descriptions": runs.assign(share=0.9, topsim=0.3 + 2 * noise, posdis=0.1, bosdis=0.1).query(
             "eval_env == 'trg'"
         ),
         "top_messages": keys[repeating].assign(lag=1, objects=12),
@@ -90,7 +90,7 @@ BREAKS = [
     ("T14", ("runs", PRESSED, "topsim", 0.16)),
     ("T15", ("controls", "seed > 1", "passes", False)),
     ("T17", ("runs", "repeat_chance == 0.75 and architecture == 'base'", "repeated_targets", 0.4)),
-    ("T18", ("descriptions", "seed >= 0", "topsim", 0.15)),
+    ("T18", ("descriptions", "seed >= 0", "topsim", 0.14)),
     ("T20", ("runs", "eval_env == 'trg_hard_walk'", "max_m_4", 90)),
     ("T21", ("runs", "eval_env == 'trg_hard_walk' and architecture == 'base'", "accuracy", 0.8)),
     ("T22", ("runs", "train_env == 'rg'", "max_m_4", 90)),
@@ -114,6 +114,7 @@ def test_every_claim_is_reproduced_on_tables_like_the_published_ones(tmp_path):
         ("T12", ("runs", "architecture == 'attention'", "posdis", 0.1), "architectures"),
         ("T13", ("runs", "architecture == 'base'", "bosdis", 0.052), "test"),
         ("T14", ("runs", "train_env == 'trg'", "topsim", 0.13), "rivals"),
+        ("T18", ("descriptions", "seed >= 0", "topsim", 0.2), "strength"),
     ],
 )
 def test_a_claim_depends_on_the_choice_that_turns_it(tmp_path, claim_id, change, choice):

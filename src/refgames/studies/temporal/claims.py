@@ -405,17 +405,23 @@ def base_follows_chance(results: Results, quote: Quotes) -> Finding:
     return Finding(all_of(holds), f"It is {', '.join(said)}")
 
 
-@claim("T18", "100% messages explain the low compositionality scores.", "A conjecture, in §7", "figure_9 posdis bosdis")
-def references_hide_structure(results: Results, quote: Quotes) -> Finding:
-    """On TRG, the topsim of the agents with a memory rises by over 0.01 without the rounds whose message has M = 100%
-    at some lag."""
+@claim(
+    "T18",
+    "100% messages explain the low compositionality scores.",
+    "A conjecture, in §7",
+    "figure_9 posdis bosdis",
+    readings={"strength": {"some of the gap": 0, "most of the gap": 0.5}},
+)
+def references_hide_structure(results: Results, quote: Quotes, strength: float) -> Finding:
+    """On TRG, the topsim of the agents with a memory rises without the rounds whose message has M = 100% at some lag.
+    That closes some, or over half, of the gap to 0.4, the score of the earlier work that the paper compares with."""
     every = _runs(results, architecture=REMEMBERING, eval_env="trg")
     if (left := where(if_measured(results, "descriptions"), architecture=REMEMBERING).set_index(COORDINATES)).empty:
         raise Undecidable("these results have no scores without those messages")
     rises = {name: mean_of(left[name] - every[name]) for name in COMPOSITIONALITY}
     said = (f"{name} by {quote.number(name, rise, '+.4f')}" for name, rise in rises.items())
     measured = f"Leaving out their {quote.percent('share', 1 - left['share'].mean())} of rounds moves {', '.join(said)}"
-    return Finding(above(rises["topsim"], 0.01), measured)
+    return Finding(above(rises["topsim"], strength * (0.4 - every["topsim"].mean())), measured)
 
 
 @claim(
