@@ -51,6 +51,7 @@ def test_a_table_as_a_spreadsheet_saves_it_reads_alike(read):
         (TABLE.replace("dog,b.png", "dog,z.png"), "the choice 'z.png' is none of the candidates"),
         (TABLE.replace("choice", "candidates").replace(",a.png\n", ",a.png;c.png\n"), "the target 'b.png' is none of"),
         (TABLE.replace("g,1,0", "G,1,0"), "line 2: there is only one picture"),
+        (TABLE.replace("g,10,1", "g,10,11"), "line 4: the repetition is 11"),
         (TABLE.replace("g,10", "g,9"), "the trial 9 stands twice"),
         (TABLE.replace("g,10", "g,ten"), "the trial is 'ten'"),
         (TABLE.replace("message", "text"), "message"),

@@ -1,12 +1,13 @@
 """The loop of repeated games, and the conventions study's verdicts, on players whose ways are known."""
 
+from functools import partial
 from random import Random
 from types import SimpleNamespace
 
 import pandas as pd
 import pytest
 
-from refgames.captioning import CONTROLS, Picture, Turn, play
+from refgames.captioning import CONTROLS, Picture, Player, Turn, play
 from refgames.captioning.repeated.encoders import Remembering, Reranking
 from refgames.captioning.repeated.loop import Recording, Trial
 from refgames.report import Quotes
@@ -119,6 +120,18 @@ def test_a_listener_gets_nothing_that_depends_on_the_answer_or_on_later_trials(c
     assert spies[0].given[11] != spies[1].given[11]
 
 
+def test_a_users_class_brings_no_memory_from_another_game(tmp_path, monkeypatch):
+    source = "class Once:\n  def pick(self, *_):\n    if not vars(self):\n      self.used = 1\n      return [0] * 4"
+    (tmp_path / "forgetful.py").write_text(source)
+    monkeypatch.syspath_prepend(tmp_path)
+    rows = play(recorded(True, games=3), listener=Player(model="forgetful:Once").load())
+    assert rows.query("not unanswered")["game"].tolist() == [0, 1, 2]
+
+
+def test_a_picture_does_not_print_its_name():
+    assert "ant" not in repr(Picture(partial(open, "ant.png")))
+
+
 def test_a_position_is_no_use_as_a_message():
     listener = SimpleNamespace(pick=lambda pictures, message, _: [message[-1] == str(place) for place in range(4)])
     assert play(recorded(True, games=60), Spy(), listener)["correct"].mean() == pytest.approx(0.25, abs=0.1)
@@ -137,7 +150,7 @@ def test_no_answer_is_counted_and_elimination_is_reported():
     assert rows["by_elimination"][:5].tolist() == [1 / 4, 1 / 3, 1 / 2, 1, 1 / 4]
 
 
-@pytest.mark.parametrize("scores", [2, [1, 2], [float("nan")] * 4, "B", ["a"] * 4, {"ant": 1}])
+@pytest.mark.parametrize("scores", [2, [1, 2], [float("nan")] * 4, "B", ["a"] * 4, dict.fromkeys(range(4), 1)])
 def test_a_pick_that_is_no_scores_is_refused(scores):
     with pytest.raises(UserError, match="a score for each picture"):
         play(recorded(True), listener=SimpleNamespace(pick=lambda *_: scores))

@@ -4,7 +4,7 @@ import re
 from string import ascii_uppercase as LABELS
 from typing import Any
 
-from refgames.captioning.repeated.loop import Picture, Turn
+from refgames.captioning.repeated.loop import Picture, Pictures, Turn
 from refgames.runtime.errors import UserError
 
 Messages = list[tuple[str, list[str | Picture]]]
@@ -22,14 +22,14 @@ class Chat:
     def reply(self, messages: Messages, drafts: int) -> list[str]:
         raise NotImplementedError
 
-    def say(self, pictures: list[Picture], target: int, history: list[Turn]) -> str:
+    def say(self, pictures: Pictures, target: int, history: list[Turn]) -> str:
         return self.draft(pictures, target, history, 0)[0]
 
-    def draft(self, pictures: list[Picture], target: int, history: list[Turn], drafts: int) -> list[str]:
+    def draft(self, pictures: Pictures, target: int, history: list[Turn], drafts: int) -> list[str]:
         replies = self.reply(self.messages([*history, Turn(pictures, target, "", None, 0)], speaks=True), drafts)
         return [" ".join(reply.split()) for reply in replies]
 
-    def pick(self, pictures: list[Picture], message: str, history: list[Turn]) -> Any:
+    def pick(self, pictures: Pictures, message: str, history: list[Turn]) -> Any:
         return self.scores(self.messages([*history, Turn(pictures, 0, message, None, 0)], speaks=False), len(pictures))
 
     def scores(self, messages: Messages, count: int) -> Any:

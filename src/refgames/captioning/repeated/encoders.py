@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.special import log_softmax
 
-from refgames.captioning.repeated.loop import Picture, Turn
+from refgames.captioning.repeated.loop import Pictures, Turn
 
 
 @dataclass
@@ -20,7 +20,7 @@ class Remembering:
     memory: Any
     weight: float
 
-    def pick(self, pictures: list[Picture], message: str, history: list[Turn]) -> np.ndarray:
+    def pick(self, pictures: Pictures, message: str, history: list[Turn]) -> np.ndarray:
         scores = np.zeros(len(pictures))
         if pictures[0].open:
             new = (picture for picture in pictures if picture not in self.sight.views)
@@ -42,7 +42,7 @@ class Reranking:
     drafts: int
     word_cost: float
 
-    def say(self, pictures: list[Picture], target: int, history: list[Turn]) -> str:
+    def say(self, pictures: Pictures, target: int, history: list[Turn]) -> str:
         def worth(draft: str) -> float:
             understood = log_softmax(self.listener.pick(pictures, draft, history))[target]
             return understood - self.word_cost * len(draft.split())

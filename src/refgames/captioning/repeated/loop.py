@@ -6,7 +6,8 @@ history)`, which returns a score for each picture, or None if it names no pictur
 
 import math
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from random import Random
 from typing import Any, NamedTuple
 
@@ -21,13 +22,17 @@ _SPEAKER, _LISTENER = 0, 1
 class Picture:
     """A picture is the same object whenever it comes back. `open()` gives a PIL image, unless it is hidden."""
 
-    open: Callable[[], Any] | None = None
+    open: Callable[[], Any] | None = field(default=None, repr=False)  # or printing it would show its file's name
+
+
+Pictures = tuple[Picture, ...]
+"""No list, since a player that sorted it would no longer know the positions."""
 
 
 class Turn(NamedTuple):
     """An earlier trial. `target` and `choice` are positions in its `pictures`, and `ago` counts repetitions."""
 
-    pictures: list[Picture]
+    pictures: Pictures
     target: int
     message: str
     choice: int | None
@@ -66,6 +71,7 @@ def play(
 ) -> Any:
     """Plays the first so many games, and returns a row for each trial. An empty seat goes to the recorded person.
 
+    A player that is given as a class is built anew for each game, so that it brings no memory from another.
     Under the control `other`, a game is left out if no other had its pictures.
     """
     import pandas as pd
@@ -85,7 +91,8 @@ def play(
     numbers = [number for number in range(len(recording.games))[:games] if control != "other" or number in following]
     rows: list[dict[str, Any]] = []
     for number in progress(numbers, "games"):
-        rows += _Game(recording, number, control, following.get(number, [])).rows(speaker, listener)
+        players = (player() if isinstance(player, type | partial) else player for player in (speaker, listener))
+        rows += _Game(recording, number, control, following.get(number, [])).rows(*players)
     return pd.DataFrame(rows)
 
 
@@ -130,8 +137,8 @@ class _Game:
             values = [*map(float, scores)]
         except (TypeError, ValueError):
             values = []
-        if len(values) != len(names) or any(map(math.isnan, values)):
-            raise UserError(f"a listener's `pick` returned {scores!r}: return a score for each picture, or None")
+        if isinstance(scores, Mapping) or len(values) != len(names) or any(map(math.isnan, values)):
+            raise UserError(f"a listener's `pick` returned {scores!r}: list a score for each picture, or return None")
         return self.random.choice([name for name, value in zip(names, values, strict=True) if value == max(values)])
 
     def _order(self, trial: Trial, index: int, seat: int) -> list[str]:
@@ -141,8 +148,8 @@ class _Game:
             Random(f"{self.number} {index} {seat}").shuffle(names)
         return names
 
-    def _shown(self, names: list[str]) -> list[Picture]:
-        return [self.pictures[name] for name in names]
+    def _shown(self, names: list[str]) -> Pictures:
+        return tuple(self.pictures[name] for name in names)
 
     def _seen(self, trial: Trial, seat: int) -> list[Trial]:
         return [earlier for earlier in self.played if trial.players[seat] in earlier.players]

@@ -84,7 +84,11 @@ def _games(rows: Iterable[dict[str, Any]], notes: Counter[str]) -> list[list[Tri
         order = row["stage"], row["repetition"], row["trial"], row.setdefault("players", ("", ""))
         if games[row["game"]].setdefault(order, row) is not row:
             raise UserError(f"{row['place']}: the trial {row['trial']} stands twice: join its lines in one row")
-    first = min((row["repetition"] for game in games.values() for row in game.values()), default=1)
+    places = {row["repetition"]: row["place"] for game in games.values() for row in game.values()}
+    first = min(places, default=1)
+    for repetition, place in places.items():
+        if repetition > first and repetition - 1 not in places:
+            raise UserError(f"{place}: the repetition is {repetition}, but no trial has the one before it")
     found = []
     for game in games.values():
         targets = [row["target"] for row in game.values()]
@@ -96,7 +100,9 @@ def _trial(row: dict[str, Any], targets: list[str], first: int, notes: Counter[s
     listed = listed_texts(row["candidates"]) or [*filter(None, map(str.strip, row["candidates"].split(";")))]
     pictures = sorted({*(listed or targets)})
     if len(pictures) < 2:
-        raise UserError(row["place"] + ": there is only one picture to pick from: check the game, or list `candidates`")
+        raise UserError(
+            row["place"] + ": there is only one picture to pick from: check the game, or part `candidates` by `;`"
+        )
     choices = ["" if name == "timed_out" else name for name in row["choices"] if name not in EMPTY_CELLS]
     for role, name in (("target", row["target"]), *(("choice", name) for name in choices if name)):
         if name not in pictures:

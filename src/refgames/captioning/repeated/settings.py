@@ -91,7 +91,7 @@ class Player(Source, Section):
 
             player: Any = Endpoint(self, Path(cache, "replies"))
         elif "model" not in folders:
-            player = load_plug_in(self.model)()
+            player = partial(load_plug_in(self.model))
         elif is_dual_encoder(folders["model"]):
             return self._listener(folders["model"], folders.get("memory"), device)
         else:
