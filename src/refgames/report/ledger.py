@@ -68,7 +68,7 @@ def decide(claim: Any, results: Any) -> dict[str, Any]:
 
 def _over_readings(readings: list[_Reading]) -> tuple[str, str]:
     """The verdict, and what was measured under the first reading that gives each."""
-    if len({reading.measured for reading in readings}) == 1:
+    if len({(reading.verdict, reading.measured) for reading in readings}) == 1:
         return readings[0].verdict, readings[0].measured
     tested = [reading for reading in readings if reading.is_tested] or readings
     by_verdict: dict[str, list[_Reading]] = {}
