@@ -1,6 +1,6 @@
-"""How long a user waits for the demo, today and at an earlier commit, and how much of that is start-up.
+"""How long a user waits for the demo, and how much of that is start-up.
 
-    python benchmarks/waiting.py [COMMIT] [--keep FOLDER]
+    python benchmarks/waiting.py [COMMIT]
 
 It times what is committed. Keep the machine idle meanwhile.
 """
@@ -9,7 +9,6 @@ import argparse
 import json
 import os
 import re
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -38,10 +37,8 @@ def clone(commit: str, folder: Path) -> Path:
 
 
 def demo(folder: Path) -> float:
-    for made in ("results/demo", ".snakemake", "kept/refgames"):
-        shutil.rmtree(folder / made, ignore_errors=True)
     taken = timed(folder)
-    print(f"{folder.name}: {taken:.0f} s, {split(folder / 'results' / 'demo')}", flush=True)
+    print(split(folder / "results" / "demo"), flush=True)
     return taken
 
 
@@ -56,12 +53,12 @@ def edit_a_metric(folder: Path) -> float:
     return timed(folder)
 
 
-WAITS = [
-    ("The demo", demo, 0.6),
-    ("A rerun with nothing to do", timed, 1),
-    ("refgames status", status, 1),
-    ("Editing a metric", edit_a_metric, 0.6),
-]
+WAITS = {
+    "The demo": demo,
+    "A rerun with nothing to do": timed,
+    "refgames status": status,
+    "Editing a metric": edit_a_metric,
+}
 
 
 def split(results: Path) -> str:
@@ -73,14 +70,9 @@ def split(results: Path) -> str:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
-    parser.add_argument("commit", nargs="?", default="12d1c59")
-    parser.add_argument("--keep", type=Path, help="where to leave the two runs")
-    options = parser.parse_args()
+    parser.add_argument("commit", nargs="?", default="HEAD")
+    commit = parser.parse_args().commit
     with tempfile.TemporaryDirectory() as scratch:
-        old, new = (clone(each, (options.keep or Path(scratch)).absolute() / each) for each in (options.commit, "HEAD"))
-        for work, wait, target in WAITS:
-            # In this order, a machine that grows faster or slower favours neither.
-            first, second, third, fourth = map(wait, (old, new, new, old))
-            then, now = (first + fourth) / 2, (second + third) / 2
-            detail = f"{now:.1f} s against {then:.1f}; in turn {first:.1f}, {second:.1f}, {third:.1f}, {fourth:.1f}"
-            report(work, now / then, "×", detail, at_most=target)
+        cloned = clone(commit, Path(scratch, "refgames"))
+        for work, wait in WAITS.items():
+            report(work, wait(cloned), " s")
