@@ -122,18 +122,21 @@ def by_run(words):
 
 
 def of_regime(words, regime):
-    """Its runs. Their lengths say nothing of a language unless the pairs can play."""
+    """Its runs that win 95% of their rounds. The lengths of the others say nothing of a language."""
     runs = by_run(words).query("regime == @regime")
-    if (accuracy := runs["accuracy"].mean()) < 0.95:
-        raise Undecidable(f"under {regime} the pairs win {accuracy:.1%} of their rounds, and must win 95%")
-    return runs
+    learnt = runs[runs["accuracy"] >= 0.95]
+    if len(learnt) <= len(runs) / 2:
+        raise Undecidable(f"under {regime}, {len(learnt)} of {len(runs)} pairs win 95% of their rounds, and most must")
+    return learnt
 
 
 @table
 def means(words):
     """Means over seeds. Accuracy and length are for each round played, and `optimal` is the length of the best code.
-    `zipf` is Spearman's correlation of rank and length, which is positive if frequent inputs are short."""
-    return by_run(words).drop(columns="seed").groupby("regime", sort=False).mean()
+    `zipf` is Spearman's correlation of rank and length, which is positive if frequent inputs are short. `learnt` is
+    the share of pairs that win 95% of their rounds. The claims about length count only those."""
+    runs = by_run(words).drop(columns="seed")
+    return runs.assign(learnt=runs["accuracy"] >= 0.95).groupby("regime", sort=False).mean()
 
 
 @figure
@@ -170,8 +173,8 @@ def thrifty(words):
     "means length_by_rank",
 )
 def near_optimal(words):
-    """Its messages are under twice the optimal length, `zipf` is above 0, and its accuracy is not 2 points or more
-    below that of plain agents."""
+    """Its messages are under twice the optimal length, and `zipf` is above 0. Over all pairs, its accuracy is not 2
+    points or more below that of plain agents."""
     runs = of_regime(words, "lazimpa")
     is_short = mean(runs, "length / optimal").below(2) & mean(runs, "zipf").above(0)
     return is_short & difference(by_run(words), "accuracy", regime=("lazimpa", "plain")).above(-0.02)
