@@ -1,4 +1,4 @@
-# A far smaller game, with smaller networks that learn faster. About half a core-hour.
+# A far smaller game, with smaller networks that learn faster. About half an hour on one core.
 studies: [brevity:study]
 brevity:
   # The seeds 0 to 19 were a trial.
