@@ -1,6 +1,5 @@
 """A model behind an address that speaks OpenAI's protocol. Every reply is kept, so none is paid for twice."""
 
-import hashlib
 import json
 import os
 from functools import lru_cache
@@ -11,7 +10,7 @@ from refgames.captioning.repeated.chat import Chat, Messages
 from refgames.captioning.repeated.loop import Picture
 from refgames.captioning.repeated.replay import as_address
 from refgames.runtime.errors import UserError
-from refgames.storage.files import read_json, write_json
+from refgames.storage.files import read_json, short_digest, write_json
 
 RETRIES = 6
 
@@ -47,7 +46,7 @@ class Endpoint(Chat):
         ]
 
     def _ask(self, request: Any) -> str:
-        file = self.replies / f"{hashlib.sha256(json.dumps([self.address, request]).encode()).hexdigest()}.json"
+        file = self.replies / f"{short_digest(json.dumps([self.address, request]).encode())}.json"
         if not file.is_file():
             try:
                 text = self._client.chat.completions.create(**request).choices[0].message.content or ""

@@ -119,7 +119,9 @@ class _Game:
                 scores = listener.pick(self._shown(names), trial.message, self._history(trial, _LISTENER))
                 trial = trial._replace(choices=("" if scores is None else self._best(names, scores),))
             used = {
-                earlier.target for earlier in self._seen(trial, _LISTENER) if earlier.repetition == trial.repetition
+                earlier.target
+                for earlier in self.played
+                if earlier.repetition == trial.repetition and trial.players[_LISTENER] in earlier.players
             }
             self.played.append(trial)
             yield {
@@ -150,9 +152,6 @@ class _Game:
 
     def _shown(self, names: list[str]) -> Pictures:
         return tuple(self.pictures[name] for name in names)
-
-    def _seen(self, trial: Trial, seat: int) -> list[Trial]:
-        return [earlier for earlier in self.played if trial.players[seat] in earlier.players]
 
     def _history(self, trial: Trial, seat: int) -> list[Turn]:
         """The earlier trials in which the seat's player took part, or as many of another game's."""

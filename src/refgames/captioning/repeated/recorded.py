@@ -2,7 +2,7 @@
 
 import io
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -21,18 +21,19 @@ _SIDE = 512
 def read_games(path: Path, columns: Mapping[str, str], pictures: str) -> tuple[Recording, list[Path]]:
     """The games, and the files that hold them. `pictures` is the pattern of a picture's file, from a table's folder."""
     notes: Counter[str] = Counter()
-    file_of: Callable[[str], Path]
     if path.is_dir():
         files = [*(path / f"{name}.csv" for name in ("trials", "messages", "choices")), path / "../image_metadata.csv"]
         named = {cells["image_id"]: cells["image_path"] for _, cells in _rows(files[3], ["image_id", "image_path"])}
-        rows, file_of = _refbank(files, notes), lambda name: path / "../images" / named.get(name, name)
+        games = _games(_refbank(files, notes), notes)
+        folder, pictures = path / "../images", "{}"
     else:
-        files = [path]
-        rows, file_of = _table(path, columns, notes), lambda name: path.parent / pictures.replace("{}", name)
-    games = _games(rows, notes)
+        files, named = [path], {}
+        games = _games(_table(path, columns, notes), notes)
+        folder = path.parent
     if not games:
         raise UserError(f"{path} has no trial that is not excluded")
-    found = {name: file_of(name) for name in sorted({name for game in games for one in game for name in one.pictures})}
+    names = sorted({name for game in games for trial in game for name in trial.pictures})
+    found = {name: folder / pictures.replace("{}", named.get(name, name)) for name in names}
     for name, file in found.items():
         if not file.is_file():
             raise UserError(f"{path}: the picture {name} has no file {file}: put it there, or set `pictures`")

@@ -11,7 +11,8 @@ _GAMES, _SIDE = 3, 200
 
 def as_address(picture: Any, side: int | None = None) -> str:
     image, file = picture.open(), io.BytesIO()
-    image.thumbnail((side, side) if side else image.size)
+    if side:
+        image.thumbnail((side, side))
     image.save(file, "JPEG", quality=90)
     return f"data:image/jpeg;base64,{base64.b64encode(file.getvalue()).decode()}"
 

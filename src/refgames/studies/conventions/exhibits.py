@@ -29,10 +29,11 @@ def extent(scores: pd.DataFrame) -> str:
 
 
 def _means(rows: pd.DataFrame, by: list[str]) -> Table:
-    keys = [rows[name] for name in by]
-    sums = rows[_MEANS].mul(rows["trials"], axis=0).groupby(keys, sort=False).sum()
-    counts = rows[_MEANS].notna().mul(rows["trials"], axis=0).groupby(keys, sort=False).sum()
-    means = (sums / counts).assign(games=rows.groupby(by)["game"].nunique()).reset_index()
+    def total(cells: pd.DataFrame) -> pd.DataFrame:
+        return cells.mul(rows["trials"], axis=0).groupby([rows[name] for name in by], sort=False).sum()
+
+    means = total(rows[_MEANS]) / total(rows[_MEANS].notna())
+    means = means.assign(games=rows.groupby(by)["game"].nunique()).reset_index()
     formats = {"words": ".2f", "weight": "g", "games": "d", "repetition": "d", "*": ".3f"}
     return Table(means.to_dict("records"), formats)
 
