@@ -59,8 +59,6 @@ def test_it_is_what_its_presets_wrote_less_the_sample_games(preset):
     made_with = config_model().model_validate(provenance["config"])
     ran = set(studies_in(folder))
     expected = load_config([ROOT / f"config/{preset}.yaml"]).model_dump(include=ran)
-    if preset == "pressure":  # as the manual says
-        expected["temporal"]["seeds"] = expected["temporal"]["seeds"][:5]
     assert made_with.model_dump(include=ran) == expected
     assert not [
         code
