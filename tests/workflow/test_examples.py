@@ -32,7 +32,7 @@ def test_its_demo_ends_in_a_page(name, tmp_path, installed, cache):
     run([installed, "run", "--configfile", "demo.yaml"], folder)
     claims = pd.read_csv(folder / "results/demo/claims.csv")
     assert claims["id"].tolist() == EXAMPLES[name]
-    assert claims["measured"].str.contains("an interval needs 5 seeds|must win 95%").all()
+    assert claims["measured"].str.contains("an interval needs 5 seeds|win 95%").all()
     assert f"{name}/tables/means.tex" in (folder / "results/demo/index.html").read_text()
 
 

@@ -91,7 +91,8 @@ def test_on_a_phone_a_table_keeps_its_rows_names_in_sight_and_links_can_be_tappe
     with visit(REFERENCE / "index.html", PHONE) as page:
         links = page.locator(".exhibit .links a").evaluate_all("all => all.map(link => link.getBoundingClientRect())")
         assert page.evaluate("document.documentElement.scrollWidth") <= PHONE
-        assert min(min(link["width"], link["height"]) for link in links) >= 44
+        # Far down the page, the browser knows a position only to a fraction of a pixel.
+        assert round(min(min(link["width"], link["height"]) for link in links), 1) >= 44
         assert page.locator(".scroll").evaluate_all("all => all.every(box => box.scrollHeight <= box.offsetHeight)")
         first, *_, last = page.locator("#pragmatic-tables-table_5_2 tbody tr").first.locator("td").all()
         last.scroll_into_view_if_needed()
