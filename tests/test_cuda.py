@@ -11,6 +11,7 @@ from refgames.captioning import checks as captioning_checks
 from refgames.commands import check
 from refgames.runtime.device import choose_device
 from refgames.signalling import checks as signalling_checks
+from refgames.signalling import fit
 from refgames.signalling.fast.gpu.trainers import tuned_trainer
 from refgames.signalling.packs import Trainer
 from refgames.signalling.settings import BUILT_IN, Agents, Game, Run
@@ -67,6 +68,17 @@ def test_a_step_that_cannot_be_captured_trains_on_the_torch_path():
     assert trainer.notes["kernels"] == "torch"
     assert "capture" in trainer.notes["fallback"]
     assert torch.equal(trainer.step(*data[0]), Trainer(waiting_pairs(), 1e-3).step(*data[0]))
+
+
+def test_a_compiled_pack_of_plain_modules_never_waits_for_the_device(caplog):
+    caplog.set_level("INFO", "refgames")
+    pack = [signalling_checks._pair("base") for _ in range(2)]
+    between = [lambda step: torch.cuda.set_sync_debug_mode("error" if step in (5, 6) else "default"), None]
+    try:
+        fit(pack, signalling_checks._WORLD, 9, between=between, compile_after=0, device="cuda")
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert "train as one compiled graph" in caplog.text
 
 
 def test_a_job_convolves_in_full_precision(tmp_path, monkeypatch):

@@ -2,6 +2,7 @@
 
 import logging
 import signal
+from contextlib import ExitStack
 from functools import partial
 
 import numpy as np
@@ -11,6 +12,7 @@ import torch
 from torch import nn
 from torch.distributions import Categorical
 from torch.testing import assert_close
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from refgames import UserError
 from refgames.signalling import (
@@ -29,6 +31,7 @@ from refgames.signalling import (
     TransformerSender,
     World,
     at_random,
+    checks,
     fit,
     frozen,
     remembering_pair,
@@ -134,6 +137,37 @@ def test_a_setting_that_changes_is_traced_again(graph_steps):
 
     assert_a_pack_equals_its_runs_alone(population, between)
     assert graph_steps == [1, 2, 4, 5]
+
+
+@pytest.mark.parametrize("kind", ["gumbel", "an objective with a schedule"])
+def test_between_two_rows_of_the_curve_no_number_is_read_back_so_a_card_would_never_wait(kind, graph_steps):
+    begun, reading = [], set()
+
+    class Reads(TorchDispatchMode):
+        def __torch_dispatch__(self, operator, types, args=(), kwargs=None):
+            if torch.Tag.data_dependent_output in operator.tags:
+                reading.update(begun[-1:])
+            return operator(*args, **kwargs or {})
+
+    def between(step):
+        if step == 2:  # the graph has been traced
+            watching.enter_context(Reads())
+        begun.append(step)
+
+    with ExitStack() as watching:
+        options = {"batch_size": 16, "every": 4, "compile_after": 0, "validation": WORLD.draw(16, seed=1)}
+        fit(built(KINDS[kind]), WORLD, 8, between=[between, None, None], **options)
+    assert (graph_steps, reading) == ([*range(8)], {3, 7})
+
+
+def test_the_check_for_a_card_fails_if_the_pack_differs_or_does_not_compile(graph_steps, monkeypatch):
+    checks._compiled("cpu")
+    monkeypatch.setattr(Graph, "backward", lambda graph, runs: [torch.ones(5)] * len(runs))
+    with pytest.raises(AssertionError, match="not close"):
+        checks._compiled("cpu")
+    monkeypatch.setattr(torch, "compile", None)
+    with pytest.raises(AssertionError, match="could not be compiled"):
+        checks._compiled("cpu")
 
 
 class Sampling(nn.Module):

@@ -6,6 +6,7 @@ It needs no data and no network. It prints a line for each check, and exits with
   speaker and listener, and every decoder that searches. A decoder that samples draws other tokens on a GPU, so only
   their probabilities are compared. It does so too for tiny models with random weights: a ResNet, a captioner, a dual
   encoder and a language model. The last three also run in bfloat16.
+- It compiles two pairs of plain agents together, as `fit` does with a list, and compares that with their own modules.
 - It runs a small study in one file, which trains on the GPU and beside it, and breaks off and resumes each training.
 - It times a step of each kind of pack in the `paper` preset, beside plain modules. If you have a configuration of your
   own, add `--configfile mine.yaml`, so that it times your packs and uses your `cache` and `device`. With `device: cpu`

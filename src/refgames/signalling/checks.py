@@ -16,6 +16,7 @@ from refgames.signalling.fast.kernels import Kernels
 from refgames.signalling.fast.pairs import FastPack
 from refgames.signalling.fast.streams import CountedStreams
 from refgames.signalling.learning.fitting import fit
+from refgames.signalling.learning.graphs import Graph
 from refgames.signalling.objectives import Guess
 from refgames.signalling.packs import Pack, PlainPack, Trainer
 from refgames.signalling.population import Pair, Players, Population, replacing
@@ -35,6 +36,8 @@ def checks(device: str) -> Iterator[tuple[str, Callable[[], None]]]:
     for name in MEMORIES:
         yield f"Agents with the memory {name}", partial(_fitted, partial(remembering_pair, _WORLD, name), device)
     yield "A population with newcomers", partial(_fitted, _population, device)
+    if device == "cuda":  # it takes half a minute
+        yield "Plain agents, compiled together", partial(_compiled, device)
     for name in BUILT_IN:  # last, since a faulty kernel can spoil all that follows it
         yield f"A pack of {name}", partial(_pack, name, device)
 
@@ -99,6 +102,21 @@ def _fitted(make: Callable[[], Any], device: str) -> None:
         }
 
     _compare(learnt(device), learnt("cpu"))
+
+
+def _compiled(device: str) -> None:
+    """A pack of plain modules must compile, and give the curves that its runs give when they take turns."""
+
+    def losses(compile_after: int) -> Tensor:
+        with seeded(0):
+            pack = [_pair("base"), _pair("base")]
+        curves = fit(pack, _WORLD, 6, batch_size=32, every=1, seed=0, compile_after=compile_after, device=device)
+        return torch.tensor([curve["loss"].tolist() for curve in curves])
+
+    with patch.object(Graph, "backward", autospec=True, side_effect=Graph.backward) as backward:
+        assert_close(losses(compile_after=0), losses(compile_after=100), rtol=TOLERANCE, atol=0)
+    if not backward.called:
+        raise AssertionError("they could not be compiled, so they would take turns, which is far slower")
 
 
 def time_pack(

@@ -55,7 +55,8 @@ class Batch(NamedTuple):
             parts |= {"past": world.see(past), "lag": lags_of(objects, past)}
         if messages is not None:
             parts["messages"] = messages.astype("float32" if messages.ndim > 2 else int)
-        tensors: Any = {name: torch.from_numpy(array).to(device) for name, array in parts.items()}
+        # A blocking copy would make the host wait until a card has finished the step before.
+        tensors: Any = {name: torch.from_numpy(array).to(device, non_blocking=True) for name, array in parts.items()}
         return self._replace(**tensors)
 
     @property
