@@ -59,7 +59,10 @@ def merge(results, *names):
 
 
 def test_two_parts_give_the_whole_and_no_run_counts_twice(results, capsys):
+    for name in "ab":
+        (results / name / "source.zip").write_text(name)
     assert merge(results, "b", "a", "b") == 0
+    assert [file.read_text() for file in sorted(results.glob("merged/source*"))] == ["b", "a"]
     assert "a/noisy: 1 seed, and 1 that an earlier folder holds too" in capsys.readouterr().out
     for file in ("runs.csv", "names.csv", "constants.csv", "tables/means.csv"):
         assert (results / "merged/noisy" / file).read_text() == (results / "whole/noisy" / file).read_text()
