@@ -110,3 +110,10 @@ def test_the_key_of_another_service_is_not_sent(server, tmp_path, monkeypatch):
 def test_an_address_that_could_hold_a_key_is_refused(address):
     with pytest.raises(ValidationError, match="put any key in REFGAMES_API_KEY"):
         Player(model="m", address=address)
+
+
+def test_a_reranker_is_refused_for_a_player_that_writes_no_drafts(tmp_path):
+    encoder = str(tiny.saved(tiny.siglip, tmp_path))
+    for model in (encoder, "collections:Counter"):
+        with pytest.raises(UserError, match="leave out its `reranker`"):
+            Player(model=model, reranker=encoder).load()

@@ -86,13 +86,16 @@ class Player(Source, Section):
         from refgames.captioning.repeated.encoders import Reranking
 
         folders = {key: cached_model(model, Path(cache)) for key, model in self._models.items()}
+        is_chat = self.address or ("model" in folders and not is_dual_encoder(folders["model"]))
+        if self.reranker and not is_chat:
+            raise UserError(f"{self.model} is no chat model, so it writes no drafts: leave out its `reranker`")
         if self.address:
             from refgames.captioning.repeated.endpoint import Endpoint
 
             player: Any = Endpoint(self, Path(cache, "replies"))
         elif "model" not in folders:
             player = partial(load_plug_in(self.model))
-        elif is_dual_encoder(folders["model"]):
+        elif not is_chat:
             return self._listener(folders["model"], folders.get("memory"), device)
         else:
             from refgames.captioning.repeated.local import Local
