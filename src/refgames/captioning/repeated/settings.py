@@ -83,37 +83,36 @@ class Player(Source, Section):
         return bool(self.address) * (self.drafts if self.reranker else 1)
 
     def load(self, cache: Path | str = "cache", device: str = "cpu") -> Any:
-        from refgames.captioning.repeated.encoders import Reranking
+        from refgames.captioning.repeated.encoders import Remembering, Reranking
 
         folders = {key: cached_model(model, Path(cache)) for key, model in self._models.items()}
-        is_chat = self.address or ("model" in folders and not is_dual_encoder(folders["model"]))
-        if self.reranker and not is_chat:
-            raise UserError(f"{self.model} is no chat model, so it writes no drafts: leave out its `reranker`")
+
+        def listener(key: str) -> Remembering:
+            from refgames.captioning.pretrained.players import DualEncoder
+            from refgames.captioning.similarity import TextEncoder
+
+            memory = folders.get("memory")
+            return Remembering(DualEncoder(folders[key], device), memory and TextEncoder(memory, device), self.weight)
+
         if self.address:
             from refgames.captioning.repeated.endpoint import Endpoint
 
             player: Any = Endpoint(self, Path(cache, "replies"))
-        elif "model" not in folders:
-            player = partial(load_plug_in(self.model))
-        elif not is_chat:
-            return self._listener(folders["model"], folders.get("memory"), device)
-        else:
+        elif "model" in folders and not is_dual_encoder(folders["model"]):
             from refgames.captioning.repeated.local import Local
 
             player = Local(folders["model"], self.instructions, self.max_tokens, device)
+        elif self.reranker:
+            raise UserError(f"{self.model} is no chat model, so it writes no drafts: leave out its `reranker`")
+        elif "model" in folders:
+            return listener("model")
+        else:
+            player = partial(load_plug_in(self.model))
         if self.reranker:
-            listener = self._listener(folders["reranker"], folders.get("memory"), device)
-            return Reranking(player, listener, self.drafts, self.word_cost)
+            return Reranking(player, listener("reranker"), self.drafts, self.word_cost)
         if self.memory:
             raise UserError(f"{self.model} is no dual encoder, and reads the history itself: leave out its `memory`")
         return player
-
-    def _listener(self, model: Path, memory: Path | None, device: str) -> Any:
-        from refgames.captioning.pretrained.players import DualEncoder
-        from refgames.captioning.repeated.encoders import Remembering
-        from refgames.captioning.similarity import TextEncoder
-
-        return Remembering(DualEncoder(model, device), memory and TextEncoder(memory, device), self.weight)
 
     @property
     def _models(self) -> dict[str, str]:
