@@ -73,7 +73,8 @@ def merge(folders: Sequence[Path], out: Path) -> list[str]:
             write_json(merged / name / SAVED_SETTINGS, saved)
             config |= {"extends": saved["preset"], name: saved["settings"]}
             lines += map(_told, parts)
-        for number, archive in enumerate((file for folder in held for file in sorted(folder.glob("source*.zip"))), 1):
+        archives = [file for folder in held for file in sorted(folder.glob("source*.zip"))]
+        for number, archive in enumerate(archives, start=1):
             shutil.copyfile(archive, merged / f"source_{number}.zip")
         runs = [run for record in records.values() for run in runs_in(record)]
         write_json(merged / "provenance.json", joined_provenance(runs, config, list(studies)))
