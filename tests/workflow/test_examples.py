@@ -32,7 +32,8 @@ def test_its_demo_ends_in_a_page(name, tmp_path, installed, cache):
     run([installed, "run", "--configfile", "demo.yaml"], folder)
     claims = pd.read_csv(folder / "results/demo/claims.csv")
     assert claims["id"].tolist() == EXAMPLES[name]
-    assert claims["measured"].str.contains("an interval needs 5 seeds|win 95%").all()
+    unlearnt = "pairs win 95% of their rounds, and most must" if name == "brevity" else "must win 95%"
+    assert claims["measured"].str.contains(f"an interval needs 5 seeds|{unlearnt}").all()
     assert f"{name}/tables/means.tex" in (folder / "results/demo/index.html").read_text()
 
 
