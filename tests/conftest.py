@@ -24,6 +24,12 @@ def real_data():
     return Path(os.environ["REFGAMES_TEST_DATA"]).resolve()
 
 
+@pytest.fixture
+def without_progress(monkeypatch):
+    """A report of progress reads the loss, at whichever step the clock picks."""
+    monkeypatch.setattr("refgames.runtime.progress._REPORT_EVERY_S", float("inf"))
+
+
 @pytest.fixture(params=["compiled", "torch"])
 def backend(request, monkeypatch):
     """Runs a test with the C kernels, and again as on a machine without a compiler."""

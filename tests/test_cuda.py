@@ -70,6 +70,7 @@ def test_a_step_that_cannot_be_captured_trains_on_the_torch_path():
     assert torch.equal(trainer.step(*data[0]), Trainer(waiting_pairs(), 1e-3).step(*data[0]))
 
 
+@pytest.mark.usefixtures("without_progress")
 def test_a_compiled_pack_of_plain_modules_never_waits_for_the_device(caplog):
     caplog.set_level("INFO", "refgames")
     pack = [signalling_checks._pair("base") for _ in range(2)]

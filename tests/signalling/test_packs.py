@@ -139,6 +139,7 @@ def test_a_setting_that_changes_is_traced_again(graph_steps):
     assert graph_steps == [1, 2, 4, 5]
 
 
+@pytest.mark.usefixtures("without_progress")
 @pytest.mark.parametrize("kind", ["gumbel", "an objective with a schedule"])
 def test_between_two_rows_of_the_curve_no_number_is_read_back_so_a_card_would_never_wait(kind, graph_steps):
     begun, reading = [], set()
