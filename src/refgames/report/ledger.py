@@ -1,4 +1,8 @@
-"""The ledger: each claim's verdict under all its readings, the tallies, and the files that hold them."""
+"""The ledger: each claim's verdict under all its readings, the tallies, and the files that hold them.
+
+A claim holds or fails only if it does so under each of its readings. If one reading decides it and another does not, it
+`depends` too. If the data cannot test one reading, the others cannot decide the claim alone.
+"""
 
 import math
 import pkgutil

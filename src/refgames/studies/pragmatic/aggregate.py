@@ -1,4 +1,25 @@
-"""From the records of all cells to what every table, figure and claim is drawn from: tidy tables, and sample games."""
+"""From the records of all cells to what every table, figure and claim is drawn from: tidy tables, and sample games.
+
+cells.csv has a row per difficulty and decoder setting, averaged over agent seeds. In a sweep it starts with a column
+for each swept setting. The other columns:
+
+- `difficulty, samples, decoder, groups, penalty, top_p, rationality`: Which cell this is. `method` is the decoder
+  setting's name in files.
+- `accuracy`, `accuracy_low`, `accuracy_high`: The share of games in which the judge found the target, with Wilson's 95%
+  interval, which counts each game once. `accuracy_seed_sd` is its standard deviation over agent seeds.
+- `listener_accuracy`: The accuracy if the listener is also the judge.
+- `accuracy_without_reranking`: With the speaker's likeliest candidate. Under incremental RSA, that shows RSA alone.
+- `accuracy_in_hindsight`, `accuracy_with_captions`: If any candidate may win, and with one of the target's own
+  captions as the utterance.
+- `entropy`: The speaker's uncertainty, in nats.
+- `runtime_s`, `decoding_s`: The seconds that 100 games take, with the listener's scoring and without. Loading is not
+  counted. They are the only columns that differ between reruns.
+- `distinct_1 …`, `absolute_1 …`: A game's distinct n-grams, without punctuation: per word and averaged over games, and
+  their count for 100 games.
+- `perplexity`, `candidate_perplexity`: How much the fluency model is surprised by the chosen utterances, and by a
+  sample of the candidates, without the end token. Under RSA, the sample pools the candidates of all difficulties.
+- `games`, `seeds`: How many of each.
+"""
 
 from collections import defaultdict
 from dataclasses import asdict

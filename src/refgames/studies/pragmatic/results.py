@@ -1,4 +1,9 @@
-"""What the pragmatic study's tables, figures and claims share, and what its page says."""
+"""What the pragmatic study's tables, figures and claims share, and what its page says.
+
+Results cannot speak for the thesis on synthetic scenes, without all its decoder settings, with fewer than 100 games or
+five agent seeds, or with more games than development images, since repeated targets make intervals too narrow.
+`shortfall` says which.
+"""
 
 from itertools import groupby, product
 from typing import Any, NamedTuple

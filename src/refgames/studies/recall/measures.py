@@ -22,6 +22,13 @@ The columns of runs.csv:
 - `diverged`: Whether its weights ceased to be finite numbers. Its other columns are then empty.
 - `entropy_bits`: The entropy of a target, given its past. Naming a target takes that much, but picking it from 11
   candidates takes less.
+
+A run that diverged is named on the page, and left out of all tables and claims. In the tables, Fisher's exact test
+compares how many runs pass. Kruskal–Wallis and Conover–Iman compare the memories on accuracy, length and words, or
+exact tests do where the runs are few. Pairwise tests have Holm's correction.
+
+`work/recall/records.parquet` holds every round, and `refgames analyse` reads one run's, as with
+`--where eval_env=usual --where memory=episodic --where lures=2` in the demo.
 """
 
 import logging

@@ -1,4 +1,17 @@
-"""The steps that need torch: a pair trains, and then plays rounds that are drawn apart from its training data."""
+"""The steps that need torch: a pair trains, and then plays rounds that are drawn apart from its training data.
+
+In training each symbol is a Gumbel-softmax sample, but the end is not sampled. Before each symbol the sender gives a
+chance of ending, the receiver scores the candidates after every symbol, and the loss is the exact mean over all places
+to end. In evaluation the sender always takes its likeliest choice. The receiver hears nothing after the end symbol,
+which counts, so a word of one symbol has the length 2. A message of the full length needs no end.
+
+Two settings govern how the length of messages is learnt. `exploration` rewards doubt about where to end, so that the
+receiver learns to read messages of every length. Without it, descriptions stay at full length. And by default the cost
+starts only after 30% of the steps. This schedule stretches with `training.steps`, so raising them trains anew.
+
+The unseen objects are those whose values add up to a multiple of `game.values`. The defaults were chosen on the seeds
+100 and 101.
+"""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, astuple

@@ -1,4 +1,19 @@
-"""From each pack's records to its measures, and from those to the tidy tables that all else is drawn from."""
+"""From each pack's records to its measures, and from those to the tidy tables that all else is drawn from.
+
+runs.csv has a row per run and evaluation environment, and snapshots.csv the same for each `epoch`. In a sweep they
+start with a column for each swept setting. The other columns:
+
+- `architecture, loss, train_env, repeat_chance, seed, eval_env`: Which run this is, and where it was evaluated.
+- `accuracy`: The share of rounds won, from 0 to 1.
+- `topsim, posdis, bosdis`: How compositional the language is. They are empty where undefined, as when all messages are
+  the same.
+- `max_m_1 …`, `mean_m_1 …`: The largest and the mean M over messages at each lag, from 0 to 100.
+- `messages`, `repeated_targets`: Distinct messages, and the share of rounds whose target appeared before.
+- `message_length`: The mean length of a message, up to and including its first symbol 0.
+- A user's metrics, each under its name.
+- `diverged`: Whether its loss stopped being a finite number. Such a run has no scores, is left out of every table, and
+  is named on the page.
+"""
 
 import logging
 from collections import defaultdict

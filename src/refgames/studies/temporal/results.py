@@ -1,4 +1,9 @@
-"""What the temporal study's tables, figures and claims share, and what its page says."""
+"""What the temporal study's tables, figures and claims share, and what its page says.
+
+Results cannot speak for the paper if the game, the agents, the rounds, the batch size or the learning rate differ from
+the published ones; if the grid lacks a published architecture, loss or training environment; or after fewer than 30
+epochs. `shortfall` says which.
+"""
 
 from collections.abc import Callable
 from typing import NamedTuple

@@ -1,4 +1,9 @@
-"""The temporal study's significance tests. Unless a table says otherwise, their unit is a run."""
+"""The temporal study's significance tests. Unless a table says otherwise, their unit is a run.
+
+The D'Agostino–Pearson test asks whether scores are normally distributed. ε² and Cliff's δ say how large a difference
+is. *Within* an architecture, each combination of loss and training environment is a group. *Between* architectures,
+each architecture is one. Compositionality is tested on RG.
+"""
 
 from collections.abc import Mapping
 from itertools import product
