@@ -150,17 +150,26 @@ def test_todays_code_takes_the_first_steps_of_a_recall_run_again(memory):
 
 
 def test_the_manual_quotes_the_ledger():
-    """Its last column has some of a claim's figures, and no others."""
+    """A claim has a table's row, whose last column has some of its figures and no others, or stands in a list.
+
+    A list's verdict is in the line that leads it. Only a claim that holds, and is not primary, can go without figures.
+    """
     findings = (ROOT / "docs/findings.md").read_text(encoding="utf-8")
-    shown = dict(re.findall(r"^\| \**([TPR]\d+)\** (\|.*)", findings, re.M))
-    assert list(shown) == [claim["id"] for claim in CLAIMS]
+    rows = re.findall(r"^\| \**([TPR]\d+)\** (\|.*)", findings, re.M)
+    listed = [
+        (id, f"| {verdict} | {item} |")
+        for verdict, items in re.findall(r"(\*\*[a-z ]+\*\*):\n\n((?:- .*\n)+)", findings)
+        for id, item in re.findall(r"^- ([TPR]\d+): (.*)", items, re.M)
+    ]
+    assert sorted(id for id, _ in rows + listed) == sorted(claim["id"] for claim in CLAIMS)
+    shown = dict(rows + listed)
     for claim in CLAIMS:
         row = shown[claim["id"]]
         assert (f"**{claim['verdict']}**" in row, f"| **{claim['id']}** |" in findings) == (True, claim["primary"]), row
         assert [mark for mark in UNCOUNTED.values() if mark in row] == [*filter(None, [UNCOUNTED.get(claim["basis"])])]
         measured = " ".join([claim["measured"], *(said for _, _, said in claim["readings"])])
         quoted = set(re.findall(NUMBER, row.split("|")[-2]))
-        assert quoted, row
+        assert quoted or (claim["verdict"] in (VERDICTS[True], OWN_VERDICTS[True]) and not claim["primary"]), row
         assert quoted <= set(re.findall(NUMBER, f"{measured} {claim['rule']} {claim['claim']}")), row
 
 
@@ -215,25 +224,19 @@ def test_the_manual_quotes_the_accuracy_by_chance(temporal):
 def test_the_manual_quotes_the_longer_training():
     results = results_of("temporal", REFERENCE / "long/temporal")
     table = pd.read_csv(REFERENCE / "long/temporal/tables/snapshots.csv").query("Architecture == 'All with a memory'")
-    rows = []
-    for (measure, own), digits in zip(table.groupby("Measure", sort=False), (1, 3, 0, 0), strict=True):
-        later = own.set_index("Epoch").loc[30, ["Later change", "Change from", "Change to"]]
-        change = "{} [{}, {}]".format(*(f"{each:+.{digits}f}".replace("-", "−") for each in later))
-        cells = (*(f"{mean:.{digits}f}" for mean in own["Mean"]), change)
-        rows.append(f"| {measure} | {' | '.join(cells)} |")
+    later = table.query("Epoch == 30")[["Later change", "Change from", "Change to"]].to_numpy()
+    changes = [
+        "{} [{}, {}]".format(*(f"{each:+.{digits}f}".replace("-", "−") for each in change))
+        for change, digits in zip(later[:2], (1, 3), strict=True)  # of accuracy, and of topsim
+    ]
+    assert table.query("Epoch == 600")["Mean"].tolist()[2:] == [100, 0]  # all meet the criterion, and none passes
     runs = over_training(results).groupby(["architecture", "epoch"])
     accuracy, topsim = runs["accuracy"].mean(), runs["topsim"].mean()
-    sums = where(results.table("controls"), eval_env="trg", lag=4).sum(numeric_only=True)
     assert not lacking(
         "docs/findings.md",
-        *rows,
-        *(f"{accuracy[name, 600]:.1f}%" for name in ("temporal", "temporal_r", "attention")),
-        f"{accuracy['attention', 300]:.1f}% at epoch 300",
-        f"{runs['accuracy'].min()['attention', 600]:.1f}%",
+        *changes,
+        f"{accuracy['attention', 300]:.1f}% at epoch 300 to {accuracy['attention', 600]:.1f}%",
         f"{topsim['attention', 30]:.3f} to {topsim['attention', 600]:.3f}",
-        f"{runs['topsim'].min()['attention', 600]:.3f}",
-        f"{sums['used_once'] / sums['messages']:.0%} of",
-        *(f"{sums[right] / sums['rounds']:.1%}" for right in ("right", "right_shuffled")),
     )
     hours = sum(job["cpu_seconds"] for run in runs_of(REFERENCE / "long") for job in run["jobs"].values()) / 3600
     assert not lacking("docs/reproducing.md", f"{hours:.1f} core-hours")
@@ -245,8 +248,8 @@ def test_the_manual_quotes_the_run_where_a_word_is_likeliest():
     count = f"{met[WORD_CHECKS].any(axis=1).sum()} of {len(met)}"
     needing = met.groupby("architecture")["Ablation"].sum()
     measured = {claim["id"]: claim["measured"] for claim in read_json(folder / "temporal/claims.json")["claims"]}
-    intervals = [re.search(r"[\d.]+%? \[.*?\]", measured[id].replace("+", ""))[0] for id in ("T15", "T18")]
-    assert not lacking("docs/findings.md", f"{count} runs", f"all {needing['temporal']:.0f} Temporal", *intervals)
+    interval = re.search(r"[\d.]+% \[.*?\]", measured["T15"])[0]
+    assert not lacking("docs/findings.md", f"{count} runs", f"all {needing['temporal']:.0f} Temporal", interval)
     assert (needing["temporal_r"], lacking("README.md", count)) == (0, [])
     hours = sum(job["cpu_seconds"] for run in runs_of(folder) for job in run["jobs"].values()) / 3600
     assert not lacking("docs/reproducing.md", f"{hours:.1f} core-hours")
@@ -274,11 +277,14 @@ def test_the_manual_quotes_the_decoders():
 
 
 def test_the_manual_quotes_the_future_work():
-    table = pd.read_csv(REFERENCE / "future_work/pragmatic/tables/sweep.csv").query("Metric == 'accuracy'")
-    means = table.pivot(index="Decoder", columns=["temperature", "max_length"], values="Mean")
-    shown = 100 * means[[(1, 10), (0.5, 10), (1.5, 10), (1, 5), (1, 20)]]
-    rows = [f"| {decoder} | {' | '.join(map('{:.1f}'.format, own))} |" for decoder, own in shown.iterrows()]
-    assert (len(rows), lacking("docs/findings.md", *rows)) == (5, [])
+    tables, decoders = REFERENCE / "future_work/pragmatic/tables", ["Diverse beam", "Sampled diverse beam"]
+    usual = pd.read_csv(tables / "sweep.csv").query("Metric == 'accuracy' and temperature == 1 and max_length == 10")
+    fluency = pd.read_csv(tables / "fluency_hard.csv").replace(r" \(.*", "", regex=True)
+    assert not lacking(
+        "docs/findings.md",
+        "{:.1%} to {:.1%}".format(*usual.set_index("Decoder")["Mean"][decoders]),
+        "{:.0f} to {:.0f}".format(*fluency.set_index("Decoder")["Chosen"][decoders]),
+    )
 
 
 def test_the_manual_quotes_the_recall_runs():
