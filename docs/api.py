@@ -2,6 +2,7 @@
 
 import importlib
 import inspect
+import re
 
 PACKAGES = ("", ".config", ".signalling", ".captioning", ".decoding", ".metrics", ".stats", ".report", ".storage")
 
@@ -14,14 +15,15 @@ def entry(name: str, value: object) -> str:
     summary = inspect.cleandoc(value.__doc__ or "").partition(">>>")[0].strip().partition("\n\n")[0]
     if not summary or summary.startswith(f"{name}("):  # as a dataclass describes itself
         raise ValueError(f"{name} is public, and needs a docstring")
-    return f"- `{name}{parameters}`: {' '.join(summary.split())}"
+    first_sentence = re.split(r"(?<=\.) (?=[A-Z`])", " ".join(summary.split()))[0]
+    return f"- `{name}{parameters}`: {first_sentence}"
 
 
 def page() -> str:
     lines = [
         "# Public names",
         "",
-        "This page is made from the docstrings. In Python, `help(name)` gives the whole of each.",
+        "This page has the first sentence of each docstring. In Python, `help(name)` gives the rest.",
     ]
     for package in (importlib.import_module(f"refgames{ending}") for ending in PACKAGES):
         entries = {name: entry(name, getattr(package, name)) for name in sorted(package.__all__, key=str.lower)}

@@ -3,6 +3,10 @@
 A batch is consecutive rounds, and rounds come first in every tensor. A memory maps [rounds, inputs] to
 [rounds, hidden], and may look at earlier rounds but never at later ones.
 
+The message is the symbol with the largest value at each position. For the `temporal` loss, a receiver returns
+`(scores, lag_logits[rounds, horizon + 1])`, whose second part scores how many rounds ago the target last appeared,
+with 0 for "not within the horizon".
+
 - `Sender(agents, meaning)`: A sender. The module `meaning` turns the targets into the first state of the recurrent cell
   that writes the message.
 - `Receiver(game, agents, summary)`: A receiver. The module `summary`, if given, turns what it read into the vector that
@@ -46,7 +50,8 @@ def gated_by(layer: nn.Module) -> nn.Module:
 class Sender(nn.Module):
     """A recurrent sender.
 
-    `meaning` turns the targets into the first state of a cell, which then writes a symbol at a time.
+    `meaning` turns the targets into the first state of a cell, which then writes a symbol at a time. It must return
+    [rounds, agents.hidden].
     """
 
     def __init__(self, agents: Agents, meaning: nn.Module) -> None:
@@ -85,7 +90,8 @@ class Receiver(nn.Module):
 
     A cell reads the message, and `summary` turns its last state into the vector that scores the candidates.
 
-    A `reader` takes the place of that cell. `vision` takes that of the linear layer which embeds each candidate.
+    A `reader` takes the place of that cell. `vision` takes that of the linear layer which embeds each candidate, and
+    must return [rounds, agents.hidden]. With an end symbol, the receiver answers from its state at that symbol.
     """
 
     def __init__(

@@ -24,6 +24,10 @@ class Channel(nn.Module):
     A sender without a `Channel` should return, at each position, shares that sum to 1 over the vocabulary, as a
     Gumbel-softmax does. The estimator `straight_through` then takes the largest share, and `reinforce` samples from
     them. So does `gumbel`, unless the sender has drawn them at random itself.
+
+    With the estimator `continuous`, the scores pass as they are, and `noise` is the standard deviation, up to 1, of
+    Gaussian noise on each. `scores` then takes topsim by Euclidean distance, over at most 2,000 rounds. Whatever needs
+    symbols refuses such messages.
     """
 
     def __init__(self, agents: Agents) -> None:

@@ -77,7 +77,11 @@ def lag_controls(log: Log, horizon: int) -> pd.DataFrame:
 
 
 def transcript(log: Log, horizon: int = 8) -> dict[str, str]:
-    """A row for `refgames.explorer`. `horizon` is the longest lag that it counts."""
+    """A row for `refgames.explorer`. `horizon` is the longest lag that it counts.
+
+    To compare moments of a training, return a row for each, as `transcript(log) | {"epoch": 10}`. In a notebook,
+    `explorer(pandas.DataFrame([transcript(log)]))` gives the page as text.
+    """
     shuffled = {} if log.correct_shuffled is None else {"shuffled": log.correct_shuffled}
     outcomes = {"as played": log.correct, **shuffled, **log.correct_under} if log.has_outcomes else {}
     messages = np.where(log.end_symbol & (log.message == END), -1, log.of_symbols.message.astype(int))

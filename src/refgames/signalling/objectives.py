@@ -86,7 +86,11 @@ class Turn(NamedTuple):
 
 
 class Objective(nn.Module):
-    """The base class of what agents are trained to do. A subclass gives `losses` and `choice`."""
+    """The base class of what agents are trained to do. A subclass gives `losses` and `choice`.
+
+    Both get a `Turn`. That has the `batch`, what was `heard`, which places of each message were `said`, and the
+    receiver's `answer`.
+    """
 
     def losses(self, turn: Turn) -> Tensor:
         """[rounds]. Under `reinforce`, their negative is the sender's reward."""
@@ -107,7 +111,10 @@ def in_two_parts(returned: Any) -> tuple[Tensor, Any]:
 
 
 class Pick(Objective):
-    """The receiver scores the candidates, and the loss is the cross-entropy. It may have to name the lag too."""
+    """The receiver scores the candidates, and the loss is the cross-entropy.
+
+    With `names_lag`, it must also say how many rounds ago the target came up, which is the temporal study's loss.
+    """
 
     def __init__(self, names_lag: bool = False) -> None:
         super().__init__()
@@ -148,7 +155,10 @@ class Guess(Pick):
 
 
 class Reconstruct(Objective):
-    """The receiver gives logits for each attribute's values, side by side, and the cross-entropies are added."""
+    """The receiver gives logits for each attribute's values, side by side, and the cross-entropies are added.
+
+    A round is won if all values are right.
+    """
 
     def __init__(self, world: World) -> None:
         super().__init__()

@@ -151,7 +151,14 @@ def play(
     """The record of so many new rounds, or of those that are given. Agents take their likeliest choices,
     unless they are `sampled`, which may be "sender", "receiver" or "both".
 
-    Unless `controls` names others, the receiver plays them again under each of `CONTROLS` that the world allows.
+    Unless `controls` names others, the receiver plays them again under each of `CONTROLS` that the world allows:
+
+    - `shuffled` puts the rounds in a random order.
+    - `deaf` gives each round another's message.
+    - `other_history` gives each round another's past, and `scrambled` mixes its own. These two need a horizon.
+
+    For the control "untrained", call `play` before `fit`.
+
     If a weight or a score is NaN, the agents have made no choices, and each round's outcome is NaN.
 
     Give it a `seed` to have several pairs play the same rounds.

@@ -237,7 +237,11 @@ class Pair(Players):
 
 
 class Population(Players):
-    """Several senders and receivers, and the `pairing` that says who plays whom."""
+    """Several senders and receivers, and the `pairing` that says who plays whom.
+
+    By default every sender plays each batch with every receiver, and the loss is the mean over the pairs. A pairing of
+    your own takes the step and the numbers of senders and receivers, and returns pairs, such as `[(0, 1), (1, 0)]`.
+    """
 
     def __init__(
         self,
@@ -272,7 +276,7 @@ def _mean(tensors: list[Tensor]) -> Tensor:
 def replacing(
     agents: nn.ModuleList, new: Callable[[], nn.Module], lifetime: int, together: bool = False
 ) -> Callable[[int], None]:
-    """Returns a `between` for `fit`. After `lifetime` steps, each agent gives way to one that `new` builds.
+    """A `between` for `fit`, by which each agent gives way after `lifetime` steps to one that `new` builds.
 
     They do so in turn, at even gaps, unless it is `together`. With a lifetime of 0, none ever does.
 

@@ -197,7 +197,17 @@ def remembering_pair(
     cost_starts: float = 0.3,
     exploration: float = 0.05,
 ) -> Pair:
-    """Builds a pair of the recall study. Without `feedback`, only the sender has a past."""
+    """Builds a pair of the recall study. Without `feedback`, only the sender has a past.
+
+    `memory` is a name, or a function of the world and the agents' sizes. That returns a module for the sender and one
+    for the receiver, or `None` for an agent that has no memory. Both get `past[rounds, horizon, features]`, with the
+    latest target first.
+
+    - The sender's takes `(past, targets)`. Its result, [rounds, hidden], adds to the first state of the cell that
+      writes the message.
+    - The receiver's takes `(past, read, candidates)`, where `read[rounds, prefixes, hidden]` is what it has understood
+      before the first symbol and after each one. Its result, [rounds, prefixes, candidates], adds to the scores.
+    """
     if not world.horizon:
         raise UserError("these agents need a past: give the world a horizon, such as 8")
     if isinstance(memory, str) and memory not in MEMORIES:

@@ -32,6 +32,7 @@ class TransformerSender(nn.Module):
     """A sender that attends to what it has said.
 
     `meaning` turns the targets into a first vector. Each symbol attends to that, and to the earlier ones.
+    Like `TransformerReader`, it has the `heads` and the `dropout` of `agents`.
     """
 
     def __init__(self, agents: Agents, meaning: nn.Module, layers: int = 1) -> None:

@@ -53,18 +53,20 @@ class Rounds(NamedTuple):
 
 
 class Attributes:
-    """Every combination of values is an object. `Attributes(8, 4)` has 8 colours and 4 shapes, say.
+    """Objects that are all combinations of some values, as `Attributes(8, 4)` has 8 colours and 4 shapes.
 
-    With a `power`, the n-th object is a target in proportion to n ** -power.
-    `held_out` keeps objects from training: one in so many, or those that a function of the objects marks.
-    `validation` keeps further ones, by which a training can be stopped or chosen.
+    An object is a row of whole numbers from 1. Agents see each value as one-hot, which is a 1 among zeros, or with
+    `one_hot=False` as a number.
 
-    `held_out` may also be a function that marks objects, such as `lambda objects: objects[:, 0] == objects[:, 1]`, or a
-    truth value for each object. With `Attributes`, a held-out target's distractors are any objects, since among the few
-    held-out ones a single attribute could give it away. With `Vectors` and `Images`, they are held out too.
+    With a `power`, the n-th object is a target in proportion to n ** -power. Distractors stay equally likely.
 
-    `validation` marks objects as `held_out` does, but a number takes those whose values add up to one more than a
-    multiple of it.
+    `held_out` keeps objects from training. The number 5 takes those whose values add up to a multiple of 5. It may also
+    be a function that marks objects, such as `lambda objects: objects[:, 0] == objects[:, 1]`, or a truth value for
+    each object. With `Attributes`, a held-out target's distractors are any objects, since among the few held-out ones a
+    single attribute could give it away. With `Vectors` and `Images`, they are held out too.
+
+    `validation` keeps further objects, by which a training can be stopped or chosen. It marks them as `held_out` does,
+    but a number takes those whose values add up to one more than a multiple of it.
     """
 
     is_tested_apart = False
@@ -216,6 +218,9 @@ class World:
     """Draws rounds from some objects.
 
     With the `repeat_chance`, a target is one of the last `horizon`. `lures` distractors come from those too.
+
+    Agents see an object as a vector of `features` numbers. `play` takes `each_once()` in the place of a number of
+    rounds. For other rounds, subclass this, and have `draw` return `Rounds(candidates, position)`.
     """
 
     objects: Attributes

@@ -59,6 +59,14 @@ def step(
 
     Makes a job for each combination of the lists `over`, and of the jobs that it reads.
 
+    An option may be a function. It gets what its parameters name: a coordinate, a setting, a property of the settings,
+    or all `settings`. It runs while the workflow plans, so keep torch and slow work out of it. A step may take such a
+    property too, and runs again when its value changes.
+
+    What a step gathers of an earlier one comes as a dict, whose keys are named tuples of coordinates even if there is
+    one. So does what it reads under `together` or `by`, but `by` gives tables as one DataFrame, and `files` as a list
+    of paths.
+
     Each of the `tables` is kept as CSV and as Parquet, or only in the format that its name ends in, as
     `"curves.parquet"` does. In a sweep, such a table has the column `point`, but none for each swept setting.
 
@@ -88,10 +96,10 @@ def step(
     their `seed`. For a table that sums seeds up, the dict gives `None` to keep the first folder's, or a function such
     as that of studies/pragmatic/pooling.py.
 
-    In `files`, a name that ends in a slash is a folder, and one that holds `{key}` starts from `work/<study>/`. With
-    `-> None`, nothing but the files is stored. `keeps={"name": "path"}` puts files in the study's own folder, where a
-    table that takes `results` finds them under `results.folder`. Such a step has no coordinates, and runs only at the
-    main point of a sweep.
+    The `files` lie in `work/<study>/<key>/`. A name that ends in a slash is a folder, and one that holds `{key}` starts
+    from `work/<study>/`. With `-> None`, nothing but the files is stored. `keeps={"name": "path"}` puts files in the
+    study's own folder, where a table that takes `results` finds them under `results.folder`. Such a step has no
+    coordinates, and runs only at the main point of a sweep.
 
     The rows of all its jobs are joined in `<step>.csv`, after their coordinates, if a table, a figure or a claim names
     the step, or if it is no training and no other step reads it. The file's last column is its format version. An enum
@@ -129,8 +137,9 @@ def table(
     The function returns a data frame or a `Table`. Its docstring is the caption.
 
     The page starts a study with the tables whose `prominence` is "example", opens a "headline", closes a "plain" one,
-    and folds each "test" away. `over` makes a family, whose `name` and caption may hold coordinates, as `{noise}`.
-    `needs` lists files of the study's folder that results may lack. `whole_sweep` says that it shows every point.
+    and folds each "test" away. `over` makes a family, whose `name` and caption may hold coordinates and
+    settings, as `{noise}`, so write any other brace twice. `needs` lists files of the study's folder that results may
+    lack. `whole_sweep` says that it shows every point.
     """
     return _marking("table", **locals())
 
@@ -184,13 +193,15 @@ def claim(
 ) -> Any:
     """Marks a function as a claim of the study.
 
-    The function returns a verdict. Its docstring is the rule, and `evidence` names tables and figures.
+    The function returns a verdict. Its docstring is the rule, and `evidence` names tables and figures to link to.
 
-    `readings` lists the fair values of each parameter that the claim leaves open, or gives them by their labels. The
-    claim is decided for every combination. A `primary` claim leads the page.
-
-    `readings` lists the values of each open choice. A dict, such as `{"strict": 0.99, "lenient": 0.9}`, gives them
-    labels.
+    - `published`: Quotes a paper's value. The claim is then "reproduced" or "not reproduced", where it would have been
+      "supported" or "not supported".
+    - `readings`: The fair values of each parameter that the claim leaves open. A dict, such as `{"strict": 0.99,
+      "lenient": 0.9}`, gives them labels. The claim is decided for every combination, and if the verdicts differ, the
+      ledger names the choice.
+    - `primary`: Whether the claim leads the page.
+    - `basis`: Any but "evidence" keeps the claim out of the tallies.
     """
     if basis not in get_args(Basis):
         raise UserError(f"the claim {id} has the basis {basis!r}: use one of {', '.join(get_args(Basis))}")
@@ -268,7 +279,9 @@ class Timings(NamedTuple):
 class Study:
     """Declares a study, by its name, its settings and its question.
 
-    Its steps, tables, figures and claims are the marked functions of its file.
+    Its steps, tables, figures and claims are the marked functions of its file. If another module holds such functions
+    too, name it, as in `modules=["noisy_figures"]`. With `game`, `source`, `link` and `terms`, the page introduces the
+    study.
 
     Code that needs pandas or torch is named as "module:name", since the workflow plans without them.
     """

@@ -1,5 +1,7 @@
 """What runs before any long job: the prechecks, and among those all of a study in small.
 
+A rehearsal takes up to 30 seconds, with two seeds and three steps of each training.
+
 A sure mistake, such as a misspelt name or column, stops the run at once with one line that says where it is, even if it
 lies in the last figure. Any other failure is shown as a warning and the run goes on, since agents that have learnt
 nothing can make a right study fail. The files that a rehearsal writes go to a scratch folder, so yours stay as they

@@ -1,7 +1,12 @@
 """The four architectures in the pack's layout.
 
 `meaning` turns the sender's targets into the first state of its message cell. `summary` turns the receiver's last state
-into the vector that scores the candidates. Neither may let a round see a later one.
+into the vector that scores the candidates. Both must give `pack.hidden` features, and neither may let a round see a
+later one.
+
+Many runs train as one model, so the first axis of every weight counts the runs, and inputs are
+[runs, features, rounds]. Build from the layers of `layers.py`, and from `Product` and `gated_by`, or make a weight
+with `pack.parameter(*shape, bound=...)`.
 """
 
 import math

@@ -49,7 +49,7 @@ def fit(
 ) -> Any:
     """Trains the players, and returns their learning curve, which has a row for `every` so many steps.
 
-    A list of players trains as one compiled pack, and gives a list of curves.
+    A list of players trains as one compiled pack, and gives a list of curves. If a training diverges, you are warned.
 
     - `batch_size`: Rounds in a step. They are new and consecutive. The default is 128.
     - `rounds`: Draw so many rounds once, and sample each batch from those.
@@ -73,10 +73,12 @@ def fit(
     weights back, and the curve stays whole, with that row marked `is_kept`.
 
     For a pack, `seed`, `learning_rate`, `rounds` and `validation` may be lists with a value for each run, and
-    `between`, `watch` and `writer` must be.
+    `between`, `watch` and `writer` must be. Each run has its own rounds, noise and optimiser, so one that diverges or
+    stops early harms no other.
 
-    The runs of a pack take turns until they have made `compile_after` steps between them. Then the pack's gradients are
-    compared with those of your modules. These prevent compiling:
+    The runs of a pack take turns until they have made `compile_after` steps between them. Then the pack is compiled,
+    and its gradients are compared with those of your modules. If they differ, the runs go on taking turns. So they do
+    with these, which prevent compiling:
 
     - `Categorical` or `multinomial`: Use a `Channel`, or take the largest of `logits + gumbel_like(logits)`.
     - An `if` on a tensor, on the step or on `progress`; `.item()`; numpy: Compute with tensors, as in `torch.where`.

@@ -2,6 +2,10 @@
 
 The game is written once, in the players' `forward`. Its random draws are lifted out of the graph, and each run makes
 them from its own stream, exactly as its modules would.
+
+On a GPU, the gradients of all runs come from one replayed CUDA graph a step, and numbers are read back only for a row
+of the curve, a checkpoint, a comparison with the modules, or the report of progress each second. Each run's noise and
+optimiser still cost kernel launches of their own. This is untested on a card.
 """
 
 import re
