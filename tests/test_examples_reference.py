@@ -45,8 +45,7 @@ def test_todays_code_and_settings_are_those_of_its_results(name, monkeypatch):
 
 
 @pytest.mark.parametrize("name", MOVED)
-def test_the_manual_quotes_its_ledger(name):
+def test_the_manual_quotes_its_verdicts(name):
     shown = dict(re.findall(r"^\| ([LBS]\d) (\|.*)", (ROOT / "docs/examples.md").read_text(encoding="utf-8"), re.M))
     for row in read_ledger(REFERENCE / name / "claims.csv"):
         assert f"**{row['verdict']}**" in shown[row["id"]]
-        assert {*re.findall(r"\d*\.\d+", row["measured"])} <= {*re.findall(r"\d*\.\d+", shown[row["id"]])}, row

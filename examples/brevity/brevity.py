@@ -1,6 +1,9 @@
 """Do agents give their frequent meanings short words, as people do?
 
 After Chaabouni et al. (2019) and Rita et al. (2020). The game's defaults are the papers'.
+
+Under `plain`, symbols are free. Under `cost`, each adds to the loss, but only as accuracy nears 100%. Under `lazimpa`,
+they cost the same, and the receiver also guesses after every symbol. The sender learns by REINFORCE.
 """
 
 from typing import Literal

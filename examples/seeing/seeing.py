@@ -1,6 +1,10 @@
 """Do agents that talk about photographs see in them what we see?
 
 After Bouchacourt and Baroni (2018), with the agents of Lazaridou, Peysakhovich and Baroni (2017).
+
+The sender says one symbol from 100, and both agents learn by REINFORCE. Each turns an image's features into a vector of
+50 numbers. To say how far two such spaces agree, we take the cosine between each two of 300 held-out images in both
+spaces, and correlate the two lists. The features have the mean 0 and the standard deviation 1, as the noise of S1 has.
 """
 
 from functools import partial

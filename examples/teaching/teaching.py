@@ -1,6 +1,10 @@
 """Does a speaker who must teach one new listener after another come to speak a more regular language?
 
 After Li and Bowling (2019). The defaults are the paper's, but for the number of seeds.
+
+A speaker names one of 8 colours and 4 shapes with two symbols from eight, and both agents learn by REINFORCE. Under
+`no_reset`, one listener plays throughout. Under `reset`, it is replaced at the end of each life. Under `population`,
+several listeners play, and are replaced one at a time. Afterwards new listeners, the pupils, learn the language.
 """
 
 from functools import partial
