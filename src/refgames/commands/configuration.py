@@ -35,7 +35,8 @@ class Config(Section):
     """Each study also has a section of its name, which holds the main point of its sweep."""
 
     name: str = "paper"
-    """Results go to `results/<name>/`. It defaults to the file's stem, and is never inherited."""
+    """Results go to `results/<name>/`. It defaults to the file's stem, and is never inherited.
+    It cannot be `reference` or a path, and two files cannot share one."""
     extends: Preset = "paper"
     """The preset, or the file, whose settings this file stands on."""
     studies: Studies = list(BY_DEFAULT)
@@ -43,17 +44,18 @@ class Config(Section):
     only: Axis[str] | None = None
     """The names of some studies, to run those alone."""
     cache: Location = "cache"
-    """The folder for downloaded models and corpora."""
+    """The folder for downloaded models and corpora. Configurations can share it."""
     device: Annotated[str, OneOf("device", ("auto", "cpu", "cuda"))] = "auto"
-    """`auto` takes CUDA where there is a card."""
+    """`auto` takes CUDA where there is a card. A card that torch cannot use is an error."""
     threads: Annotated[Count, Field(le=256)] = 1
     """Threads of a numerical job, whatever `--cores` is. It sways rounding, so a change reruns those jobs."""
     checkpoint_seconds: NonNegative = 60
     """The time between two checkpoints of a training job."""
     keep_weights: bool = False
-    """Whether to go on using weights whose settings match, though the code that trained them has changed."""
+    """Whether to go on using weights whose settings match, though the code that trained them has changed.
+    It works for the weights of every release, and only the missing ones are trained."""
     style: Location | None = None
-    """A matplotlib style file for the figures."""
+    """A matplotlib style file for the figures. A change redraws them, and nothing else."""
     packages: list[str] = []
     """What pip adds to the locked environment under `--sdm conda`, such as `einops==0.8.1`."""
     supplement: Annotated[list[Location], AS_LIST] = []

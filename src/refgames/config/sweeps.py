@@ -1,4 +1,9 @@
-"""A list in the place of a single value makes a setting an axis. A point is one value on each axis."""
+"""A list in the place of a single value makes a setting an axis. A point is one value on each axis.
+
+Adding a value computes only what is new, even where there was a single value before. A temporal run's random numbers
+come from its architecture, loss, environment, repetition chance and seed, and not from the swept settings. So the
+significance tests can compare each run with the same run at another value.
+"""
 
 import io
 import math

@@ -23,7 +23,7 @@ class Game(Section):
     values: Annotated[Count, Field(ge=2, le=255)] = 8
     """Values of an attribute, which run from 1."""
     distractors: Annotated[Count, Field(le=255)] = 10
-    """Distractors in a round."""
+    """Distractors in a round. The temporal study's Hard rounds allow at most attributes × (values − 1)."""
     horizon: Annotated[Count, Field(le=64)] = 8
     """The longest lag of a repeat, and of M."""
 

@@ -88,7 +88,7 @@ class Images(Section):
     crop_pct: Annotated[Share, Field(ge=0.25)] = 1.0
     """The share of an image's shorter side that the crop keeps. timm evaluates the default ResNets with 0.95."""
     shards: Annotated[Count, Field(le=256)] = 8
-    """How many jobs extract each encoder's features."""
+    """How many jobs extract each encoder's features, or encode the games' images for a pretrained model."""
 
 
 class Text(Section):

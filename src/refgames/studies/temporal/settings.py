@@ -71,7 +71,8 @@ class Temporal(WithPlugIns):
     learning_rate: Positive = 0.001
     """Adam's learning rate."""
     tf32: bool = False
-    """On a GPU, whether training may round the factors of matrix products to TF32, which is faster."""
+    """On a GPU, whether training may round the factors of matrix products to TF32, which is faster.
+    Nothing but training ever uses it."""
     game: Game = Game()
     agents: Agents = Agents(attention="released")
 
