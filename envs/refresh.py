@@ -1,6 +1,13 @@
 """Solve every lock anew from pyproject.toml: `make lock`. It needs micromamba on the PATH.
 
-A lock holds names, versions, builds and hashes, and no server's address, so it works behind a site's mirror.
+A lock holds names, versions, builds and hashes, and no server's address, so it works behind a site's mirror. Snakemake
+checks the packages of an environment against those hashes when it builds it.
+
+- `envs/cpu.yaml`: Everything from conda-forge, with a C compiler.
+- `envs/cuda.yaml`: Python and the compiler from conda-forge, and the rest from PyPI, with torch for CUDA 13.
+- `envs/cuda12.yaml`: The same with torch for CUDA 12.
+- `envs/snakemake.txt`: Snakemake, and what it needs to plan the jobs.
+- `requirements.txt`, `requirements-cuda12.txt`: The versions that `make` installs, without hashes.
 """
 
 import json

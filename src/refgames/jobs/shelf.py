@@ -5,6 +5,9 @@ Snakemake deletes a job's outputs before it runs the job, so those are only copi
 The launcher first looks on the shelf for a finished training of the same step with the same settings, code and inputs.
 Failing that, it hands the stage the `checkpoints` of all trainings that differ only in length. A snapshot is simply a
 shorter training, from which the next goes on.
+
+The shelf is `work/trained/` in a results folder. Each training's folder is named after the settings, code and data that
+produced it. A job that is forced, as with `--forcerun train_pack`, trains from the start, and its earlier weights stay.
 """
 
 import hashlib
