@@ -1,4 +1,12 @@
-"""Timing, and the lines that `make bench` prints."""
+"""Timing, and the lines that `make bench` prints.
+
+The benchmarks run the workflow's own code on one thread. Those of packed training, of the metrics and of transformers'
+searches first check that the two sides agree. The "tuned" plain modules use fused Adam, which updates all weights in
+one pass, and they go through `torch.compile` where that is faster.
+
+The floor is the time that no program could beat: that of the multiplications alone, at the core's speed on a large
+matrix product. For the metrics, it is one comparison of each attribute and position for every pair of rounds.
+"""
 
 import statistics
 import time
