@@ -1,4 +1,14 @@
-"""A log's rows, from any kind of file or from Python."""
+"""A log's rows, from any kind of file or from Python.
+
+- CSV, TSV, JSON Lines, a JSON list, a table that pandas saved as JSON, or Parquet: A row per round.
+- `work/packs/<pack>/records.parquet` or `work/recall/records.parquet` in a results folder: Many logs. The error message
+  gives the `--where` options that pick one.
+- The interaction JSON of the temporal paper's code: Its `target`, `message`, `guess` and `target_id`.
+- An `Interaction` that EGG saved: Its `sender_input`; its `message`, as symbols or probabilities; its `message_length`;
+  and `aux["acc"]`. It is read without EGG, and nothing in it is run.
+
+A table's header can stand below title rows. What would be a guess is refused, with its line and the cause.
+"""
 
 import re
 from collections.abc import Iterator, Mapping

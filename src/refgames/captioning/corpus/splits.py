@@ -8,6 +8,8 @@ The split comes from the first of these that there is:
    `Flickr_8k.devImages.txt`; or one table or JSON file that gives each image's name its split.
 3. The images' own paths, if each has a split's name, as `val/0.png` has. In `val/train/0.png`, the outer one counts.
 4. A seed, which keeps a fifth of the images for the games.
+
+What may be a split but cannot be used stops the run.
 """
 
 import math

@@ -1,4 +1,7 @@
-"""A model behind an address that speaks OpenAI's protocol. Every reply is kept, so none is paid for twice."""
+"""A model behind an address that speaks OpenAI's protocol. Every reply is kept, so none is paid for twice.
+
+A call that fails is tried six more times, after growing waits, and then stops the job.
+"""
 
 import json
 import os

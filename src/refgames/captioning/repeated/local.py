@@ -1,4 +1,7 @@
-"""A chat or vision-language model on this machine. It reads only what a prompt adds to the one before."""
+"""A chat or vision-language model on this machine. It reads only what a prompt adds to the one before.
+
+It keeps the keys and values of its last prompt, and so reads each picture and each turn only once.
+"""
 
 import inspect
 import re

@@ -2,6 +2,14 @@
 
 A speaker has `say(pictures, target, history)`, which returns a message. A listener has `pick(pictures, message,
 history)`, which returns a score for each picture, or None if it names no picture.
+
+- `pictures`: Each one's `open()` gives a PIL image, and `open` is None if the pictures are hidden. The two seats see
+  them in different orders.
+- `target`: A position in `pictures`.
+- `history`: A `Turn` for each earlier trial that this player took part in.
+
+Ties between scores are broken at random. Games go trial by trial, since each depends on the last. The loop alone knows
+the targets, and it applies the controls, so that they hold for any player.
 """
 
 import math

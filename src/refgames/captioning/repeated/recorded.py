@@ -1,4 +1,18 @@
-"""Games that people played: any table with a row for each trial, or a data set in the layout of refbank."""
+"""Games that people played: any table with a row for each trial, or a data set in the layout of refbank.
+
+A table needs the columns `game`, `trial`, `repetition`, `target` and `message`. These are optional:
+
+- `choice`: The picture that the listener picked.
+- `candidates`: The pictures that were shown, with semicolons between their names. Without it, all the targets of a game
+  are shown in each of its trials.
+- `exclude`: True or false. A trial with true is left out.
+
+A `path` may also be the folder of a data set in refbank's layout, of which only the describer's relevant messages
+count. SVG pictures need `pip install "refgames[svg]"`.
+
+Every run and `refgames status` first say how the games were read and what was left out. A missing picture or an unknown
+target stops the run.
+"""
 
 import io
 from collections import Counter, defaultdict
