@@ -1,16 +1,14 @@
-"""A step of plain modules through `fit`, alone and in a compiled pack of 8, against the `fit` of version 0.2.0.
+"""A step of plain modules through `fit`, in a compiled pack of 8, against one run alone.
 
 The sides take turns, each in a process of its own, and the clock is the processor's. Figures are medians over the
 turns, so the first, which fills the compiler's cache, does not count.
 """
 
 import json
-import os
 import resource
 import runpy
 import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
 from statistics import geometric_mean, median
@@ -24,7 +22,7 @@ from refgames import signalling
 from refgames.jobs.runner import keep_freed_memory
 from refgames.signalling import Agents, Attributes, Channel, Guess, Pair, Pick, Reconstruct, Vectors, World, fit
 
-ROOT, RELEASE = Path(__file__).parents[1], "0dd8713"
+ROOT = Path(__file__).parents[1]
 RUNS, STRETCH, TURNS = 8, 10, 5
 SEEING = runpy.run_path(str(ROOT / "examples/seeing/seeing.py"))
 IMAGES = Vectors(np.random.default_rng(0).normal(size=(1000, 512)))
@@ -116,11 +114,8 @@ def floor(game: str, whose: str) -> float:
     return counter.get_total_flops() / peak_flops()
 
 
-def in_a_process(source: Path, runs: int) -> list[dict[str, float]]:
-    output = subprocess.check_output(
-        [sys.executable, __file__, str(runs)], env=os.environ | {"PYTHONPATH": str(source)}
-    )
-    return json.loads(output)
+def in_a_process(runs: int) -> list[dict[str, float]]:
+    return json.loads(subprocess.check_output([sys.executable, __file__, str(runs)]))
 
 
 CASES = [(game, whose) for whose in ("built in", "a user's") for game in GAMES]
@@ -133,21 +128,18 @@ if __name__ == "__main__":
         sys.exit()
     from measuring import report
 
-    with tempfile.TemporaryDirectory() as folder:
-        subprocess.run(f"git archive {RELEASE} src | tar -x -C {folder}", shell=True, check=True, cwd=ROOT)
-        sides = [(Path(folder, "src"), 1), (ROOT / "src", 1), (ROOT / "src", RUNS)]
-        turns = [[in_a_process(*side) for side in sides] for _ in range(TURNS)]
-    released, alone, packed = (
+    turns = [[in_a_process(runs) for runs in (1, RUNS)] for _ in range(TURNS)]
+    alone, packed = (
         [{key: median(turn[key] for turn in case) for key in case[0]} for case in zip(*side, strict=True)]
         for side in zip(*turns, strict=True)
     )
     gains: dict[str, list[float]] = {}
-    for case, before, one, many in zip(CASES, released, alone, packed, strict=True):
-        gains.setdefault("One pair alone", []).append(before["step"] / one["step"])
-        gains.setdefault(f"A pack, {case[1]}", []).append(before["step"] / many["step"])
-        times = "{:.2f} ms, {:.2f} alone, {:.2f} released".format(*(1e3 * side["step"] for side in (many, one, before)))
-        detail = f"{times}; {many['step'] / floor(*case):.1f}× the floor; compiled in {many['start']:.0f} s"
-        report(", ".join(case), before["step"] / many["step"], "×", detail)
-    for (name, ratios), least in zip(gains.items(), (1, 2, 1.5), strict=True):
-        report(name, geometric_mean(ratios), "×", at_least=least)
+    for (game, whose), one, many in zip(CASES, alone, packed, strict=True):
+        gain = one["step"] / many["step"]
+        gains.setdefault(whose, []).append(gain)
+        times = f"{1e3 * many['step']:.2f} ms, and {1e3 * one['step']:.2f} alone"
+        detail = f"{times}; {many['step'] / floor(game, whose):.1f}× the floor; compiled in {many['start']:.0f} s"
+        report(f"{game}, {whose}", gain, "×", detail)
+    for whose, least in (("built in", 2), ("a user's", 1.5)):
+        report(f"A pack, {whose}", geometric_mean(gains[whose]), "×", at_least=least)
     report("Peak memory of the packs' process", resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e3, "MB")

@@ -232,11 +232,14 @@ def test_the_manual_quotes_the_longer_training():
     assert table.query("Epoch == 600")["Mean"].tolist()[2:] == [100, 0]  # all meet the criterion, and none passes
     runs = over_training(results).groupby(["architecture", "epoch"])
     accuracy, topsim = runs["accuracy"].mean(), runs["topsim"].mean()
+    sums = where(results.table("controls"), eval_env="trg", lag=4).sum(numeric_only=True)
     assert not lacking(
         "docs/findings.md",
         *changes,
         f"{accuracy['attention', 300]:.1f}% at epoch 300 to {accuracy['attention', 600]:.1f}%",
         f"{topsim['attention', 30]:.3f} to {topsim['attention', 600]:.3f}",
+        f"{sums['used_once'] / sums['messages']:.0%} of",
+        *(f"{sums[right] / sums['rounds']:.1%}" for right in ("right", "right_shuffled")),
     )
     hours = sum(job["cpu_seconds"] for run in runs_of(REFERENCE / "long") for job in run["jobs"].values()) / 3600
     assert not lacking("docs/reproducing.md", f"{hours:.1f} core-hours")
@@ -248,8 +251,8 @@ def test_the_manual_quotes_the_run_where_a_word_is_likeliest():
     count = f"{met[WORD_CHECKS].any(axis=1).sum()} of {len(met)}"
     needing = met.groupby("architecture")["Ablation"].sum()
     measured = {claim["id"]: claim["measured"] for claim in read_json(folder / "temporal/claims.json")["claims"]}
-    interval = re.search(r"[\d.]+% \[.*?\]", measured["T15"])[0]
-    assert not lacking("docs/findings.md", f"{count} runs", f"all {needing['temporal']:.0f} Temporal", interval)
+    intervals = [re.search(r"[\d.]+%? \[.*?\]", measured[id].replace("+", ""))[0] for id in ("T15", "T18")]
+    assert not lacking("docs/findings.md", f"{count} runs", f"all {needing['temporal']:.0f} Temporal", *intervals)
     assert (needing["temporal_r"], lacking("README.md", count)) == (0, [])
     hours = sum(job["cpu_seconds"] for run in runs_of(folder) for job in run["jobs"].values()) / 3600
     assert not lacking("docs/reproducing.md", f"{hours:.1f} core-hours")

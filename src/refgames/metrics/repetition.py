@@ -76,9 +76,10 @@ class Lexicon(NamedTuple):
 
 
 class Talk:
-    """A log's rounds. `objects` and `words` hold an id for each round's target and message.
+    """A log's rounds, from which repeats are counted and words for the past are chosen.
 
-    `games` has a number for each round's game, whose rounds must stand together. No lag reaches into another game.
+    `objects` and `words` hold an id for each round's target and message. `games` has a number for each round's game,
+    whose rounds must stand together. No lag reaches into another game.
     """
 
     def __init__(self, targets: ArrayLike, messages: ArrayLike, games: np.ndarray | None = None) -> None:

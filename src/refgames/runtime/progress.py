@@ -30,9 +30,10 @@ class Progress(NamedTuple):
 
 
 def progress(items: Sequence[T], label: str, skip: int = 0, loss: Callable[[T], Any] | None = None) -> Iterator[T]:
-    """Yield the items after the first `skip`. Each log record carries a `Progress`, and most are at the level DEBUG.
+    """Yields the items after the first `skip`, and reports how far it has come to the log and to `refgames status`.
 
-    `loss` gives that of an item, or a dict that holds it beside other measures.
+    `loss` gives an item's loss, or a dict that holds it beside other measures. Each log record carries a `Progress`,
+    and most are at the level DEBUG.
     """
     start = reported = logged = time.monotonic()
     for done, item in enumerate(items[skip:], skip + 1):

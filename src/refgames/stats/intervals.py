@@ -69,7 +69,10 @@ def wilson(share: np.ndarray, trials: float | np.ndarray) -> tuple[np.ndarray, n
 
 
 def share_of(share: float, trials: int) -> Estimate:
-    """Clopper and Pearson's exact interval. Unlike scipy's `binomtest`, it takes trials that succeed in part."""
+    """A share of successes, with Clopper and Pearson's exact interval.
+
+    Unlike scipy's `binomtest`, it takes trials that succeed in part.
+    """
     if trials < MIN_VALUES:
         return Estimate(share if trials else math.nan)
     won, lost = share * trials, (1 - share) * trials
@@ -78,7 +81,10 @@ def share_of(share: float, trials: int) -> Estimate:
 
 
 def mean_of(values: ArrayLike, limits: tuple[float, float] = UNLIMITED) -> Estimate:
-    """Student's interval. Values that do not vary have one only if they have `limits`, which none can pass."""
+    """The mean of some values, with Student's interval.
+
+    Values that do not vary have an interval only if they have `limits`, which none can pass.
+    """
     mean = _mean(values)
     reach = _reach(mean)
     if mean.size >= MIN_VALUES and math.isnan(reach) and np.isfinite(limits).all():
@@ -105,14 +111,17 @@ def change_of_share(differences: ArrayLike, most: float = 1) -> Estimate:
 
 
 def difference_of_means(first: ArrayLike, second: ArrayLike) -> Estimate:
-    """Welch's interval, for independent samples. For paired ones, take `mean_of` their differences."""
+    """The difference between the means of two independent samples, with Welch's interval.
+
+    For paired samples, take `mean_of` their differences.
+    """
     a, b = _mean(first), _mean(second)
     reach = _reach(a, b)
     return _around(a.value - b.value, reach, reach)
 
 
 def ratio_of_means(first: ArrayLike, second: ArrayLike) -> Estimate:
-    """Fieller's interval, for independent samples. There is none if the second mean may be 0."""
+    """The ratio of the means of two independent samples, with Fieller's interval unless the second may be 0."""
     a, b = _mean(first), _mean(second)
     ratio = a.value / b.value if b.value else math.nan
     t = _critical(a, b._replace(variances=ratio**2 * b.variances))

@@ -48,7 +48,7 @@ def open_tensors(path: Path) -> Any:
 
 
 def read_about(path: Path) -> dict[str, Any]:
-    """What the tensors are. Files of format version 1 do not say.
+    """Reads the description that was stored with some tensors. Files of format version 1 do not say.
 
     A file of weights says what it holds in its safetensors metadata, as JSON. A file of the temporal study holds a pack
     of many pairs: `settings` gives their settings, and `runs` gives each pair's coordinates, in the order of the

@@ -38,7 +38,10 @@ Pictures = tuple[Picture, ...]
 
 
 class Turn(NamedTuple):
-    """An earlier trial. `target` and `choice` are positions in its `pictures`, and `ago` counts repetitions."""
+    """An earlier trial, as it stands in a player's history.
+
+    `target` and `choice` are positions in its `pictures`, and `ago` counts repetitions.
+    """
 
     pictures: Pictures
     target: int
