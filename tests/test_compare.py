@@ -11,8 +11,9 @@ from plans import results_of
 from plans import save as save_settings
 from projects import ROOT
 
+from refgames import Compared
 from refgames.commands.cli import main
-from refgames.report.agreement import Compared, compare_runs
+from refgames.report.agreement import compare_runs
 from refgames.report.style import save, styled
 from refgames.signalling.settings import COORDINATES
 from refgames.storage.files import checksum, write_json, write_text

@@ -11,10 +11,9 @@ if TYPE_CHECKING:
     from refgames.config.sections import Section
     from refgames.jobs.job import Job, Training, Trial
     from refgames.logs.analysis import analyse
-    from refgames.report.agreement import Compared
     from refgames.report.explorer import explorer
     from refgames.report.opened import open_results
-    from refgames.report.results import Results, Scores, counted, where
+    from refgames.report.results import Compared, Results, Scores, counted, where
     from refgames.report.table import Table, p_value
     from refgames.report.verdicts import difference, mean, share, trend
     from refgames.runtime.errors import UserError

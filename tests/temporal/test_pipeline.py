@@ -8,8 +8,8 @@ from twins import code_of, packed, twin_of
 
 from refgames.commands.redraw import redraw
 from refgames.metrics import temporality, topsim
+from refgames.report.joining import join_points
 from refgames.report.results import where
-from refgames.report.stages import join_points
 from refgames.signalling.environments import draw_rounds
 from refgames.signalling.records import read_logs
 from refgames.signalling.settings import Run

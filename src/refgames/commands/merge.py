@@ -30,7 +30,7 @@ from refgames.commands.redraw import draw_in_place, sources_of
 from refgames.config.changes import changes
 from refgames.report.provenance import joined_provenance, runs_in
 from refgames.report.results import counted
-from refgames.report.stages import checksums
+from refgames.report.saving import checksums
 from refgames.runtime.errors import UserError
 from refgames.storage.files import checksum, read_json, write_json
 from refgames.storage.frames import read_csv, read_parquet, stacked, write_csv, write_parquet

@@ -11,6 +11,7 @@ from pydantic_core import PydanticSerializationError, to_jsonable_python
 from refgames.runtime.errors import UserError
 
 T = TypeVar("T")
+_SCALARS = (str, int, float, bool, type(None))
 
 
 def once_for_each(function: Callable[..., T]) -> Callable[..., T]:
@@ -27,6 +28,8 @@ def once_for_each(function: Callable[..., T]) -> Callable[..., T]:
 
 def fields_of(value: Any) -> dict[str, Any] | None:
     """The fields of a section or a dataclass, or None for anything else."""
+    if type(value) in _SCALARS:  # as most are, and planning asks this of every value of every job
+        return None
     if isinstance(value, BaseModel):
         return {name: getattr(value, name) for name in type(value).model_fields} | (value.model_extra or {})
     if is_dataclass(value) and not isinstance(value, type):
@@ -40,7 +43,7 @@ def plain(value: Any) -> Any:
     >>> plain({1: {"b", "a"}, 2: (3, 4)})
     {'1': ['a', 'b'], '2': [3, 4]}
     """
-    if type(value) in (str, int, float, bool, type(None)):
+    if type(value) in _SCALARS:
         return value
     if isinstance(value, list | tuple):
         return [plain(part) for part in value]
@@ -84,6 +87,8 @@ def classes_in(value: Any) -> list[type]:
 def within(value: Any) -> Iterator[Any]:
     """The value, and all that it holds."""
     yield value
+    if type(value) in _SCALARS:
+        return
     if isinstance(value, Mapping):
         parts = [*value, *value.values()]
     elif isinstance(value, Set):

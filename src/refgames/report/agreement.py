@@ -17,13 +17,14 @@ alarm, which is shared among its tests.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy.stats import norm, t
 
+from refgames.report.results import Compared
 from refgames.stats.intervals import MIN_VALUES
 from refgames.stats.significance import FEW, by_splitting
 
@@ -36,21 +37,6 @@ _LEVEL = 0.01
 _LEAST_GAP = 0.02
 # Runs have longer tails than Student's t allows for, so among many cells, one must be this many standard errors off.
 _LEAST_DEVIATIONS = 8
-
-
-class Compared(NamedTuple):
-    """A table that two results should agree on. A cell is the runs that differ in their seed alone."""
-
-    rows: pd.DataFrame
-    cell: Sequence[str]
-    scores: Sequence[str] | None = None
-    """The columns that are tested in each cell. By default, all that hold numbers."""
-    groups: Sequence[str] = ()
-    """Some columns of `cell`. Cells that share them spread alike, and are also tested together."""
-    ranked: Sequence[str] = ()
-    """Further columns, which leap too much from run to run to be tested in a lone cell."""
-    items: str | None = None
-    """The column of what each run was measured on, if that is a sample too."""
 
 
 class Agreement(NamedTuple):

@@ -23,7 +23,6 @@ from refgames.jobs.modules import is_ours
 from refgames.jobs.passing import packed, unpacked
 from refgames.jobs.reach import make_importable
 from refgames.jobs.receipts import read_receipt, receipt_file
-from refgames.report.agreement import Compared
 from refgames.runtime.errors import UserError
 from refgames.storage.frames import read_csv, read_parquet
 from refgames.study.grids import flattened, names_of
@@ -33,6 +32,21 @@ from refgames.study.rows import matches
 from refgames.study.steps import Steps
 
 T = TypeVar("T")
+
+
+class Compared(NamedTuple):
+    """A table that two results should agree on. A cell is the runs that differ in their seed alone."""
+
+    rows: pd.DataFrame
+    cell: Sequence[str]
+    scores: Sequence[str] | None = None
+    """The columns that are tested in each cell. By default, all that hold numbers."""
+    groups: Sequence[str] = ()
+    """Some columns of `cell`. Cells that share them spread alike, and are also tested together."""
+    ranked: Sequence[str] = ()
+    """Further columns, which leap too much from run to run to be tested in a lone cell."""
+    items: str | None = None
+    """The column of what each run was measured on, if that is a sample too."""
 
 
 class Scores(NamedTuple):

@@ -1,8 +1,6 @@
-"""The stages that every study has: joining the tables of a sweep's points, saving its settings, and drawing."""
+"""The stages that draw a study's tables, figures and pages, and judge its claims."""
 
 import sys
-from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -10,102 +8,15 @@ from typing import Any
 import pandas as pd
 
 from refgames.config.plugins import blaming
-from refgames.config.sweeps import POINT, label_of, with_values
-from refgames.config.values import plain
-from refgames.jobs.fingerprint import fingerprint
-from refgames.jobs.opened import PRESENCE
 from refgames.jobs.passing import packed, unpacked
-from refgames.jobs.receipts import all_receipts, trace
 from refgames.report.ledger import decide
-from refgames.report.provenance import checksums_of
 from refgames.report.results import Results, read_results
-from refgames.report.table import Table, inert
-from refgames.runtime.errors import Mistake, UserError
+from refgames.report.table import Table
+from refgames.runtime.errors import Mistake
 from refgames.storage.files import write_json, write_text
-from refgames.storage.frames import read_parquet, stacked, write_csv, write_parquet
-from refgames.study.exhibits import SUMMARY, Exhibit
+from refgames.study.exhibits import Exhibit
 from refgames.study.grids import flattened
-from refgames.study.loading import SAVED_SETTINGS, SOURCES
-from refgames.study.rows import check_together, refuse_column, rows_of, with_index
-from refgames.study.running import runs_in
-
-
-def join_points(points: list[dict[str, Any]], parts: list[Path], joined: list[Path]) -> None:
-    """Each output joins the files of its stem: the `parts`, or what they hold. A CSV has a column for each axis."""
-    files = [(file, at) for part, at in zip(parts, points, strict=True) for file in (*part.glob("*"), part)]
-    for stem in dict.fromkeys(path.stem for path in joined):
-        found = [(*run, at) for file, at in files if file.stem == stem and file.is_file() for run in _rows_in(file, at)]
-        check_together([job for job, _, _ in found], [rows for _, rows, _ in found])
-        for path in joined:
-            if path.stem != stem:
-                continue
-            table = stacked([_at_point(rows, at, path.suffix == ".csv") for _, rows, at in found])
-            if path.suffix == ".csv":
-                for name in table.select_dtypes(exclude=["number", "bool"]):
-                    table[name] = table[name].map(inert)
-                write_csv(path, table.rename(columns=inert))
-            else:
-                write_parquet(path, table)
-
-
-def _rows_in(file: Path, point: dict[str, Any]) -> Iterator[tuple[str, pd.DataFrame]]:
-    """The name and the rows of each run that the file holds."""
-    for coordinates, value in [({}, read_parquet(file))] if file.suffix == ".parquet" else runs_in(file):
-        name = f"{file.stem} at {label_of(plain(coordinates))}" if coordinates else file.stem
-        with blaming(name):
-            rows = rows_of(value, coordinates)
-            if point:
-                refuse_column(rows, POINT)
-        yield name, rows
-
-
-def _at_point(rows: pd.DataFrame, at: dict[str, Any], with_axes: bool) -> pd.DataFrame:
-    first = {axis: value for axis, value in at.items() if with_axes and axis not in rows} | {POINT: label_of(at)}
-    return rows.assign(**first)[[*first, *rows]] if at else rows
-
-
-def save_settings(
-    name: str, preset: str, study: str, settings: dict[str, Any], axes: dict[str, Any], file: Path, given: str = ""
-) -> None:
-    """It follows a study's new aggregates, so here all that was drawn from the old ones goes."""
-    folder = file.parents[1]
-    results = folder.parent
-    drawn = [results / summary for summary in SUMMARY]
-    for receipt in all_receipts(results):
-        if str(file) in receipt["inputs"]:
-            drawn += map(Path, receipt["outputs"])
-    for bare in folder.glob("tabulars/*.tex"):  # no receipt lists a table that the study has dropped
-        drawn += map(results.joinpath, Exhibit(folder.name, "table", bare.stem, "", "").paths)
-    for old in drawn:
-        old.unlink(missing_ok=True)
-    saved = {"name": name, "preset": preset, "study": study, "settings": with_values(settings, axes), "given": given}
-    numerics = _numerics(results, list(set(folder.rglob("*")) - {file}))
-    write_json(file, saved | {"numerics": numerics, "sha256": checksums(folder)})
-
-
-def checksums(folder: Path) -> dict[str, str]:
-    """The checksums of a study's aggregates. Saved with its settings, they show that the two belong together."""
-    files = {file for pattern in SOURCES for file in folder.glob(pattern) if file.is_file()}
-    return checksums_of(files - {folder / SAVED_SETTINGS}, folder)
-
-
-def _numerics(results: Path, files: list[Path]) -> dict[str, str]:
-    """For each step behind these files, a hash of its code and of the users' files that it read, whatever its seeds."""
-    found: dict[str, set[str]] = defaultdict(set)
-    versions: dict[tuple[str, str], str] = {}
-    for job in trace(results, files):
-        if "code" not in job.get("call", {}):
-            continue
-        step = job["job"].partition(" ")[0]
-        for name, now in job.get("opened", {}).items():
-            if now and not name.startswith(PRESENCE):
-                if versions.setdefault((step, name), now) != now and Path(name).is_file():
-                    raise UserError(
-                        f"{name} changed during the run, so the jobs of {step} read two versions: run again"
-                    )
-                found[step].add(now)
-        found[step] |= {fingerprint(job["call"]["code"]), *job.get("origins", [])}
-    return {step: fingerprint(sorted(hashes)) for step, hashes in found.items()}
+from refgames.study.rows import with_index
 
 
 def _drawn(results: Results, exhibit: Exhibit) -> Any:

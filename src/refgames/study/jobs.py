@@ -18,7 +18,6 @@ from refgames.study.running import RETURNED
 from refgames.study.step_jobs import StepJobs, code_in
 from refgames.study.steps import Steps
 
-_STAGES = "refgames.report.stages"
 _FAMILY_SECONDS = {"tables": 3, "tests": 10}  # the tests take far longer, and so are a job of their own
 
 
@@ -89,7 +88,7 @@ class StudyJobs:
         return self._job(
             f"join_{name}",
             "",
-            f"{_STAGES}:join_points",
+            "refgames.report.joining:join_points",
             {"joined": [*dict.fromkeys(files)]},
             {"points": [*parts.values()]},
             {"parts": [job[RETURNED] for job in parts]},
@@ -112,7 +111,7 @@ class StudyJobs:
         saving = self._job(
             "save_settings",
             study.name,
-            f"{_STAGES}:save_settings",
+            "refgames.report.saving:save_settings",
             {"file": f"{{key}}/{SAVED_SETTINGS}"},
             {
                 "name": name,
@@ -135,7 +134,7 @@ class StudyJobs:
             return self._job(
                 step,
                 key,
-                f"{_STAGES}:{stage}",
+                f"refgames.report.stages:{stage}",
                 writes,
                 settings,
                 {**reads, AFTER: [saving["file"], *tables, *reads.get(AFTER, [])]},
