@@ -74,7 +74,7 @@ ifeq ($(TORCH),cpu)
 endif
 	$(BIN)/pip install --quiet --no-compile --constraint $(PINS) --editable ".[dev]"
 # pip would take one core for this, and compile the libraries' tests too. Some files are not meant for this Python.
-	$(BIN)/python -m compileall -qq -j0 -x '/tests/' $(VENV)/lib || true
+	$(BIN)/python -m compileall -qq -j0 -x '/tests/' $(VENV)/lib src || true
 	touch $@
 
 $(VENV)/baselines: benchmarks/baselines.txt | $(INSTALLED)

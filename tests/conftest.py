@@ -1,5 +1,7 @@
 import functools
+import gc
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -15,6 +17,15 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 # Without a card, Triton's interpreter runs the GPU's kernels on CPU tensors.
 os.environ.setdefault("TRITON_INTERPRET", "0" if card_is_present() else "1")
+# Tests start thousands of processes, which would each compile our source anew.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+sys.dont_write_bytecode = False
+
+
+def pytest_runtest_setup():
+    """Imports and earlier tests leave millions of objects, which each step would search for random generators."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")
@@ -22,6 +33,29 @@ def real_data():
     if not os.environ.get("REFGAMES_TEST_DATA"):
         pytest.skip("REFGAMES_TEST_DATA does not name a folder of real photographs and logs")
     return Path(os.environ["REFGAMES_TEST_DATA"]).resolve()
+
+
+@pytest.fixture(scope="session")
+def _our_code():
+    """Functions that read or hash our own source once, however often `forget_code` is called."""
+    from refgames.jobs import fingerprint, modules
+    from refgames.study import loading
+
+    declare, declare_once = loading._declarations, functools.cache(loading._declarations)
+
+    def declarations(module, name=""):
+        study, marked = (declare_once if modules.is_ours(module) else declare)(module, name)
+        return study, list(marked)
+
+    return declarations, functools.cache(fingerprint._remembered)
+
+
+@pytest.fixture
+def ours_unchanged(_our_code, monkeypatch):
+    """For tests that edit only a user's code."""
+    declarations, hashes = _our_code
+    monkeypatch.setattr("refgames.study.loading._declarations", declarations)
+    monkeypatch.setattr("refgames.jobs.fingerprint._remembered", hashes)
 
 
 @pytest.fixture

@@ -7,6 +7,7 @@ from pathlib import Path
 from refgames.commands.configuration import config_model
 from refgames.commands.plan import Plan
 from refgames.config.changes import changes
+from refgames.config.plugins import is_plug_in
 from refgames.config.values import plain
 from refgames.jobs import fingerprint, modules, reach, statements
 from refgames.jobs.job import with_earlier
@@ -14,7 +15,7 @@ from refgames.jobs.receipts import receipt_file
 from refgames.report.agreement import compare_runs
 from refgames.report.ledger import decide
 from refgames.report.results import Results
-from refgames.report.stages import save_settings
+from refgames.report.saving import save_settings
 from refgames.storage.files import write_json
 from refgames.study import loading
 
@@ -24,7 +25,17 @@ study = Study("mine", Settings, question="Why?")
 """
 
 
+# Our studies are planned beside a user's, and their full grids would take most of a test's time.
+SMALL_STUDIES = {
+    "temporal": {"architectures": "base", "repeat_chances": 0.5},
+    "pragmatic": {"seeds": 0, "decoders": [{"decoder": "beam", "samples": 2}], "images": {"shards": 1}},
+    "recall": {"memories": "none", "lures": 0, "seeds": 0},
+}
+
+
 def config_of(**given):
+    if given.get("studies") and all(map(is_plug_in, given["studies"])):
+        given = SMALL_STUDIES | given
     return config_model(tuple(given.get("studies", ()))).model_validate(given)
 
 

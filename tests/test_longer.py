@@ -9,6 +9,8 @@ from refgames.commands.plan import Plan
 from refgames.signalling import Agents, Attributes, Pair, Pick, Receiver, Sender, World, fit
 from refgames.storage.checkpoints import Checkpoints
 
+pytestmark = pytest.mark.usefixtures("ours_unchanged")
+
 SOURCE = """
 import torch
 from refgames.signalling import fit

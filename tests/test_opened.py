@@ -20,6 +20,8 @@ from refgames.jobs.job import Job
 from refgames.jobs.receipts import read_receipt
 from refgames.jobs.runner import write_order
 
+pytestmark = pytest.mark.usefixtures("ours_unchanged")
+
 RECEIPT = Path("results/a/work/receipts/rule/all.json")
 HEADER = """
 import glob, importlib, multiprocessing, os, sqlite3, subprocess, tempfile, warnings

@@ -15,6 +15,8 @@ from refgames.signalling.environments import draw_rounds
 from refgames.signalling.packs import PlainPack
 from refgames.signalling.settings import Agents, Game, Run
 
+pytestmark = pytest.mark.usefixtures("ours_unchanged")
+
 LAB = lab_source()
 SENT, HEARD = "self.channel(self.output(states))", "(self.look(candidates) * heard[:, None]).sum(2)"
 DRAWN = "rng.choice(values, (rounds, game.attributes), p=1 / values / (1 / values).sum())"

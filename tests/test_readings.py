@@ -7,6 +7,8 @@ from plans import STUDY, config_of, forget_code, run_without_snakemake
 
 from refgames.commands.cli import main
 
+pytestmark = pytest.mark.usefixtures("ours_unchanged")
+
 SOURCE = """
 from enum import Enum
 class Side(Enum):

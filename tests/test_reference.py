@@ -194,7 +194,9 @@ def test_the_readme_gives_the_primary_claims_and_counts_the_verdicts_on_evidence
 def test_the_demo_decides_alike_what_holds_by_construction(tmp_path):
     built_in = [claim for claim in CLAIMS if claim["basis"] == "construction"]
     files = sorted({f"results/demo/{claim['study']}/claims.json" for claim in built_in})
-    snakemake(project := copy_project(tmp_path / "project"), *files, config=None)
+    project = copy_project(tmp_path / "project")
+    (project / "demo.yaml").write_text("extends: demo\ntemporal: {architectures: base}")  # these claims need no other
+    snakemake(project, *files, config="demo.yaml")
     verdicts = {claim["id"]: claim["verdict"] for file in files for claim in read_json(project / file)["claims"]}
     assert [verdicts[claim["id"]] for claim in built_in] == [claim["verdict"] for claim in built_in]
     assert "inconclusive" not in [claim["verdict"] for claim in built_in]

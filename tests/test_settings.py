@@ -9,6 +9,8 @@ from plans import config_of, forget_code, jobs_of, own_study, receipts, run_with
 from refgames import UserError, open_results
 from refgames.commands.cli import main
 
+pytestmark = pytest.mark.usefixtures("ours_unchanged")
+
 TYPED = """
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -21,6 +21,8 @@ from refgames.jobs.runner import write_order
 from refgames.jobs.slurm import jobs_in_a_submission
 from refgames.storage.files import write_json
 
+pytestmark = pytest.mark.usefixtures("ours_unchanged")
+
 IMPORTS = "import random\nfrom refgames import Corpus, Input, Model, derived, method, precheck\n"
 
 

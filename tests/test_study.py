@@ -23,6 +23,8 @@ from refgames.runtime.errors import UserError
 from refgames.storage.checkpoints import Checkpoints
 from refgames.storage.files import read_json
 
+pytestmark = pytest.mark.usefixtures("ours_unchanged")
+
 SOURCE = blocks("docs/studies.md", "python")[0]
 STEPS = ("noisy_train", "noisy_runs", "draw_figure", "write_noisy_tables", "judge_claims")
 

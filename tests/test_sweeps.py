@@ -4,11 +4,11 @@ from dataclasses import asdict
 
 import pandas as pd
 import pytest
-from plans import config_of, plan_of, receipts, save, stale
+from plans import SMALL_STUDIES, config_of, plan_of, receipts, save, stale
 
 from refgames.commands.cli import main
 from refgames.config.sweeps import single_values, with_values
-from refgames.report.stages import join_points
+from refgames.report.joining import join_points
 from refgames.storage.frames import write_parquet
 from refgames.studies.pragmatic.settings import Pragmatic
 from refgames.studies.temporal.settings import Temporal
@@ -90,7 +90,7 @@ def test_every_setting_can_be_an_axis_and_each_point_gets_the_jobs_that_it_would
         return known[job]
 
     def points(given):
-        jobs.update(plan_of(**{study: given}))
+        jobs.update(plan_of(**SMALL_STUDIES | {study: given}))
         parts = jobs[f"join_{study}"][""].made_inputs
         return [lineage(jobs[each.job.step][each.job.key], {}) for each in parts]
 

@@ -9,11 +9,12 @@ import shutil
 import signal
 import sqlite3
 import subprocess
+import sys
 import time
 
 import pandas as pd
 import pytest
-from projects import configure, copy_project, run, snakemake, snakemake_command, tool
+from projects import ROOT, configure, copy_project, run, snakemake, snakemake_command, tool
 
 pytestmark = pytest.mark.slow
 
@@ -137,7 +138,7 @@ class Line(Section):
     def scaled(cls, loss): return loss / {scale}
 
 class Settings(Section):
-    moods: list[Mood] = [Mood.CALM, Mood.WILD]
+    moods: list[Mood] = [Mood.WILD]
     lines: dict[str, list[Line]] = {{"a": [Line()]}}
     rates: dict = {rates}
     steps: int = 3
@@ -181,7 +182,15 @@ EDITS = {
 }
 
 
-def run_study(folder, state):
+TABLE = "results/try/mine/tables/shown.csv"
+IN_ONE_PROCESS = """
+from plans import run_without_snakemake
+from refgames.commands.configuration import load_config
+run_without_snakemake(load_config(["try.yaml"]), "mine")
+"""
+
+
+def write_study(folder, state):
     (folder / "more").mkdir(parents=True, exist_ok=True)
     (folder / "mine.py").write_text(STUDY.format(**state))
     (folder / "try.yaml").write_text(f"studies: [mine:study]\nmine: {{steps: {state['steps']}}}")
@@ -191,18 +200,24 @@ def run_study(folder, state):
     (folder / "data.txt").write_text(str(state["data"]))
     (folder / "data.db").unlink(missing_ok=True)
     data.to_sql("t", sqlite3.connect(folder / "data.db"))
-    tool(folder, "run", table := "results/try/mine/tables/shown.csv", config="try.yaml")
-    return pd.read_csv(folder / table)
+    return folder
+
+
+def assert_equals_a_plain_run(kept, new, state):
+    """A plain run calls every job in a new folder, and knows no receipt."""
+    tool(write_study(kept, state), "run", TABLE, config="try.yaml")
+    run([sys.executable, "-c", IN_ONE_PROCESS], write_study(new, state), PYTHONPATH=ROOT / "tests", PYTHONHASHSEED="0")
+    found, expected = (pd.read_csv(folder / TABLE) for folder in (kept, new))
+    pd.testing.assert_frame_equal(found, expected, check_exact=True, obj=new.name)
+    assert found["same"].all()
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("REFGAMES_HISTORIES", 1))))
 def test_so_do_those_of_a_users_study_after_each_kind_of_edit(tmp_path, seed):
     rng = random.Random(seed)
     state = {key: rng.choice(values) for kind in EDITS.values() for key, values in kind.items()}
-    run_study(tmp_path / "kept", state)
+    assert_equals_a_plain_run(tmp_path / "kept", tmp_path / "unedited", state)
     for kind in rng.sample(list(EDITS), len(EDITS)):
         key = rng.choice(list(EDITS[kind]))
         state[key] = rng.choice([value for value in EDITS[kind][key] if value != state[key]])
-        found = run_study(tmp_path / "kept", state)
-        pd.testing.assert_frame_equal(found, run_study(tmp_path / kind, state), check_exact=True, obj=key)
-        assert found["same"].all()
+        assert_equals_a_plain_run(tmp_path / "kept", tmp_path / key, state)
