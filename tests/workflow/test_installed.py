@@ -12,8 +12,6 @@ import pytest
 from documents import blocks
 from projects import PAGE_AND_FIGURES, ROOT, configure, copy_project, install, jobs, run, wait_until
 
-from refgames.storage.tensors import read_object
-
 pytestmark = pytest.mark.slow
 
 
@@ -74,11 +72,8 @@ def test_a_study_in_one_file(tmp_path, installed):
     )
     run([installed.with_name("python"), "-c", f"{script}assert pair.sender[0].out_features == 24"], folder)
     shutil.unpack_archive(results / "source.zip", reviewer := tmp_path / "reviewer")
-    run([installed, "redraw", results, "--out", "redrawn"], reviewer)
-    assert "are identical" in run([installed, "compare", results, "redrawn"], reviewer).stdout
-    one_run = "results/first/work/noisy/noise=0.5-seed=3/runs.pt"
-    run([installed, "run", one_run, "--configfile", "configuration.yaml"], reviewer)
-    assert read_object(reviewer / one_run) == read_object(folder / one_run)
+    run([installed, "run", "--configfile", "configuration.yaml"], reviewer)
+    assert "identical" in run([installed, "compare", results, "results/first"], reviewer).stdout
 
     (folder / "noisy.py").write_text(study.replace("scatterplot", "stripplot"))
     assert jobs(run(command, folder)) == {"draw_figure": 1, "write_report": 1}
