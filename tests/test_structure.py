@@ -76,6 +76,8 @@ def test_a_copy_of_our_study_imports_only_public_names_and_is_hashed_as_ours_is(
     [
         ("refgames.commands.plan, refgames.commands.cli", {"torch", "pandas", "matplotlib", "snakemake"}),
         ("refgames.commands.redraw, refgames.metrics, refgames.studies.recall.claims", {"torch", "snakemake"}),
+        ("refgames.report.saving", {"pandas"}),
+        ("refgames.report.joining, refgames.report.stages", {"scipy.stats", "seaborn"}),
     ],
 )
 def test_planning_and_analysis_stay_light(modules, unwanted):
