@@ -14,8 +14,8 @@ In a results folder:
 - `source_1.zip` and `source_2.zip` have the code and configuration of two folders that were merged.
 - `work/` also has image features and a receipt for each job, and `work/trained/` all weights and checkpoints.
 
-Every file that refgames reads back carries a `format_version`, and `provenance.json` gives the folder's. It is now 4.
-Each version has only added to the last, so all open as they are.
+Every file that refgames reads back carries a `format_version`, and `provenance.json` gives the folder's. Each version
+has only added to the last, so all open as they are. `storage/files.py` has today's number.
 """
 
 from typing import TYPE_CHECKING
